@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/launch"
+	"github.com/agentfs-go/agentfs/internal/state"
+)
+
+// app holds the flags that verbs share, and leads from them to the overlay.
+type app struct {
+	dir, name string
+	flags     launch.Flags
+	json      bool
+	root      string
+
+	found *state.Position
+}
+
+// jsonFlag gives a verb --json.
+func (a *app) jsonFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
+}
+
+// agentSocket names the socket to use in place of the owner's. It is set inside the sandbox.
+func agentSocket() string { return os.Getenv("AGENTFS_SOCKET") }
+
+// position returns the overlay that the command means, and where in it the user stands.
+func (a *app) position() (state.Position, error) {
+	if a.found == nil {
+		dir := a.dir
+		if agentSocket() != "" {
+			dir = cmp.Or(dir, os.Getenv("AGENTFS_WORKSPACE"))
+		}
+		at, err := state.Find(dir, a.name)
+		if err != nil {
+			return at, err
+		}
+		a.found = &at
+	}
+	return *a.found, nil
+}
+
+// client returns a client for what both owner and agent may do.
+func (a *app) client() (*ctl.Client, error) {
+	socket := agentSocket()
+	if socket == "" {
+		return a.owner()
+	}
+	otherName := a.name != "" && a.name != cmp.Or(os.Getenv("AGENTFS_NAME"), state.DefaultName)
+	if otherName || a.flags.Blacklist != nil || a.flags.Reveal != nil {
+		return nil, errOwnerOnly("choose another overlay or change policy")
+	}
+	return &ctl.Client{Socket: socket}, nil
+}
+
+// owner returns a client of the owner socket. Its first call starts the daemon if none runs.
+func (a *app) owner() (*ctl.Client, error) {
+	place, err := a.ownerPlace()
+	if err != nil {
+		return nil, err
+	}
+	return launch.Client(place, a.flags), nil
+}
+
+// ownerPlace returns the overlay for a verb that only the owner may use.
+func (a *app) ownerPlace() (state.Place, error) {
+	if agentSocket() != "" {
+		return state.Place{}, errOwnerOnly("do this")
+	}
+	at, err := a.position()
+	return at.Place, err
+}
+
+func errOwnerOnly(what string) error {
+	return &ctl.Error{
+		Code:    ctl.CodeDenied,
+		Message: "only the workspace's owner can " + what,
+		Hint:    "AGENTFS_SOCKET is set, as it is inside `agentfs run`: use a terminal outside",
+	}
+}
+
+// printJSON writes one value on one line of stdout.
+func printJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// interruptible returns a context that the first Ctrl-C, SIGTERM or SIGHUP cancels. A second one
+// ends the program as usual.
+func interruptible(cmd *cobra.Command) context.Context {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}

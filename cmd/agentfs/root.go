@@ -1,0 +1,121 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
+)
+
+// version is set by the linker in a release.
+var version string
+
+// The headings under which the help lists the verbs.
+const (
+	groupWork    = "Give an agent the overlay:"
+	groupReview  = "Review and land its changes:"
+	groupHistory = "Checkpoints and overlays:"
+	groupTools   = "Tools:"
+	groupPolicy  = "Policy and upkeep:"
+)
+
+type verb struct {
+	group string // empty for a hidden verb
+	build func(*app) *cobra.Command
+}
+
+var verbs = map[string]verb{}
+
+// register adds a verb. Each verb's file calls it from init. The command is built only when it
+// is needed, so that a verb costs the others no time.
+func register(name, group string, build func(*app) *cobra.Command) { verbs[name] = verb{group, build} }
+
+// rootCommand returns the command tree: with that one verb if only names one, else whole.
+func rootCommand(a *app, only string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "agentfs",
+		Short: "Let an agent work on a copy-on-write overlay of your files",
+		Long: `agentfs lets an agent work on a copy-on-write overlay of a workspace. Your files stay
+as they are until you have reviewed its changes and committed them.
+
+Exit status: 0 done, 1 failed, 2 wrong usage or policy file, 3 conflict.`,
+		Example: `  agentfs run -- claude    # the agent works on the overlay
+  agentfs diff             # see what it did
+  agentfs commit           # land it; or: agentfs discard`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.dir, "workspace", "C", "", "the workspace `DIR` (default: the nearest folder upward with an overlay, .agentfs.toml or .git)")
+	flags.StringVarP(&a.name, "name", "n", "", "the overlay's `NAME` (default: $AGENTFS_NAME, else \"default\")")
+	flags.StringArrayVar(&a.flags.Blacklist, "blacklist", nil, "hide what matches `PATTERN`; stays with the overlay ('' clears)")
+	flags.StringArrayVar(&a.flags.Reveal, "reveal", nil, "show the secrets that match `PATTERN`; stays with the overlay ('' clears)")
+	if v, ok := verbs[only]; ok {
+		root.AddCommand(v.build(a))
+		return root
+	}
+
+	root.Version = describeVersion()
+	root.SetVersionTemplate("agentfs {{.Version}}\n")
+	for _, group := range []string{groupWork, groupReview, groupHistory, groupTools, groupPolicy} {
+		root.AddGroup(&cobra.Group{ID: group, Title: group})
+	}
+	for _, v := range verbs {
+		cmd := v.build(a)
+		cmd.GroupID, cmd.Hidden = v.group, v.group == ""
+		root.AddCommand(cmd)
+	}
+	return root
+}
+
+func describeVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+// namedVerb returns the first word after any -C and -n.
+func namedVerb(args []string) string {
+	for len(args) > 2 && (args[0] == "-C" || args[0] == "-n") {
+		args = args[2:]
+	}
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
+
+func execute(args []string) error {
+	a := new(app)
+	root := rootCommand(a, namedVerb(args))
+	root.SetArgs(args)
+	// Whatever fails before a verb has begun is cobra's complaint about the command line.
+	begun := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateFlagGroups()
+		begun = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteC()
+	var shaped *ctl.Error
+	if err != nil && !begun && !errors.As(err, &shaped) {
+		message, guesses, _ := strings.Cut(err.Error(), "\n\nDid you mean this?")
+		hint := fmt.Sprintf("see `%s --help`", cmd.CommandPath())
+		if guesses != "" {
+			hint = "did you mean " + strings.Join(strings.Fields(guesses), " or ") + "?"
+		} else if cmd.HasParent() {
+			hint = "usage: " + cmd.UseLine() + "\n" + hint
+		}
+		return usage(message, hint)
+	}
+	if err != nil && a.json && err.Error() != "" {
+		_ = printJSON(display.AsError(err))
+	}
+	return err
+}

@@ -1,0 +1,196 @@
+package ctl
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Request headers that the owner socket reads. The agent socket ignores them.
+const (
+	// HeaderBuild identifies the caller's binary. A daemon of another gives way if it is idle.
+	HeaderBuild = "Agentfs-Build"
+	// HeaderFlags holds the overlay's policy flags as a URL query with the keys blacklist and reveal.
+	HeaderFlags = "Agentfs-Flags"
+	// HeaderModelKey holds the key for the configured model. The daemon keeps it in memory only.
+	HeaderModelKey = "Agentfs-Model-Key"
+	// HeaderAutoCommit, if not empty, lands what a tool call changes.
+	HeaderAutoCommit = "Agentfs-Auto-Commit"
+)
+
+// maxStarts bounds how often one call waits for a new daemon.
+const maxStarts = 5
+
+// Client calls a daemon. Each call has a connection of its own, so a Client is safe for concurrent
+// use, needs no closing, and outlives a daemon's restart.
+type Client struct {
+	// Socket is the path of the owner socket or of an agent socket. It may be of any length.
+	Socket string
+	// Header is sent with every request.
+	Header http.Header
+	// Start, if set, is called when no daemon took a request, which is then sent again.
+	Start func(context.Context) error
+}
+
+// Call sends a request with in, if not nil, as its JSON body, and decodes the answer into out,
+// if not nil. What the daemon refuses comes back as an [*Error].
+func (c *Client) Call(ctx context.Context, method, route string, in, out any) error {
+	stream, err := c.Open(ctx, method, route, in)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	body, err := io.ReadAll(stream.body)
+	if err != nil {
+		return stream.broken(err)
+	}
+	if raw, ok := out.(*json.RawMessage); ok {
+		*raw = bytes.TrimSpace(body)
+	} else if out != nil {
+		return json.Unmarshal(body, out)
+	}
+	return nil
+}
+
+// Open is Call for a route that answers with one JSON value a line for as long as it is held open.
+// Cancelling ctx closes the stream.
+func (c *Client) Open(ctx context.Context, method, route string, in any) (*Stream, error) {
+	body, isRaw := in.(json.RawMessage)
+	if !isRaw && in != nil {
+		var err error
+		if body, err = json.Marshal(in); err != nil {
+			return nil, err
+		}
+	}
+	for starts := 0; ; starts++ {
+		stream, err := c.send(ctx, method, route, body)
+		var refusal *Error
+		if c.Start == nil || starts == maxStarts || !errors.As(err, &refusal) ||
+			refusal.Code != CodeNoDaemon && refusal.Code != CodeStopping {
+			return stream, err
+		}
+		if err := c.Start(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// send makes one exchange. It does without http.Transport, whose goroutines and pool cost a
+// short-lived command more than the request itself.
+func (c *Client) send(ctx context.Context, method, route string, body []byte) (*Stream, error) {
+	request, err := http.NewRequest(method, "http://agentfs"+route, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if c.Header != nil {
+		request.Header = c.Header
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	conn, err := dial(c.Socket)
+	if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, &Error{Code: CodeNoDaemon, Message: "no daemon listens on " + c.Socket}
+	} else if err != nil {
+		return nil, err
+	}
+	stream := &Stream{ctx: ctx, conn: conn, release: context.AfterFunc(ctx, func() { conn.Close() })}
+	// A refusal can arrive before the whole body has left, so a failed write is not the end.
+	unsent := request.Write(conn)
+	response, err := http.ReadResponse(bufio.NewReader(conn), request)
+	if err != nil {
+		stream.Close()
+		// A unix socket is reset only if its peer closed it with our request unread.
+		if ctx.Err() == nil && (unsent != nil || errors.Is(err, syscall.ECONNRESET)) {
+			return nil, &Error{Code: CodeStopping, Message: "the daemon is stopping"}
+		}
+		return nil, stream.broken(err)
+	}
+	stream.body = bufio.NewReader(response.Body)
+	if response.StatusCode == http.StatusOK {
+		return stream, nil
+	}
+	defer stream.Close()
+	refusal := new(Error)
+	if json.NewDecoder(stream.body).Decode(refusal) != nil || refusal.Message == "" {
+		return nil, fmt.Errorf("%s answered %s", c.Socket, response.Status)
+	}
+	return nil, refusal
+}
+
+// Stream is an answer that is still arriving.
+type Stream struct {
+	ctx     context.Context
+	conn    *net.UnixConn
+	body    *bufio.Reader
+	release func() bool
+}
+
+// Next decodes the next line into out. It returns [io.EOF] after the last one, and an [*Error]
+// if the daemon failed after it began to answer.
+func (s *Stream) Next(out any) error {
+	line, err := s.body.ReadBytes('\n')
+	if errors.Is(err, io.EOF) && len(line) == 0 {
+		return io.EOF
+	} else if err != nil {
+		return s.broken(err)
+	}
+	if bytes.HasPrefix(line, []byte(`{"success":false`)) {
+		failure := new(Error)
+		if err := json.Unmarshal(line, failure); err != nil {
+			return err
+		}
+		return failure
+	}
+	return json.Unmarshal(line, out)
+}
+
+// HangUp cancels the request's context in the daemon, and leaves the rest of the answer to be read.
+func (s *Stream) HangUp() error { return s.conn.CloseWrite() }
+
+// Close ends the request.
+func (s *Stream) Close() error {
+	s.release()
+	return s.conn.Close()
+}
+
+func (s *Stream) broken(cause error) error {
+	if err := s.ctx.Err(); err != nil {
+		return err
+	}
+	return &Error{
+		Code:    CodeFailed,
+		Message: "the daemon went away before it had answered: " + cause.Error(),
+		Hint:    "`agentfs status` starts it again, and finishes or takes back an interrupted commit",
+	}
+}
+
+func call[T any](ctx context.Context, c *Client, method, route string, in any) (*T, error) {
+	out := new(T)
+	if err := c.Call(ctx, method, route, in, out); err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// dial reaches a socket whose path would overflow a socket address through a descriptor.
+func dial(path string) (*net.UnixConn, error) {
+	if len(path) >= len(syscall.RawSockaddrUnix{}.Path) {
+		dir, err := os.Open(filepath.Dir(path))
+		if err != nil {
+			return nil, err
+		}
+		defer dir.Close()
+		path = fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path))
+	}
+	return net.DialUnix("unix", nil, &net.UnixAddr{Name: path})
+}

@@ -1,0 +1,100 @@
+package ctl
+
+import (
+	"context"
+	"net/http"
+)
+
+// Hunks chooses part of a file, by the places of hunks in its diff, counted from 0.
+type Hunks struct {
+	Name
+	Hunks []int `json:"hunks"`
+}
+
+// CommitRequest is the body of POST /v1/commit.
+type CommitRequest struct {
+	Selection
+	Hunks     []Hunks `json:"hunks,omitempty"` // needs Expect
+	Ignored   bool    `json:"ignored,omitempty"`
+	Sensitive bool    `json:"sensitive,omitempty"`
+	DryRun    bool    `json:"dry_run,omitempty"`
+	Prefer    string  `json:"prefer,omitempty"` // "overlay" or "workspace" settles conflicts
+	Expect    string  `json:"expect,omitempty"` // the revision that was reviewed
+	Branch    string  `json:"branch,omitempty"` // make this git branch, and leave the files alone
+	Message   string  `json:"message,omitempty"`
+}
+
+// DiscardRequest is the body of POST /v1/discard.
+type DiscardRequest struct {
+	Selection
+	Hunks  []Hunks `json:"hunks,omitempty"` // needs Expect
+	Expect string  `json:"expect,omitempty"`
+}
+
+// UndoRequest is the body of POST /v1/undo.
+type UndoRequest struct {
+	Root   string `json:"root,omitempty"`
+	Prefer string `json:"prefer,omitempty"`
+}
+
+// SyncRequest is the body of POST /v1/sync.
+type SyncRequest struct {
+	Root string `json:"root,omitempty"`
+}
+
+// Result says what a commit, discard, undo or sync did.
+type Result struct {
+	Changes   []Change `json:"changes"`             // landed, dropped, undone or synced
+	Held      []Change `json:"held"`                // left in the overlay
+	Merged    []string `json:"merged,omitempty"`    // files that hold the edits of both sides
+	Conflicts []Note   `json:"conflicts,omitempty"` // files that sync left with conflict markers
+	Notes     []string `json:"notes,omitempty"`
+	// Checkpoint holds the overlay as it was before a discard or sync.
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+}
+
+// Progress is a line of the answer to POST /v1/commit?stream=true. The last one has the Result.
+type Progress struct {
+	Done   int     `json:"done"`
+	Total  int     `json:"total"`
+	Result *Result `json:"result,omitempty"`
+}
+
+// Commit lands changes in the workspace, and reports to progress, if not nil, on the way.
+// Cancelling ctx asks the daemon to stop, and Commit still waits to learn whether all or nothing
+// landed. Owner socket only.
+func (c *Client) Commit(ctx context.Context, r CommitRequest, progress func(done, total int)) (*Result, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	stream, err := c.Open(context.WithoutCancel(ctx), http.MethodPost, "/v1/commit?stream=true", r)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { _ = stream.HangUp() })()
+	for {
+		var line Progress
+		if err := stream.Next(&line); err != nil || line.Result != nil {
+			return line.Result, err
+		}
+		if progress != nil && line.Total > 0 {
+			progress(line.Done, line.Total)
+		}
+	}
+}
+
+// Discard drops changes, after a checkpoint. Owner socket only.
+func (c *Client) Discard(ctx context.Context, r DiscardRequest) (*Result, error) {
+	return call[Result](ctx, c, http.MethodPost, "/v1/discard", r)
+}
+
+// Undo takes back the last commit. Owner socket only.
+func (c *Client) Undo(ctx context.Context, r UndoRequest) (*Result, error) {
+	return call[Result](ctx, c, http.MethodPost, "/v1/undo", r)
+}
+
+// Sync merges the owner's edits into the overlay, after a checkpoint. Owner socket only.
+func (c *Client) Sync(ctx context.Context, r SyncRequest) (*Result, error) {
+	return call[Result](ctx, c, http.MethodPost, "/v1/sync", r)
+}

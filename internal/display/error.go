@@ -1,0 +1,44 @@
+package display
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/ctl"
+)
+
+// AsError gives any error the shape that is sent and shown. An error may bring a hint by having
+// a Hint method.
+func AsError(err error) *ctl.Error {
+	shaped := ctl.Error{Code: ctl.CodeFailed}
+	var known *ctl.Error
+	var hinted interface{ Hint() string }
+	if errors.As(err, &known) {
+		shaped = *known
+	} else if errors.As(err, &hinted) {
+		shaped.Hint = hinted.Hint()
+	}
+	shaped.Message = err.Error()
+	return &shaped
+}
+
+// Error writes "agentfs: what went wrong", any conflicts, and then "hint:" lines.
+func Error(w io.Writer, err error) {
+	shaped := AsError(err)
+	fmt.Fprintf(w, "agentfs: %s\n", EscapeText(shaped.Message))
+	for _, conflict := range shaped.Conflicts {
+		fmt.Fprintf(w, "  %s: %s\n", Escape(conflict.Raw()), Escape(conflict.Why))
+	}
+	for line := range strings.Lines(shaped.Hint) {
+		fmt.Fprintf(w, "hint: %s\n", Escape(strings.TrimSuffix(line, "\n")))
+	}
+}
+
+// Warn writes warnings, one a line.
+func Warn(w io.Writer, warnings ...string) {
+	for _, warning := range warnings {
+		fmt.Fprintf(w, "agentfs: warning: %s\n", EscapeText(warning))
+	}
+}

@@ -1,0 +1,194 @@
+// Package launch gives a command its overlay's daemon, and starts one if none runs.
+//
+// The daemon is this same binary, run again in a session of its own. It reports on a pipe that it
+// is ready, or why it cannot start.
+package launch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/state"
+)
+
+const (
+	// Verb is the hidden command that a daemon runs.
+	Verb = "daemon"
+	// readyFD is the daemon's end of the pipe.
+	readyFD = 3
+	// startTimeout is generous, since a daemon may first have to recover a large commit.
+	startTimeout = 5 * time.Minute
+	// self still names this binary after an upgrade has replaced its file.
+	self = "/proc/self/exe"
+)
+
+// Build identifies this binary. The first page of an ELF file holds the linker's build ID.
+var Build = sync.OnceValue(func() string {
+	sum := fnv.New64a()
+	if file, err := os.Open(self); err == nil {
+		defer file.Close()
+		_, _ = io.CopyN(sum, file, 4096)
+		size, _ := file.Seek(0, io.SeekEnd)
+		fmt.Fprint(sum, size)
+	}
+	return strconv.FormatUint(sum.Sum64(), 16)
+})
+
+// Flags are the policy flags of one command. A nil list was not given.
+type Flags struct{ Blacklist, Reveal []string }
+
+// Running returns a client that starts nothing: its calls fail with ctl.CodeNoDaemon instead.
+// It talks to a daemon of any build.
+func Running(place state.Place) *ctl.Client {
+	return &ctl.Client{Socket: place.Socket(), Header: http.Header{}}
+}
+
+// Absent reports whether a call failed because no daemon runs, or none will in a moment.
+func Absent(err error) bool {
+	var refusal *ctl.Error
+	return errors.As(err, &refusal) && (refusal.Code == ctl.CodeNoDaemon || refusal.Code == ctl.CodeStopping)
+}
+
+// Client returns a client of the owner socket that starts the daemon whenever it has to.
+func Client(place state.Place, flags Flags) *ctl.Client {
+	client := Running(place)
+	client.Header.Set(ctl.HeaderBuild, Build())
+	if given := (url.Values{"blacklist": flags.Blacklist, "reveal": flags.Reveal}).Encode(); given != "" {
+		client.Header.Set(ctl.HeaderFlags, given)
+	}
+	client.Start = func(ctx context.Context) error { return start(ctx, place) }
+	return client
+}
+
+func start(ctx context.Context, place state.Place) error {
+	if err := place.Check(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	turn, err := place.TurnToStart(ctx)
+	if err == nil {
+		defer turn.Close()
+		if _, err = Running(place).Info(ctx); Absent(err) {
+			err = spawn(ctx, place)
+		}
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return &ctl.Error{Code: ctl.CodeFailed, Message: "the daemon did not start in " + startTimeout.String(), Hint: "see " + place.Stderr()}
+	}
+	return err
+}
+
+func spawn(ctx context.Context, place state.Place) error {
+	report, reportTo, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer report.Close()
+	defer reportTo.Close()
+	stderr, err := openStderr(place)
+	if err != nil {
+		return err
+	}
+	defer stderr.Close()
+	daemon := &exec.Cmd{
+		Path:        self,
+		Args:        []string{"agentfs", Verb, "-C", place.Workspace, "-n", place.Name},
+		Env:         environment(place),
+		Dir:         "/",
+		Stderr:      stderr,
+		ExtraFiles:  []*os.File{reportTo},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	// Started by its own path, the process shows in ps and top as agentfs rather than exe.
+	if path, err := os.Executable(); err == nil && sameFile(path, self) {
+		daemon.Path = path
+	}
+	if err := daemon.Start(); err != nil {
+		return fmt.Errorf("cannot start the daemon: %w", err)
+	}
+	go func() { _ = daemon.Wait() }()
+	reportTo.Close()
+
+	defer context.AfterFunc(ctx, func() { report.Close() })()
+	var failure *ctl.Error
+	switch err := json.NewDecoder(report).Decode(&failure); {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		return &ctl.Error{Code: ctl.CodeFailed, Message: "the daemon died as it started", Hint: "see " + place.Stderr()}
+	case failure != nil:
+		return failure
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	one, errA := os.Stat(a)
+	other, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(one, other)
+}
+
+// openStderr keeps what earlier daemons wrote, such as the reason for a crash, until there is much of it.
+func openStderr(place state.Place) (*os.File, error) {
+	flags := os.O_CREATE | os.O_WRONLY | os.O_APPEND
+	if info, err := os.Stat(place.Stderr()); err == nil && info.Size() > 1<<20 {
+		flags |= os.O_TRUNC
+	}
+	return os.OpenFile(place.Stderr(), flags, 0o600)
+}
+
+// environment leaves out what holds only for the command at hand: the daemon outlives it, and a
+// git hook's GIT_DIR would lead all the daemon's git commands astray.
+func environment(place state.Place) []string {
+	passing := []string{
+		"PWD", "OLDPWD", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR",
+		"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE",
+	}
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(passing, name)
+	})
+	return append(env, "AGENTFS_STATE_DIR="+place.State)
+}
+
+// Detach is what a new daemon calls first. It closes the descriptors that the command's own parent
+// leaked to it, such as a lock or a pipe that someone waits on. It returns the function with which
+// to say that the daemon is ready (nil) or cannot start.
+func Detach() (report func(error)) {
+	syscall.CloseOnExec(readyFD)
+	open, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range open {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > readyFD && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
+	return func(err error) {
+		pipe := os.NewFile(readyFD, "ready")
+		defer pipe.Close()
+		var failure *ctl.Error
+		if err != nil {
+			failure = display.AsError(err)
+		}
+		_ = json.NewEncoder(pipe).Encode(failure) // the command may have given up
+	}
+}

@@ -1,0 +1,116 @@
+package state
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/ctl"
+)
+
+// PolicyFile is the name of a workspace's policy file.
+const PolicyFile = ".agentfs.toml"
+
+// Position is an overlay, and where in it the user stands.
+type Position struct {
+	Place
+	// Here is the current folder, relative to the workspace or its mount; "." if it is in neither.
+	Here string
+}
+
+// Find works out which overlay a command means, from its -C and -n, either of which may be empty.
+func Find(dir, name string) (Position, error) {
+	top, err := Top()
+	if err != nil {
+		return Position{}, err
+	}
+	// Unlike $PWD, the kernel's answer holds no symlink, and needs nothing of a dead mount.
+	cwd, cwdErr := unix.Getwd()
+	start := cwd
+	if dir != "" {
+		if start, err = Resolve(dir); err != nil {
+			return Position{}, err
+		}
+	} else if cwdErr != nil {
+		return Position{}, &ctl.Error{Code: ctl.CodeInvalid, Message: "the current folder is gone", Hint: "cd to the workspace, or name it with -C"}
+	}
+
+	at := Position{Place: Place{State: top, Workspace: start}, Here: "."}
+	shown, mountpoint := mountAround(top, start)
+	switch {
+	case mountpoint != "":
+		at.Workspace = shown.Workspace
+	case dir == "":
+		at.Workspace = nearest(top, start)
+	default:
+		if err := checkWorkspace(start); err != nil {
+			return Position{}, err
+		}
+	}
+	at.Name = cmp.Or(name, shown.Name, os.Getenv("AGENTFS_NAME"), DefaultName)
+
+	if here, ok := Within(at.Workspace, cwd); ok {
+		at.Here = here
+	} else if shown, mountpoint := mountAround(top, cwd); mountpoint != "" && shown.Workspace == at.Workspace {
+		at.Here, _ = Within(mountpoint, cwd)
+	}
+	return at, CheckName(at.Name)
+}
+
+// nearest returns the first folder upward that looks like a workspace, or else start.
+func nearest(top, start string) string {
+	for dir := start; ; dir = filepath.Dir(dir) {
+		if exists(dir+"/.git") || exists(dir+"/"+PolicyFile) || hasOverlay(Place{State: top, Workspace: dir}) {
+			return dir
+		}
+		if dir == "/" {
+			return start
+		}
+	}
+}
+
+func hasOverlay(p Place) bool {
+	overlays, _ := os.ReadDir(filepath.Join(p.Dir(), "overlays"))
+	return len(overlays) > 0
+}
+
+func checkWorkspace(dir string) error {
+	info, err := os.Stat(dir)
+	var why string
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		why = "does not exist"
+	case err != nil:
+		why = "cannot be reached: " + errors.Unwrap(err).Error()
+	case !info.IsDir():
+		why = "is not a folder"
+	default:
+		return nil
+	}
+	return &ctl.Error{Code: ctl.CodeInvalid, Message: fmt.Sprintf("the workspace %s %s", dir, why), Hint: "-C takes the real folder that the agent is to work on"}
+}
+
+// Path turns a path that the user typed into one from the top of the workspace. One that leads
+// out of the workspace comes back absolute, since it may lie in a mount or in another root.
+func (at Position) Path(typed string) string {
+	if !filepath.IsAbs(typed) {
+		typed = filepath.Join(at.Workspace, at.Here, typed)
+	}
+	typed = filepath.Clean(typed)
+	if path, ok := Within(at.Workspace, typed); ok {
+		return path
+	}
+	// The user may know the workspace by a symlink.
+	if parent, err := Resolve(filepath.Dir(typed)); err == nil {
+		typed = filepath.Join(parent, filepath.Base(typed))
+	}
+	if path, ok := Within(at.Workspace, typed); ok {
+		return path
+	}
+	return typed
+}

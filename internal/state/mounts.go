@@ -1,0 +1,76 @@
+package state
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// mountType is how the kernel's table of mounts names ours.
+const mountType = "fuse.agentfs"
+
+func mountRecord(top, mountpoint string) string {
+	return filepath.Join(top, "mounted", hash(mountpoint))
+}
+
+// RecordMount notes that a mount point shows this overlay, so that commands run inside it find
+// the overlay, and so that the mount can be cleared if its daemon is killed.
+func (p Place) RecordMount(mountpoint string) error {
+	record := mountRecord(p.State, mountpoint)
+	if err := os.MkdirAll(filepath.Dir(record), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(record, []byte(p.Name+"\x00"+p.Workspace), 0o600)
+}
+
+// ForgetMount undoes RecordMount. A record that stays is harmless: only those of real mounts are read.
+func (p Place) ForgetMount(mountpoint string) { _ = os.Remove(mountRecord(p.State, mountpoint)) }
+
+// Mounts returns the mount points, live or dead, that show this overlay.
+func (p Place) Mounts() []string {
+	var found []string
+	for _, mountpoint := range AllMounts() {
+		if shown, ok := readMountRecord(p.State, mountpoint); ok && shown == p {
+			found = append(found, mountpoint)
+		}
+	}
+	return found
+}
+
+// AllMounts returns every agentfs mount point, without touching any.
+func AllMounts() []string {
+	table, _ := os.ReadFile("/proc/self/mounts")
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	var found []string
+	for line := range strings.Lines(string(table)) {
+		if fields := strings.Split(line, " "); len(fields) > 2 && fields[2] == mountType {
+			found = append(found, unescape.Replace(fields[1]))
+		}
+	}
+	return found
+}
+
+func readMountRecord(top, mountpoint string) (Place, bool) {
+	record, _ := os.ReadFile(mountRecord(top, mountpoint))
+	name, workspace, ok := strings.Cut(string(record), "\x00")
+	return Place{State: top, Workspace: workspace, Name: name}, ok
+}
+
+// mountAround returns the overlay whose mount holds dir, and the mount point, if there is one.
+func mountAround(top, dir string) (Place, string) {
+	var about unix.Statfs_t
+	if err := unix.Statfs(dir, &about); err == nil && about.Type != unix.FUSE_SUPER_MAGIC || errors.Is(err, unix.ENOENT) {
+		return Place{}, ""
+	}
+	for _, mountpoint := range AllMounts() {
+		if _, inside := Within(mountpoint, dir); inside {
+			if shown, ok := readMountRecord(top, mountpoint); ok {
+				return shown, mountpoint
+			}
+		}
+	}
+	return Place{}, ""
+}
