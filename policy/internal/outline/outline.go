@@ -5,6 +5,7 @@
 package outline
 
 import (
+	"encoding"
 	"fmt"
 	"reflect"
 	"slices"
@@ -126,6 +127,11 @@ func (r *reader) value(at place, node *unstable.Node, line int) *Fault {
 	}
 	if node.Kind == unstable.String {
 		r.values[at.key] = Value{Line: line, Text: string(node.Data)}
+		if parsed, ok := reflect.New(at.typ).Interface().(encoding.TextUnmarshaler); ok {
+			if err := parsed.UnmarshalText(node.Data); err != nil {
+				return &Fault{line, err.Error(), "correct the value of " + at.shown}
+			}
+		}
 	}
 	for children := node.Children(); children.Next(); {
 		var fault *Fault

@@ -1,0 +1,56 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/agentfs-go/agentfs/policy"
+)
+
+// Limits is the [limits] table. Every field is a whole number, and 0 means the default.
+type Limits struct {
+	OverlaySize Size `toml:"overlay_size"` // the content that an overlay may hold
+	WriteSize   Size `toml:"write_size"`   // one write_file call
+	SearchSize  Size `toml:"search_size"`  // the largest file that grep searches
+	ReadLines   int  `toml:"read_lines"`   // what read_file returns unasked
+	ReadChars   int  `toml:"read_chars"`
+}
+
+func (l Limits) check(doc *policy.Document, table string) error {
+	for field, value := range reflect.ValueOf(l).Fields() {
+		if key := field.Tag.Get("toml"); value.Int() < 0 {
+			return doc.Fault(table+key, key+" is negative", "leave it out for the default")
+		}
+	}
+	return nil
+}
+
+// Size is a number of bytes. The file may give it as a number, or as in "512 MiB" and "1.5GB".
+type Size int64
+
+// UnmarshalText reads a number and a unit. kB, MB, GB and TB count in
+// thousands; KiB and K, MiB and M and so on count in 1024s.
+func (s *Size) UnmarshalText(text []byte) error {
+	whole := strings.ToUpper(strings.TrimSpace(string(text)))
+	digits := strings.TrimRightFunc(whole, unicode.IsLetter)
+	number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+	unit := whole[len(digits):]
+	known := unit == "" || unit == "B"
+	for i, prefix := range []string{"K", "M", "G", "T"} {
+		switch unit {
+		case prefix, prefix + "IB":
+			number, known = number*math.Pow(1024, float64(i+1)), true
+		case prefix + "B":
+			number, known = number*math.Pow(1000, float64(i+1)), true
+		}
+	}
+	if err != nil || !known || math.Abs(number) >= math.MaxInt64 || number > 0 && number < 1 {
+		return fmt.Errorf(`%.40q is not a size such as "512 MiB" or "1.5 GB"`, text)
+	}
+	*s = Size(number)
+	return nil
+}

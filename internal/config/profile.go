@@ -1,0 +1,61 @@
+package config
+
+import (
+	_ "embed" // for the built-in profiles
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/agentfs-go/agentfs/policy"
+)
+
+//go:embed profiles.toml
+var builtInProfiles []byte
+
+// Profile is a [profile.NAME] table: what one agent needs in the sandbox. Its
+// paths are as they were written, for [Expand].
+type Profile struct {
+	Commands []string `toml:"commands"` // the programs, besides NAME, that choose it
+	Env      []string `toml:"env"`      // variables to pass although they look like credentials
+	Keep     []string `toml:"keep"`     // login files that land on the host as they change
+	Reveal   []string `toml:"reveal"`   // credentials to show, whose changes stay in the overlay
+	// Refuse lists JSON strings that would make a login file name a command. A
+	// file that gains one is not kept.
+	Refuse []string `toml:"refuse"`
+}
+
+// AllProfiles returns the built-in profiles, extended by the owner's.
+func (c *Config) AllProfiles() (map[string]Profile, error) {
+	var profiles map[string]Profile
+	if err := toml.Unmarshal(builtInProfiles, &profiles); err != nil {
+		return nil, err
+	}
+	merge(reflect.ValueOf(profiles), reflect.ValueOf(c.Profiles), "", nil)
+	return profiles, nil
+}
+
+func (p Profile) check(doc *policy.Document, table string) error {
+	for i, path := range p.Keep {
+		if canNameCommand(filepath.Base(path)) {
+			return doc.Fault(fmt.Sprint(table, "keep.", i), fmt.Sprintf("%.80q cannot be kept: such a file can name a command that would run on the host", path),
+				"keep only files that hold nothing but tokens, and list this one under reveal")
+		}
+	}
+	if err := checkVariables(doc, table+"env", p.Env); err != nil {
+		return err
+	}
+	return checkPaths(doc, table, map[string][]string{"keep": p.Keep, "reveal": p.Reveal})
+}
+
+// canNameCommand knows the usual names of settings, start-up files and scripts.
+func canNameCommand(name string) bool {
+	has := func(word string) bool { return strings.Contains(strings.ToLower(name), word) }
+	return slices.Contains([]string{".claude.json", ".mcp.json", "mcp.json", "opencode.json", "authorized_keys"}, name) ||
+		slices.Contains([]string{".env", ".sh", ".js", ".py"}, filepath.Ext(name)) ||
+		slices.ContainsFunc([]string{"settings", "config", ".conf", "hooks", "profile"}, has) ||
+		strings.HasSuffix(name, "rc") && name != ".netrc"
+}

@@ -1,0 +1,62 @@
+package config
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/policy"
+)
+
+// Sandbox is the [sandbox] table: the standing flags of `run`. Its paths are as
+// they were written, for [Expand].
+type Sandbox struct {
+	Net        string   `toml:"net"` // "host" or "none"
+	AllowHost  []string `toml:"allow_host"`
+	Env        []string `toml:"env"`
+	AllowWrite []string `toml:"allow_write"`
+	Native     []string `toml:"native"`
+	Hide       []string `toml:"hide"`   // further paths to hide
+	Reveal     []string `toml:"reveal"` // credentials to show
+}
+
+func (s Sandbox) check(doc *policy.Document, table string) error {
+	if s.Net != "" && s.Net != "host" && s.Net != "none" {
+		return doc.Fault(table+"net", fmt.Sprintf("unknown network %.40q", s.Net), `write "host" or "none"; to allow some hosts, list them in allow_host`)
+	}
+	for i, host := range s.AllowHost {
+		if _, err := ParseHost(host); err != nil {
+			return doc.Fault(fmt.Sprint(table, "allow_host.", i), err.Error(), HostForms)
+		}
+	}
+	if err := checkVariables(doc, table+"env", s.Env); err != nil {
+		return err
+	}
+	return checkPaths(doc, table, map[string][]string{"allow_write": s.AllowWrite, "hide": s.Hide, "reveal": s.Reveal})
+}
+
+func checkVariables(doc *policy.Document, key string, names []string) error {
+	for i, name := range names {
+		if !IsVariableName(strings.TrimSuffix(name, "*")) {
+			return doc.Fault(fmt.Sprint(key, ".", i), "env takes the names of variables", `write "NAME", or "PREFIX_*" for several; give values with --env-file`)
+		}
+	}
+	return nil
+}
+
+// checkPaths takes a path that starts with a variable on trust: the daemon
+// reads this file too, and its environment is not the command's.
+func checkPaths(doc *policy.Document, table string, lists map[string][]string) error {
+	for key, paths := range lists {
+		for i, path := range paths {
+			item := fmt.Sprint(table, key, ".", i)
+			if !filepath.IsAbs(path) && path != "~" && !strings.HasPrefix(path, "~/") && !strings.HasPrefix(path, "$") {
+				return doc.Fault(item, fmt.Sprintf("%.80q is not an absolute path", path), "start it with / or ~/")
+			}
+			if strings.ContainsAny(path, "*?") {
+				return doc.Fault(item, fmt.Sprintf("%.80q is a pattern", path), "name one file or folder")
+			}
+		}
+	}
+	return nil
+}
