@@ -1,0 +1,125 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/text"
+	"github.com/agentfs-go/agentfs/tools/internal/view"
+)
+
+func writeFileTool() declaration {
+	return declare("write_file", "Write a file", destructive, writeFile,
+		"Create a file, replace one whole, or append to one. Parent folders are made. "+
+			"To change part of a file, use update_file or apply_patch.")
+}
+
+type writeArgs struct {
+	Path      string `arg:"file_path,required" doc:"The file, relative to the workspace."`
+	Content   string `arg:"content,required" doc:"The text to write. Appended text takes the file's encoding and line endings."`
+	Overwrite bool   `arg:"overwrite" default:"true" doc:"Whether a file that exists may be replaced."`
+	Mode      string `arg:"mode" default:"overwrite" enum:"overwrite,append" doc:"Replace the content, or add to its end."`
+	editArgs
+}
+
+type writeResult struct {
+	Path    string `json:"path" doc:"The file that was written."`
+	Written int    `json:"bytes_written" doc:"How many bytes were written."`
+	Created bool   `json:"created" doc:"The file is new."`
+	edited
+}
+
+func writeFile(ctx context.Context, c *call, a writeArgs) (*writeResult, error) {
+	if err := within("content", len(a.Content), c.Limits.WriteBytes); err != nil {
+		return nil, err.Hintf("nothing was written: write the first part, then add the others with mode=append")
+	}
+	if a.Mode == "append" && a.Expected == "" {
+		if p, err := destination(c.view, a.Path); err == nil && p.Info != nil {
+			return appendTo(c, p, a)
+		}
+	}
+	var r writeResult
+	var before, after []byte
+	known := true
+	err := c.edit(ctx, a.DryRun, func(e *view.Edit) ([]string, error) {
+		p, err := destination(e.View, a.Path)
+		if err != nil {
+			return nil, err
+		}
+		r.Path, r.Created = p.String(), p.Info == nil
+		switch {
+		case r.Created:
+		case a.Mode == "overwrite" && !a.Overwrite:
+			return nil, fault.Exists.New("%q exists", p).Hintf("set overwrite to replace it, or edit it with update_file")
+		case a.Mode == "append" || a.Expected != "":
+			if before, err = p.ReadFile(c.Limits.EditBytes); err != nil {
+				return nil, err
+			}
+		default:
+			before, known = glimpse(p, c.Limits.EditBytes)
+		}
+		if err := a.check(p, before); err != nil {
+			return nil, err
+		}
+		after = []byte(a.Content)
+		if r.Written = len(after); a.Mode == "append" {
+			after = slices.Concat(before, continuation(before, a.Content))
+			r.Written = len(after) - len(before)
+		}
+		return []string{r.Path}, a.store(e, p, after)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !known {
+		before = after
+	}
+	r.edited = a.report(r.Path, r.Path, before, after)
+	return &r, nil
+}
+
+// glimpse returns a file's content for the sake of a diff, if it may be read and is small enough.
+func glimpse(p view.Place, limit int64) (content []byte, ok bool) {
+	if read, _, _ := p.Rights(); !read {
+		return nil, false
+	}
+	content, err := p.PeekFile(limit)
+	return content, err == nil
+}
+
+// appendTo adds to a file of any size, which other writers may be adding to as well.
+func appendTo(c *call, p view.Place, a writeArgs) (*writeResult, error) {
+	before, whole := glimpse(p, c.Limits.WriteBytes)
+	if read, _, _ := p.Rights(); read && !whole {
+		if file, err := p.Peek(); err == nil {
+			before, _ = io.ReadAll(io.LimitReader(file, text.HeadSize)) // without it, the text goes in as it is
+			file.Close()
+		}
+	}
+	added := continuation(before, a.Content)
+	r := &writeResult{Path: p.String(), Written: len(added), edited: edited{DryRun: a.DryRun}}
+	if whole {
+		r.edited = a.report(r.Path, r.Path, before, slices.Concat(before, added))
+	}
+	if a.DryRun {
+		return r, mayWrite(p)
+	}
+	if err := c.view.Append(p, bytes.NewReader(added)); err != nil {
+		return nil, err
+	}
+	c.changed = append(c.changed, r.Path)
+	return r, nil
+}
+
+// continuation returns the bytes that add content to a file that starts with head.
+func continuation(head []byte, content string) []byte {
+	encoding, start := text.Decode(head)
+	if last := strings.LastIndexByte(start, '\n'); last > 0 && start[last-1] == '\r' && !text.IsBinary(head) {
+		content = strings.ReplaceAll(strings.ReplaceAll(content, "\r\n", "\n"), "\n", "\r\n")
+	}
+	return encoding.Encode(content)
+}
