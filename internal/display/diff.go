@@ -1,0 +1,74 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/agentfs-go/agentfs/ctl"
+)
+
+// Patch prints a git patch with its control characters spelt out.
+func (p *Page) Patch(patch string) {
+	inHeader := true
+	for line := range strings.Lines(patch) {
+		color := ""
+		switch {
+		case strings.HasPrefix(line, "@@"):
+			inHeader, color = false, cyan
+		case inHeader || strings.HasPrefix(line, "diff "):
+			inHeader, color = true, bold
+		case line[0] == '+':
+			color = green
+		case line[0] == '-':
+			color = red
+		}
+		p.Line("%s", p.paint(color, EscapeText(strings.TrimSuffix(line, "\n"))))
+	}
+}
+
+// Stat prints the changed lines of each file as a bar, and their sum.
+func (p *Page) Stat(files []ctl.DiffFile) {
+	const maxBar, maxNameWidth = 40, 60
+	if len(files) == 0 {
+		return
+	}
+	names := make([]string, len(files))
+	width, most, added, removed := 0, 0, 0, 0
+	for i, file := range files {
+		names[i] = Escape(file.Raw())
+		if file.From != "" {
+			names[i] = Escape(file.From) + " => " + names[i]
+		}
+		width = max(width, min(utf8.RuneCountInString(names[i]), maxNameWidth))
+		most = max(most, file.Added+file.Removed)
+		added, removed = added+file.Added, removed+file.Removed
+	}
+	bar := func(sign string, lines int) string {
+		if most > maxBar {
+			lines = (lines*maxBar + most - 1) / most
+		}
+		return strings.Repeat(sign, lines)
+	}
+	for i, file := range files {
+		size := fmt.Sprintf("%*d %s%s", len(fmt.Sprint(most)), file.Added+file.Removed,
+			p.paint(green, bar("+", file.Added)), p.paint(red, bar("-", file.Removed)))
+		if file.Binary {
+			size = "Bin"
+		}
+		p.Line(" %-*s | %s", width, names[i], strings.TrimSuffix(size, " "))
+	}
+	p.Line(" %s changed, %s(+), %s(-)", Count(len(files), "file"), Count(added, "insertion"), Count(removed, "deletion"))
+}
+
+// Omitted names what a patch leaves out.
+func Omitted(w io.Writer, notes []ctl.Note) {
+	for i, note := range notes {
+		if i == 2*maxListed {
+			fmt.Fprintf(w, "agentfs: left out %d more\n", len(notes)-i)
+			break
+		}
+		fmt.Fprintf(w, "agentfs: left out %s: %s\n", Escape(note.Raw()), Escape(note.Why))
+	}
+}

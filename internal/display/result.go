@@ -1,0 +1,103 @@
+package display
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/agentfs-go/agentfs/ctl"
+)
+
+// maxListed keeps the report of a large commit to a screen.
+const maxListed = 20
+
+// result prints what every result may hold around its one line of summary.
+func (p *Page) result(r *ctl.Result, limit int, done, nothing string) {
+	p.changes(Listed(r.Changes), limit)
+	for _, path := range r.Merged {
+		p.Line("Merged the edits of both sides in %s", p.path(path))
+	}
+	for _, note := range r.Notes {
+		p.Line("%s", Escape(note))
+	}
+	switch {
+	case len(r.Changes) > 0:
+		p.Line("%s: %s.", done, Summary(r.Changes))
+	case len(r.Notes)+len(r.Merged)+len(r.Conflicts) == 0:
+		p.Line("%s.", nothing)
+	}
+}
+
+// Committed prints what a commit did, or would do, and what it held back.
+func (p *Page) Committed(request ctl.CommitRequest, r *ctl.Result) {
+	done, limit := "Committed", maxListed
+	if request.DryRun {
+		done, limit = "Would commit", 0
+	}
+	if request.Branch != "" {
+		done += " to the branch " + Escape(request.Branch)
+	}
+	p.result(r, limit, done, "Nothing to commit")
+
+	held := classify(r.Held)
+	if n := len(held[Sensitive]); n > 0 {
+		p.Line("Held back %s (read each, then name it, or pass --sensitive):", Count(n, "sensitive change"))
+		p.changes(held[Sensitive], limit)
+	}
+	if n := len(held[Blocked]); n > 0 {
+		p.Line("Held back %s that policy forbids:", Count(n, "change"))
+		p.changes(held[Blocked], limit)
+	}
+	if n := len(held[Ignored]); n > 0 {
+		p.Line("Held back %s (--ignored lands them).", Count(n, "ignored change"))
+	}
+}
+
+// Discarded prints what a discard dropped, and how to get it back.
+func (p *Page) Discarded(r *ctl.Result) {
+	p.result(r, maxListed, "Discarded", "Nothing to discard")
+	p.wayBack(r)
+}
+
+// Undone prints what an undo took back.
+func (p *Page) Undone(r *ctl.Result) {
+	p.result(r, maxListed, "Took back the last commit", "Took back the last commit")
+}
+
+// Synced prints what a sync brought into the overlay.
+func (p *Page) Synced(r *ctl.Result) {
+	p.result(r, maxListed, "Synced", "Nothing to sync")
+	if len(r.Conflicts) > 0 {
+		p.Line("Left in the overlay for the agent to resolve:")
+		for _, conflict := range r.Conflicts {
+			p.Line("\t%s  (%s)", p.paint(red, p.path(conflict.Raw())), Escape(conflict.Why))
+		}
+	}
+	p.wayBack(r)
+}
+
+func (p *Page) wayBack(r *ctl.Result) {
+	if r.Checkpoint != nil && len(r.Changes)+len(r.Conflicts)+len(r.Notes) > 0 {
+		p.Line("%s takes this back.", p.Command(fmt.Sprint("restore ", r.Checkpoint.ID)))
+	}
+}
+
+// Progress returns a function that shows on stderr how far a long task has come, if that is a
+// terminal, and one that clears the line again.
+func Progress(what string) (show func(done, total int), finish func()) {
+	const after = 300 * time.Millisecond
+	start, width, visible := time.Now(), 0, IsTerminal(os.Stderr)
+	show = func(done, total int) {
+		if visible && time.Since(start) > after {
+			line := fmt.Sprintf("%s: %d%% (%d/%d)", what, 100*done/total, done, total)
+			width = max(width, len(line))
+			fmt.Fprintf(os.Stderr, "\r%-*s", width, line)
+		}
+	}
+	return show, func() {
+		if width > 0 {
+			fmt.Fprint(os.Stderr, "\r", strings.Repeat(" ", width), "\r")
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package display
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/ctl"
+)
+
+// maxCommits is how many of the agent's git commits are listed for a repository.
+const maxCommits = 20
+
+// Status prints the changes by what a commit would do with them, and then what else needs the owner.
+func (p *Page) Status(s *ctl.Status) {
+	title := fmt.Sprintf("Overlay %s of %s", p.paint(bold, s.Overlay), Escape(cmp.Or(s.Root, s.Workspace)))
+	if s.Mountpoint != "" && s.Root == "" && s.Socket != "" && len(s.Users) > 0 {
+		title += ", mounted at " + Escape(s.Mountpoint)
+	}
+	p.Line("%s", title)
+
+	headings := [classes][2]string{
+		Lands:     {"Changes to commit:", fmt.Sprintf("%s shows them, %s lands them, %s drops them", p.Command("diff"), p.Command("commit"), p.Command("discard"))},
+		Conflicts: {"Conflicts with the workspace:", fmt.Sprintf("%s hands them to the agent, %s settles them", p.Command("sync"), p.Command("commit --prefer overlay|workspace"))},
+		Sensitive: {"Held back as sensitive, since they can run code or widen access:", fmt.Sprintf("read each, then land it with %s", p.Command("commit FILE"))},
+		Blocked:   {"Held back by policy:", p.Command("policy why PATH") + " names the rule"},
+		Ignored:   {"Held back as ignored by git:", p.Command("commit --ignored") + " lands them too"},
+	}
+	for class, changes := range classify(s.Changes) {
+		if len(changes) > 0 {
+			p.heading(headings[class][0], headings[class][1])
+			p.changes(changes, 0)
+		}
+	}
+	inGit := false
+	for _, repository := range s.Git {
+		if lines := GitLines(repository); len(lines) > 0 {
+			inGit = true
+			p.Line("\n%s", GitTitle(repository))
+			for _, line := range lines {
+				p.Line("\t%s", line)
+			}
+		}
+	}
+	if len(s.Changes) == 0 && !inGit {
+		p.Line("\nNo changes.")
+	}
+	for _, root := range s.Roots {
+		if len(root.Changes) > 0 {
+			p.Line("\nIn %s: %s (see %s)", Escape(root.Path), Summary(root.Changes), p.Command("status --root "+Escape(root.Slug)))
+		}
+	}
+	p.Denials(s)
+}
+
+// Denials prints the new denials and how many requests wait for approval, if there are any.
+func (p *Page) Denials(s *ctl.Status) {
+	if s.NewDenials > 0 {
+		p.heading(Count(s.NewDenials, "new denial")+":", p.Command("log --denied")+" lists all that was denied")
+		for _, event := range s.Denials {
+			p.Line("\t%s", p.describe(event))
+		}
+	}
+	if s.Waiting > 0 {
+		p.Line("\n%s for approval: see %s", p.paint(yellow, Count(s.Waiting, "request")+" waiting"), p.Command("approve"))
+	}
+}
+
+func (p *Page) heading(title, advice string) {
+	p.Line("\n%s\n  %s", title, p.paint(faint, "("+advice+")"))
+}
+
+// GitTitle heads what GitLines returns.
+func GitTitle(r ctl.Repository) string {
+	title := "Git"
+	if r.Path != "" {
+		title += " in " + Escape(r.Path) + "/"
+	}
+	if r.Branch != "" {
+		title += ", on " + Escape(r.Branch)
+	}
+	return title + ":"
+}
+
+// GitLines says what the agent did in a repository.
+func GitLines(r ctl.Repository) (lines []string) {
+	for i, commit := range r.Commits {
+		if i == maxCommits {
+			lines = append(lines, "... and "+Count(len(r.Commits)-i, "more commit"))
+			break
+		}
+		lines = append(lines, fmt.Sprintf("%.8s %s", commit.ID, Escape(commit.Subject)))
+	}
+	if len(r.Refs) > 0 {
+		lines = append(lines, "new or moved: "+Escape(strings.Join(r.Refs, ", ")))
+	}
+	if r.Staged {
+		lines = append(lines, "the agent has staged changes")
+	}
+	if r.OwnerMoved {
+		lines = append(lines, "the workspace's HEAD has moved since the agent began to use git")
+	}
+	return lines
+}
