@@ -2,6 +2,7 @@ package ctl
 
 import (
 	"context"
+	"io"
 	"net/http"
 )
 
@@ -50,9 +51,19 @@ func (c *Client) Unmount(ctx context.Context, r UnmountRequest) (*Mounted, error
 	return call[Mounted](ctx, c, http.MethodPost, "/v1/unmount", r)
 }
 
-// Stop is Unmount, after which the daemon exits. Owner socket only.
+// Stop is Unmount, and then waits for the daemon to exit. Owner socket only.
 func (c *Client) Stop(ctx context.Context, r UnmountRequest) (*Mounted, error) {
-	return call[Mounted](ctx, c, http.MethodPost, "/v1/stop", r)
+	stream, err := c.Open(ctx, http.MethodPost, "/v1/stop", r)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	mounted := new(Mounted)
+	if err := stream.Next(mounted); err != nil {
+		return nil, err
+	}
+	_, _ = io.Copy(io.Discard, stream.conn) // it ends with the daemon's process
+	return mounted, ctx.Err()
 }
 
 // Serve keeps the daemon alive and the overlay in use until the stream is closed. The stream ends

@@ -49,7 +49,7 @@ type PolicyReport struct {
 	Blacklist []string `json:"blacklist"` // from the overlay's flags
 	Reveal    []string `json:"reveal"`    // likewise
 	Secrets   []string `json:"secrets"`   // real files that are hidden as secrets
-	Tracked   []string `json:"tracked"`   // hidden or unreadable, yet in git's history
+	Warnings  []string `json:"warnings"`  // such as of protected files that are in git's history
 }
 
 // Approvals lists the requests that wait. Owner socket only.

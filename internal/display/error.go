@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/policy"
 )
 
 // AsError gives any error the shape that is sent and shown. An error may bring a hint by having
@@ -19,6 +20,9 @@ func AsError(err error) *ctl.Error {
 		shaped = *known
 	} else if errors.As(err, &hinted) {
 		shaped.Hint = hinted.Hint()
+	}
+	if fault := new(*policy.Error); errors.As(err, fault) {
+		shaped.Code = ctl.CodePolicy
 	}
 	shaped.Message = err.Error()
 	return &shaped

@@ -51,6 +51,16 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
+// Some joins the first few names, escaped, and counts the rest.
+func Some(names []string) string {
+	const few = 10
+	text := Escape(strings.Join(names[:min(len(names), few)], ", "))
+	if len(names) > few {
+		text += fmt.Sprintf(" and %d more", len(names)-few)
+	}
+	return text
+}
+
 // Bytes returns a size such as "512 B" or "1.5 MiB".
 func Bytes(n int64) string {
 	if n < 1024 {

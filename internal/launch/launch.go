@@ -5,6 +5,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,6 +26,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/state"
 )
@@ -52,9 +54,6 @@ var Build = sync.OnceValue(func() string {
 	return strconv.FormatUint(sum.Sum64(), 16)
 })
 
-// Flags are the policy flags of one command. A nil list was not given.
-type Flags struct{ Blacklist, Reveal []string }
-
 // Running returns a client that starts nothing: its calls fail with ctl.CodeNoDaemon instead.
 // It talks to a daemon of any build.
 func Running(place state.Place) *ctl.Client {
@@ -74,12 +73,24 @@ func Client(place state.Place, flags Flags) *ctl.Client {
 	if given := (url.Values{"blacklist": flags.Blacklist, "reveal": flags.Reveal}).Encode(); given != "" {
 		client.Header.Set(ctl.HeaderFlags, given)
 	}
-	client.Start = func(ctx context.Context) error { return start(ctx, place) }
+	// A broken config is the daemon's to report.
+	if cfg, err := config.Load(place.Workspace); err == nil && cfg.Model.APIKeyEnv != "" {
+		client.Header.Set(ctl.HeaderModelKey, strings.TrimSpace(os.Getenv(cfg.Model.APIKeyEnv)))
+	}
+	client.Start = func(ctx context.Context) error { return start(ctx, place, flags) }
 	return client
 }
 
-func start(ctx context.Context, place state.Place) error {
-	if err := place.Check(); err != nil {
+// check finds the usual mistakes before anything has been made.
+func check(place state.Place, flags Flags) error {
+	_, inConfig := config.Load(place.Workspace)
+	_, inWorkspace := config.WorkspacePolicy(place.Workspace)
+	_, inFlags := Flags{}.With(flags).Sources()
+	return cmp.Or(place.Check(), inConfig, inWorkspace, inFlags)
+}
+
+func start(ctx context.Context, place state.Place, flags Flags) error {
+	if err := check(place, flags); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
@@ -173,7 +184,11 @@ func environment(place state.Place) []string {
 // Detach is what a new daemon calls first. It closes the descriptors that the command's own parent
 // leaked to it, such as a lock or a pipe that someone waits on. It returns the function with which
 // to say that the daemon is ready (nil) or cannot start.
-func Detach() (report func(error)) {
+func Detach() (report func(error), err error) {
+	var pipe unix.Stat_t
+	if unix.Fstat(readyFD, &pipe) != nil || pipe.Mode&unix.S_IFMT != unix.S_IFIFO {
+		return nil, &ctl.Error{Code: ctl.CodeInvalid, Message: "the daemon is not started by hand", Hint: "any command starts it; `agentfs serve` keeps it up"}
+	}
 	syscall.CloseOnExec(readyFD)
 	open, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range open {
@@ -190,5 +205,5 @@ func Detach() (report func(error)) {
 			failure = display.AsError(err)
 		}
 		_ = json.NewEncoder(pipe).Encode(failure) // the command may have given up
-	}
+	}, nil
 }

@@ -11,10 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/policy"
 )
 
 // PolicyFile is the name of a workspace's policy file.
-const PolicyFile = ".agentfs.toml"
+const PolicyFile = policy.WorkspaceFile
 
 // Position is an overlay, and where in it the user stands.
 type Position struct {
