@@ -11,7 +11,9 @@ import (
 // the reference page all come from it.
 func declarations() []declaration {
 	return []declaration{
-		readFileTool(), writeFileTool(),
+		readFileTool(), writeFileTool(), updateFileTool(), managePathTool(), fileInfoTool(),
+		listDirTool(), globTool(), grepTool(), applyPatchTool(),
+		changesTool(), checkpointTool(), restoreTool(),
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package args derives a tool's JSON Schema and its argument checks from one struct.
 //
-// A field is a string, bool, int, float64, []int or []string, with these tags:
+// A field is a string, Name, bool, int, float64, []int, []string or OneOrMore, with these tags:
 //
 //	arg      its name, then ",required" if it is
 //	doc      its description
@@ -98,6 +98,10 @@ func Decode(raw []byte, into any) error {
 // set stores a JSON value in v, or says what the value should have been.
 func (f field) set(v reflect.Value, raw json.RawMessage) (want string) {
 	switch v.Kind() {
+	case reflect.Struct:
+		several := v.Addr().Interface().(*OneOrMore)
+		several.List = raw[0] == '['
+		return f.set(reflect.ValueOf(&several.Items).Elem(), raw)
 	case reflect.Slice:
 		var items []json.RawMessage
 		if json.Unmarshal(raw, &items) != nil {
@@ -113,6 +117,9 @@ func (f field) set(v reflect.Value, raw json.RawMessage) (want string) {
 			}
 		}
 	case reflect.String:
+		if _, err := strconv.Atoi(string(raw)); err == nil && v.Type() == reflect.TypeFor[Name]() {
+			raw = []byte(`"` + string(raw) + `"`)
+		}
 		if raw[0] != '"' {
 			return "a string"
 		}

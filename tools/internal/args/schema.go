@@ -18,8 +18,15 @@ type property struct {
 	Description string          `json:"description,omitempty"`
 }
 
-// OneOrMore is a list whose schema also offers the single string that every list takes.
-type OneOrMore []string
+// Name is a string that may also be given as a whole number, such as an id.
+type Name string
+
+// OneOrMore is a string or a list of strings. Unlike a plain list, its schema
+// offers both, and it tells which was given.
+type OneOrMore struct {
+	Items []string
+	List  bool
+}
 
 // Schema returns the JSON Schema of an argument struct, with the properties in the order of its fields.
 func Schema(t reflect.Type) json.RawMessage {
@@ -46,9 +53,9 @@ func (f field) property(t reflect.Type) property {
 	case reflect.Slice:
 		item := f.property(t.Elem())
 		p = property{Type: "array", Items: &item}
-		if t == reflect.TypeFor[OneOrMore]() {
-			p = property{AnyOf: []property{item, p}}
-		}
+	case reflect.Struct:
+		list := f.property(reflect.TypeFor[[]string]())
+		p.AnyOf = []property{*list.Items, list}
 	case reflect.String:
 		p.Type = "string"
 		if enum := f.Tag.Get("enum"); enum != "" {

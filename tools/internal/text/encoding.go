@@ -5,7 +5,6 @@ package text
 import (
 	"bytes"
 	"io"
-	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -97,10 +96,7 @@ func Decode(data []byte) (Encoding, string) {
 
 // File returns a whole file, mark included, that holds s.
 func (e Encoding) File(s string) []byte {
-	if e != Plain {
-		s = BOM + strings.TrimPrefix(s, BOM)
-	}
-	return e.Encode(s)
+	return append([]byte(e.Mark()), e.Encode(s)...)
 }
 
 // signatures start formats whose first bytes may pass for text.

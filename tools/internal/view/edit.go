@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -17,6 +18,9 @@ import (
 
 // PermissionBits are the bits of a mode that chmod sets.
 const PermissionBits = fs.ModePerm | fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
+
+// siblingPrefix starts the names of the files that an edit keeps for a moment.
+const siblingPrefix = ".agentfs-"
 
 type transactor interface {
 	Transact(func(afero.Fs) error) error
@@ -77,7 +81,9 @@ func (e *Edit) finish(err error) error {
 	}
 	if err == nil {
 		for _, p := range e.aside {
-			err = errors.Join(err, p.Root.Fs.RemoveAll(p.Name))
+			if p.Refresh() == nil && p.Info != nil { // else its folder went too
+				err = errors.Join(err, p.Root.Fs.RemoveAll(p.Name))
+			}
 		}
 		return err
 	}
@@ -124,7 +130,7 @@ func (e *Edit) Write(p Place, content io.Reader) error {
 		return fault.At(p.String(), err)
 	}
 	if p.Info == nil {
-		return e.Create(p, content, 0o644)
+		return e.create(p, content)
 	}
 	if err := p.NeedFile(); err != nil {
 		return err
@@ -135,9 +141,8 @@ func (e *Edit) Write(p Place, content io.Reader) error {
 	return e.replace(p, content)
 }
 
-// Create makes the file p, which must not exist, in a folder that does.
-func (e *Edit) Create(p Place, content io.Reader, mode fs.FileMode) error {
-	file, err := p.Root.Fs.OpenFile(p.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+func (e *Edit) create(p Place, content io.Reader) error {
+	file, err := p.Root.Fs.OpenFile(p.Name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err := e.made(p, err); err != nil {
 		return err
 	}
@@ -189,7 +194,7 @@ func (p Place) swap(content io.Reader) error {
 	return err
 }
 
-func (p Place) sibling() Place { return p.Parent().Child(".agentfs-" + rand.Text()) }
+func (p Place) sibling() Place { return p.Parent().Child(siblingPrefix + rand.Text()) }
 
 // CheckWritable opens the file p for writing and writes nothing, so that a refusal comes in the Fs's own words.
 func (p Place) CheckWritable() error {
@@ -214,6 +219,14 @@ func (e *Edit) Remove(p Place) error {
 	aside := p.sibling()
 	e.aside = append(e.aside, aside)
 	return e.rename(p, aside)
+}
+
+// isEmpty reports whether a folder holds nothing but what this edit has removed.
+func (e *Edit) isEmpty(dir Place) bool {
+	entries, err := dir.ReadDir()
+	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		return !strings.HasPrefix(entry.Name(), siblingPrefix) || !slices.Contains(e.aside, dir.Child(entry.Name()))
+	})
 }
 
 // Rename moves from to a place in the same root, and makes its parents. It replaces a file, but no folder.

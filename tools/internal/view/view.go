@@ -161,7 +161,10 @@ func (v *View) resolve(name string, follow bool) (Place, error) {
 }
 
 // Follow finds what the link at p leads to.
-func (v *View) Follow(p Place) (Place, error) { return v.travel(p.Parent(), path.Base(p.Name), true) }
+func (v *View) Follow(p Place) (Place, error) { return v.Reach(p.Parent(), path.Base(p.Name)) }
+
+// Reach is Resolve for a path that starts at the folder dir.
+func (v *View) Reach(dir Place, name string) (Place, error) { return v.travel(dir, name, true) }
 
 // travel takes name one part at a time, as the kernel does. Outside the roots,
 // and below what is missing, it goes by the spelling alone.

@@ -1,0 +1,78 @@
+package tools
+
+import (
+	"context"
+	"path"
+
+	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/view"
+)
+
+// copier copies files, links and folders with their modes and times.
+type copier struct {
+	ctx    context.Context
+	edit   *view.Edit
+	dryRun bool
+}
+
+func (c copier) copy(from, to view.Place) error {
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
+	err := c.permitSource(from)
+	if err == nil && c.dryRun {
+		err = mayWrite(to)
+	} else if err == nil {
+		err = c.make(from, to)
+	}
+	if err != nil || from.IsLink() {
+		return err
+	}
+	err = eachChild(from, func(child view.Place) error { return c.copy(child, to.Child(path.Base(child.Name))) })
+	if err != nil || c.dryRun {
+		return err
+	}
+	if err := c.edit.Chmod(to, from.Info.Mode()&view.PermissionBits); err != nil {
+		return err
+	}
+	return fault.At(to.String(), to.Root.Fs.Chtimes(to.Name, from.Info.ModTime(), from.Info.ModTime()))
+}
+
+// permitSource checks for read and write, so that a copy gives no right that its source lacks.
+func (c copier) permitSource(from view.Place) error {
+	if read, write, _ := from.Rights(); !from.IsDir() && (!read || !write) {
+		// Trying gives the rule's name, and queues the right for approval if the rule asks.
+		if !c.dryRun && !from.IsLink() {
+			if _, err := from.PeekFile(0); !read && err != nil {
+				return err
+			}
+			if err := from.CheckWritable(); err != nil {
+				return fault.From(err).Hintf("a copy needs read and write on its source; read_file and write_file make a new file with the same text")
+			}
+		}
+		return forbidden("copying", from)
+	}
+	return nil
+}
+
+func (c copier) make(from, to view.Place) error {
+	if from.IsDir() {
+		return c.edit.MakeDir(to, 0o700)
+	}
+	if from.IsLink() {
+		target, err := from.Readlink()
+		if err != nil {
+			return err
+		}
+		return c.edit.Symlink(target, to)
+	}
+	if err := from.NeedFile(); err != nil {
+		return err
+	}
+	source, err := from.Peek()
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	return c.edit.Write(to, cancellable{c.ctx, source})
+}

@@ -1,0 +1,136 @@
+package tools
+
+import (
+	"context"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/view"
+)
+
+func globTool() declaration {
+	return declare("glob", "Find files by name", readOnly, glob,
+		"Find files whose path matches a pattern, sorted by path. *.py is this folder only, **/*.py is every folder, and *.{js,ts} is either.")
+}
+
+type globArgs struct {
+	Pattern string `arg:"pattern,required" doc:"A glob, relative to path."`
+	scopeArgs
+	Include   []string `arg:"include_patterns" doc:"Keep only files that also match one of these globs."`
+	Exclude   []string `arg:"exclude_patterns" doc:"Globs of files and folders to leave out."`
+	GitIgnore bool     `arg:"respect_git_ignore" default:"true" doc:"Leave out what git would ignore."`
+	Limit     int      `arg:"limit" default:"500" min:"1" doc:"The most files to return."`
+}
+
+type globResult struct {
+	Files []string `json:"files" doc:"Paths from the workspace."`
+	Total int      `json:"total" doc:"Files before the limit."`
+	cut
+}
+
+const ignoredHint = "files that git ignores were left out: set respect_git_ignore to false to include them"
+
+func glob(ctx context.Context, c *call, a globArgs) (*globResult, error) {
+	wanted, err := c.filter(a.Include...)
+	if err != nil {
+		return nil, err
+	}
+	unwanted, err := c.filter(a.Exclude...)
+	if err != nil {
+		return nil, err
+	}
+	v, top, pattern, err := a.start(c)
+	if err != nil {
+		return nil, err
+	}
+	found := newFirsts(a.Limit, func(name string) string { return name })
+	mayHold := foldersOf(pattern)
+	visit := func(e view.Entry) bool {
+		if e.Err != nil || path.Base(e.Name) == ".git" || unwanted.matches(e) {
+			return false
+		}
+		if e.Type.IsDir() {
+			return mayHold(e.Relative)
+		}
+		if doublestar.MatchUnvalidated(pattern, e.Relative) && wanted.admits(e) && isFile(v, e) {
+			found.add(1, e.String())
+		}
+		return false
+	}
+	walk := view.Walk{GitIgnore: a.GitIgnore, Visitor: func() func(view.Entry) bool { return visit }}
+	ignored, err := walk.Run(ctx, top)
+	if err != nil {
+		return nil, err
+	}
+	r := &globResult{Files: found.sorted(), Total: found.total}
+	if r.cut = limited(len(r.Files), r.Total); r.Total == 0 && ignored {
+		r.Rest = ignoredHint
+	}
+	return r, nil
+}
+
+// start returns the folder to walk, and the pattern from there.
+func (a globArgs) start(c *call) (v *view.View, top view.Place, pattern string, err error) {
+	if err = c.checkGlob(a.Pattern); err != nil {
+		return nil, top, "", err
+	}
+	if a.Pattern == "" {
+		return nil, top, "", fault.Invalid.New("pattern is empty").Hintf("** matches every file")
+	}
+	if strings.Contains("/"+a.Pattern+"/", "/../") {
+		return nil, top, "", fault.Invalid.New("the pattern '%s' holds \"..\"", a.Pattern).Hintf("give the folder to start from as path")
+	}
+	if v, top, err = a.resolve(c.view); err == nil {
+		err = top.NeedDir()
+	}
+	if err != nil {
+		return nil, top, "", err
+	}
+	pattern = path.Clean(a.Pattern)
+	base, rest := doublestar.SplitPattern(pattern)
+	if path.IsAbs(base) {
+		if top, err = v.Resolve(base); err == nil {
+			err = top.NeedDir()
+		}
+		return v, top, rest, err
+	}
+	// A walk follows no link, but a folder that the pattern spells out may be one.
+	spelled := top.Child(base)
+	target, err := v.Reach(top, base)
+	if err == nil && target.IsDir() && base != "." && (target.Root != spelled.Root || target.Name != spelled.Name) {
+		return v, target, rest, nil
+	}
+	return v, top, pattern, err
+}
+
+// foldersOf returns a test of whether a folder can hold a match of pattern.
+func foldersOf(pattern string) func(folder string) bool {
+	parts := strings.Split(pattern, "/")
+	return func(folder string) bool {
+		i := 0
+		for name := range strings.SplitSeq(folder, "/") {
+			// A part that is no pattern by itself was cut inside braces.
+			if strings.Contains(parts[i], "**") || !doublestar.ValidatePattern(parts[i]) {
+				return true
+			}
+			if i == len(parts)-1 || !doublestar.MatchUnvalidated(parts[i], name) {
+				return false
+			}
+			i++
+		}
+		return true
+	}
+}
+
+// isFile reports whether e is a regular file, or a link to one that the view reaches.
+func isFile(v *view.View, e view.Entry) bool {
+	if e.Type&fs.ModeSymlink == 0 {
+		return e.Type.IsRegular()
+	}
+	target, err := v.Follow(e.Place)
+	return err == nil && target.Info != nil && target.Info.Mode().IsRegular()
+}

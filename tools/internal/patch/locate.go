@@ -1,0 +1,346 @@
+package patch
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/near"
+	"github.com/agentfs-go/agentfs/tools/internal/text"
+)
+
+const (
+	// looseContext is the threshold from which outer context may differ or be dropped.
+	looseContext = 0.8
+	// similar is how alike an outer context line must be, by near.Similarity.
+	similar = 0.7
+)
+
+// strictness is how two lines are compared.
+type strictness int
+
+const (
+	exact         strictness = iota // but for a byte order mark
+	trailingSpace                   // and white space at the end
+	anySpace                        // and at the start, and Unicode punctuation
+)
+
+func (s strictness) key(line string) string {
+	line = text.Show(strings.TrimPrefix(line, text.BOM))
+	switch s {
+	case trailingSpace:
+		return strings.TrimRightFunc(line, unicode.IsSpace)
+	case anySpace:
+		return strings.TrimSpace(strings.Map(plainPunctuation, strings.ReplaceAll(line, "…", "...")))
+	}
+	return line
+}
+
+func plainPunctuation(r rune) rune {
+	switch {
+	case r <= unicode.MaxASCII:
+	case r >= '‐' && r <= '―', r == '−':
+		return '-'
+	case r >= '‘' && r <= '‛':
+		return '\''
+	case r >= '“' && r <= '‟':
+		return '"'
+	case unicode.Is(unicode.Zs, r):
+		return ' '
+	}
+	return r
+}
+
+// index is a file's lines under one strictness.
+type index struct {
+	keys  []string
+	where map[string][]int
+}
+
+// locator finds hunks in a file as it was before any of them.
+type locator struct {
+	ctx     context.Context
+	lines   []text.Line
+	indexes [anySpace + 1]*index
+	removed []bool // by earlier hunks, so no later one may match there
+	cursor  int    // where the last hunk ended
+	drift   int    // how far the last hunk was from its line number
+}
+
+func (l *locator) index(s strictness) *index {
+	if l.indexes[s] == nil {
+		x := &index{keys: make([]string, len(l.lines)), where: map[string][]int{}}
+		for i, line := range l.lines {
+			x.keys[i] = s.key(line.Text)
+			x.where[x.keys[i]] = append(x.where[x.keys[i]], i)
+		}
+		l.indexes[s] = x
+	}
+	return l.indexes[s]
+}
+
+// occurrences returns each line, from floor on, at which old starts.
+func (l *locator) occurrences(old []Line, s strictness, floor int) []int {
+	x, keys, rarest := l.index(s), make([]string, len(old)), 0
+	for i, line := range old {
+		if keys[i] = s.key(line.Text); len(x.where[keys[i]]) < len(x.where[keys[rarest]]) {
+			rarest = i
+		}
+	}
+	var found []int
+	for n, at := range x.where[keys[rarest]] {
+		if n%1024 == 0 && l.ctx.Err() != nil {
+			return nil
+		}
+		start, end := at-rarest, at-rarest+len(old)
+		if start >= floor && end <= len(l.lines) && slices.Equal(x.keys[start:end], keys) && !slices.Contains(l.removed[start:end], true) {
+			found = append(found, start)
+		}
+	}
+	return found
+}
+
+// attempt is one way of reading a hunk.
+type attempt struct {
+	hunk       Hunk
+	strictness strictness
+	how        string
+	whole      *Hunk // if set, hunk is this without its outer context, which must be similar
+}
+
+// attempts lists the readings of h that the threshold allows, strictest first.
+func attempts(h Hunk, format Format, threshold float64) []attempt {
+	all := []attempt{{h, exact, "exact", nil}}
+	if threshold == 0 {
+		return all
+	}
+	if format == V4A {
+		for _, ops := range []string{"+-", "+- "} {
+			if bare, ok := h.unpadded(ops); ok {
+				all = append(all, attempt{bare, exact, "padded", nil})
+			}
+		}
+	}
+	all = append(all, attempt{h, trailingSpace, "whitespace", nil}, attempt{h, anySpace, "whitespace", nil})
+	if threshold < looseContext {
+		return all
+	}
+	lead, trail := h.margins()
+	without := func(before, after int) Hunk {
+		cut := h
+		before, after = min(before, lead), min(after, trail)
+		cut.Lines, cut.Start, cut.AtEnd = h.Lines[before:len(h.Lines)-after], h.Start+before, h.AtEnd && after == 0
+		return cut
+	}
+	all = append(all, attempt{without(lead, trail), anySpace, "similar_context", &h})
+	drop := func(before, after int) {
+		cut := without(before, after)
+		if slices.ContainsFunc(cut.old(), func(l Line) bool { return !isBlank(l.Text) }) {
+			all = append(all, attempt{cut, anySpace, "dropped_context", nil})
+		}
+	}
+	for n := 1; n <= min(max(lead, trail), 8); n++ {
+		drop(n, n-1)
+		drop(n-1, n)
+		drop(n, n)
+	}
+	drop(lead, 0)
+	drop(0, trail)
+	return all
+}
+
+// placement is where a hunk goes, and in which reading.
+type placement struct {
+	attempt
+	at     int
+	others []int // further exact matches
+}
+
+func (l *locator) locate(h Hunk, format Format, threshold float64) (placement, error) {
+	floor, err := l.anchor(h.Anchors, threshold)
+	if err != nil {
+		return placement{}, err
+	}
+	if len(h.old()) == 0 {
+		at, err := l.insertionPoint(h, floor)
+		return placement{attempt: attempt{hunk: h, how: "exact"}, at: at}, err
+	}
+	all := attempts(h, format, threshold)
+	for i, try := range all {
+		found := l.candidates(try, floor)
+		if err := l.ctx.Err(); err != nil {
+			return placement{}, err
+		}
+		if len(found) == 0 {
+			continue
+		}
+		if i == 0 {
+			return l.choose(try, found)
+		}
+		if len(found) == 1 && try.how == "dropped_context" {
+			found = l.rivals(try, found[0], all[i+1:], floor)
+		}
+		if len(found) > 1 {
+			return placement{}, ambiguous("it matches nowhere exactly, and nearly at lines %v", found)
+		}
+		return placement{attempt: try, at: found[0]}, nil
+	}
+	var want []string
+	for _, line := range h.old() {
+		want = append(want, line.Text)
+	}
+	return placement{}, fault.NoMatch.New("its context and removed lines were not found").Hintf("%s", near.Lines(want, l.lines))
+}
+
+// rivals adds to a match the places where the hunk fits as well if other context is dropped instead.
+func (l *locator) rivals(try attempt, at int, later []attempt, floor int) []int {
+	found := []int{at}
+	for _, other := range later {
+		if len(other.hunk.Lines) < len(try.hunk.Lines) {
+			continue
+		}
+		for _, rival := range l.candidates(other, floor) {
+			if rival-other.hunk.Start != at-try.hunk.Start {
+				found = append(found, rival)
+			}
+		}
+	}
+	return found
+}
+
+func ambiguous(format string, starts []int) error {
+	return fault.Ambiguous.New(format, lineNumbers(starts)).Hintf("copy more context from the file, exactly as it is")
+}
+
+func lineNumbers(starts []int) []int {
+	var numbers []int
+	for _, start := range starts[:min(len(starts), 10)] {
+		numbers = append(numbers, start+1)
+	}
+	return numbers
+}
+
+// candidates returns where a reading matches. Hunks without numbers come in the
+// order of the file, so for them a match after the last hunk outranks one before it.
+func (l *locator) candidates(try attempt, floor int) []int {
+	h, old := try.hunk, try.hunk.old()
+	var found []int
+	if len(old) > 0 {
+		found = l.occurrences(old, try.strictness, floor)
+	} else {
+		for at := floor; at <= len(l.lines); at++ {
+			found = append(found, at)
+		}
+	}
+	if try.whole != nil {
+		found = l.withSimilarContext(found, *try.whole, len(old))
+	}
+	if h.AtEnd || h.oldUnended || h.newUnended {
+		last := slices.DeleteFunc(slices.Clone(found), func(at int) bool {
+			return slices.ContainsFunc(l.lines[at+len(old):], func(line text.Line) bool { return !isBlank(line.Text) })
+		})
+		if len(last) > 0 || h.AtEnd {
+			return last[max(len(last)-1, 0):]
+		}
+	}
+	if ahead, _ := slices.BinarySearch(found, l.cursor); !h.Numbered && ahead < len(found) {
+		return found[ahead:]
+	}
+	return found
+}
+
+// withSimilarContext keeps the starts, of size lines each, that the outer context of h resembles.
+func (l *locator) withSimilarContext(starts []int, h Hunk, size int) []int {
+	lead, trail := h.margins()
+	keys := l.index(anySpace).keys
+	resembles := func(context []Line, at int) bool {
+		for i, line := range context {
+			if l.ctx.Err() != nil || at < 0 || at+i >= len(keys) || near.Similarity(anySpace.key(line.Text), keys[at+i]) < similar {
+				return false
+			}
+		}
+		return true
+	}
+	return slices.DeleteFunc(starts, func(at int) bool {
+		return !resembles(h.Lines[:lead], at-lead) || !resembles(h.Lines[len(h.Lines)-trail:], at+size)
+	})
+}
+
+// choose picks among exact matches: the nearest to the hunk's line number, or without one the first.
+func (l *locator) choose(try attempt, found []int) (placement, error) {
+	if !try.hunk.Numbered {
+		return placement{try, found[0], found[1:]}, nil
+	}
+	want := try.hunk.Start + l.drift
+	i, _ := slices.BinarySearch(found, want)
+	if i > 0 && i < len(found) && want-found[i-1] == found[i]-want {
+		return placement{}, ambiguous("it matches at lines %v, equally far from its line number", found[i-1:i+1])
+	}
+	if i == len(found) || i > 0 && want-found[i-1] < found[i]-want {
+		i--
+	}
+	return placement{attempt: try, at: found[i]}, nil
+}
+
+// insertionPoint places a hunk that only adds and has no context.
+func (l *locator) insertionPoint(h Hunk, anchor int) (int, error) {
+	switch {
+	case h.Numbered && (h.Start+l.drift > len(l.lines) || h.Start+l.drift < 0):
+		return 0, fault.NoMatch.New("it adds after line %d, and the file has %d lines", h.Start, len(l.lines)).Hintf("give it context lines")
+	case h.Numbered:
+		return h.Start + l.drift, nil
+	case len(h.Anchors) > 0 && !h.AtEnd:
+		return anchor + 1, nil
+	}
+	return len(l.lines), nil
+}
+
+// anchor returns the line of the last of some anchors, each found after the one before it, or 0 for none.
+func (l *locator) anchor(anchors []string, threshold float64) (int, error) {
+	if len(anchors) == 0 {
+		return 0, nil
+	}
+	var missing string
+	// An anchor may name a block that the last hunk was in too.
+	for _, from := range []int{l.cursor, 0} {
+		at := from - 1
+		for _, missing = range anchors {
+			if at = l.findAnchor(missing, at+1, threshold); at < 0 {
+				break
+			}
+		}
+		if at >= 0 {
+			return at, nil
+		}
+	}
+	return 0, fault.NoMatch.New("its anchor %.200q was not found", missing).Hintf("%s", near.Lines([]string{missing}, l.lines))
+}
+
+func (l *locator) findAnchor(anchor string, from int, threshold float64) int {
+	x, key := l.index(anySpace), anySpace.key(anchor)
+	if whole := x.where[key]; len(whole) > 0 || threshold == 0 {
+		if i, _ := slices.BinarySearch(whole, from); i < len(whole) {
+			return whole[i]
+		}
+		return -1
+	}
+	// Models name a function without its parameters. Being tolerant, this must be unique.
+	found := -1
+	for at := from; at < len(x.keys); at++ {
+		before, after, ok := strings.Cut(x.keys[at], key)
+		if ok && !splitsWord(before, key) && !splitsWord(key, after) {
+			if found >= 0 {
+				return -1
+			}
+			found = at
+		}
+	}
+	return found
+}
+
+func splitsWord(left, right string) bool {
+	inWord := func(b byte) bool { return b == '_' || unicode.IsLetter(rune(b)) || unicode.IsDigit(rune(b)) }
+	return left != "" && right != "" && inWord(left[len(left)-1]) && inWord(right[0])
+}

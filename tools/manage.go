@@ -1,0 +1,218 @@
+package tools
+
+import (
+	"context"
+	"syscall"
+
+	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/view"
+)
+
+func managePathTool() declaration {
+	return declare("manage_path", "Make, delete, move or copy a path", destructive, managePath,
+		"Make a folder, or delete, move or copy a file or folder. Parent folders are made. "+
+			"Delete and move act on a link itself. Copy keeps mode and times.")
+}
+
+type manageArgs struct {
+	Operation string `arg:"operation,required" enum:"create_dir,delete,move,copy" doc:"What to do."`
+	Path      string `arg:"path,required" doc:"The file or folder."`
+	NewPath   string `arg:"new_path" doc:"For move and copy: the whole new path, not the folder to put it in."`
+	Recursive bool   `arg:"recursive" doc:"Allow deleting or copying a folder that is not empty."`
+	Overwrite bool   `arg:"overwrite" doc:"Allow move and copy to replace a file or an empty folder."`
+	editArgs
+}
+
+type manageResult struct {
+	Operation string `json:"operation" doc:"What was done."`
+	Path      string `json:"path" doc:"The file or folder."`
+	NewPath   string `json:"new_path,omitempty" doc:"Where it was moved or copied to."`
+	Created   *bool  `json:"created,omitempty" doc:"For create_dir: false if the folder was there."`
+	Deleted   *bool  `json:"deleted,omitempty" doc:"For delete: false if nothing was there."`
+	DryRun    bool   `json:"dry_run,omitempty" doc:"Nothing was changed."`
+}
+
+func managePath(ctx context.Context, c *call, a manageArgs) (*manageResult, error) {
+	twoEnds := a.Operation == "move" || a.Operation == "copy"
+	if twoEnds != (a.NewPath != "") {
+		return nil, fault.Invalid.New("new_path goes with move and copy, and only with those").
+			Hintf("for move and copy, give the whole new path as new_path")
+	}
+	r := &manageResult{Operation: a.Operation, DryRun: a.DryRun}
+	err := c.edit(ctx, a.DryRun, func(e *view.Edit) ([]string, error) {
+		resolve := e.Resolve
+		if a.Operation == "move" || a.Operation == "delete" {
+			resolve = e.ResolveName
+		}
+		p, err := resolve(a.Path)
+		if err == nil && a.Expected != "" {
+			err = a.checkFile(p, c.Limits.EditBytes)
+		}
+		if err != nil {
+			return nil, err
+		}
+		switch r.Path = p.String(); a.Operation {
+		case "create_dir":
+			r.Created = new(p.Info == nil)
+			return a.createDir(e, p)
+		case "delete":
+			r.Deleted = new(p.Info != nil)
+			return a.delete(e, p)
+		}
+		to, err := resolve(a.NewPath)
+		if err != nil {
+			return nil, err
+		}
+		r.NewPath = to.String()
+		return a.transfer(ctx, e, p, to)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (a manageArgs) checkFile(p view.Place, limit int64) error {
+	content, err := p.ReadFile(limit)
+	if err != nil && p.Info != nil {
+		return err
+	}
+	return a.check(p, content)
+}
+
+func (a manageArgs) createDir(e *view.Edit, p view.Place) ([]string, error) {
+	switch {
+	case p.IsDir():
+		return nil, nil
+	case p.Info != nil:
+		return nil, fault.Exists.New("%q exists, and is not a folder", p).Hintf("delete or move it first")
+	case p.NeedRoom() != nil:
+		return nil, p.NeedRoom()
+	case a.DryRun:
+		return nil, mayWrite(p)
+	}
+	return []string{p.String()}, e.MakeDir(p, 0o755)
+}
+
+func (a manageArgs) delete(e *view.Edit, p view.Place) ([]string, error) {
+	if p.Name == "." {
+		return nil, fault.Invalid.New("%q is the root, which is never deleted", a.Path).Hintf("name something inside it")
+	}
+	if p.Info == nil {
+		return nil, nil
+	}
+	if !a.Recursive {
+		if err := needEmpty(p, "set recursive to delete it with all that it holds"); err != nil {
+			return nil, err
+		}
+	}
+	if a.DryRun {
+		return nil, mayDelete(p)
+	}
+	return []string{p.String()}, e.Remove(p)
+}
+
+func mayDelete(p view.Place) error {
+	if _, _, remove := p.Rights(); !remove {
+		return forbidden("deleting", p)
+	}
+	return eachChild(p, mayDelete)
+}
+
+// eachChild calls visit for what p holds, if it is a folder.
+func eachChild(p view.Place, visit func(view.Place) error) error {
+	if !p.IsDir() {
+		return nil
+	}
+	entries, err := p.ReadDir()
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		child := p.Child(entry.Name())
+		if err := child.Refresh(); err != nil {
+			return fault.At(child.String(), err)
+		}
+		if child.Info != nil {
+			if err := visit(child); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func needEmpty(p view.Place, hint string) error {
+	return eachChild(p, func(view.Place) error { return fault.NotEmpty.New("the folder %q is not empty", p).Hintf("%s", hint) })
+}
+
+// transfer moves or copies.
+func (a manageArgs) transfer(ctx context.Context, e *view.Edit, from, to view.Place) ([]string, error) {
+	if err := a.checkEnds(from, to); err != nil {
+		return nil, err
+	}
+	copying := copier{ctx: ctx, edit: e, dryRun: a.DryRun}
+	if a.Operation == "copy" {
+		return []string{to.String()}, copying.copy(from, to)
+	}
+	changed := []string{from.String(), to.String()}
+	if a.DryRun {
+		if err := mayWrite(from); err != nil {
+			return nil, err
+		}
+		return nil, mayWrite(to)
+	}
+	if from.Root == to.Root {
+		return changed, e.Rename(from, to)
+	}
+	if to.Info != nil && !to.IsDir() {
+		if err := e.Remove(to); err != nil {
+			return nil, err
+		}
+	}
+	if err := copying.copy(from, to); err != nil {
+		return nil, err
+	}
+	return changed, e.Remove(from)
+}
+
+func (a manageArgs) checkEnds(from, to view.Place) error {
+	if err := from.Need(); err != nil {
+		return err
+	}
+	switch {
+	case from.Name == "." && a.Operation == "move":
+		return fault.Invalid.New("%q is the root, which is never moved", a.Path).Hintf("name something inside it")
+	case to.Within(from) && (from.IsDir() || to.Info != nil) || sameFile(from, to):
+		return fault.Invalid.New("cannot %s %q onto or into itself", a.Operation, from).Hintf("give another new_path")
+	case to.Info == nil:
+		if err := to.NeedRoom(); err != nil {
+			return err
+		}
+	case !a.Overwrite:
+		return fault.Exists.New("%q exists", to).Hintf("set overwrite to replace it; new_path is the whole new path, not the folder to put it in")
+	case to.IsDir() && !from.IsDir():
+		return fault.IsADirectory.New("%q is a folder", to).Hintf("new_path is the whole new path, not the folder to put it in")
+	case from.IsDir():
+		if err := to.NeedDir(); err != nil {
+			return err
+		}
+		if err := needEmpty(to, "delete it first, or give another new_path"); err != nil {
+			return err
+		}
+	}
+	if a.Operation == "copy" && !a.Recursive {
+		return needEmpty(from, "set recursive to copy it with all that it holds")
+	}
+	return nil
+}
+
+// sameFile reports whether two places are hard links to one file, which a copy would empty.
+func sameFile(a, b view.Place) bool {
+	if a.Info == nil || b.Info == nil || a.Root != b.Root {
+		return false
+	}
+	one, ok := a.Info.Sys().(*syscall.Stat_t)
+	other, also := b.Info.Sys().(*syscall.Stat_t)
+	return ok && also && one.Nlink > 1 && one.Dev == other.Dev && one.Ino == other.Ino
+}

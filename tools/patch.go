@@ -1,0 +1,323 @@
+package tools
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/patch"
+	"github.com/agentfs-go/agentfs/tools/internal/text"
+	"github.com/agentfs-go/agentfs/tools/internal/view"
+)
+
+// A patch may hold so many times EditBytes in memory, over all its files.
+const stagedFiles = 8
+
+// maxDiffs is how many files of a patch have their diff in the result.
+const maxDiffs = 20
+
+func applyPatchTool() declaration {
+	return declare("apply_patch", "Apply a patch", destructive, applyPatch,
+		"Apply a patch to one or more files, all or none. It takes a unified or git diff, or the V4A format "+
+			"(*** Begin Patch, then *** Add File:, *** Update File: or *** Delete File: sections, then *** End Patch). "+
+			"Line numbers and counts need not be right, but removed lines must be in the file.")
+}
+
+type patchArgs struct {
+	Patch     string  `arg:"patch,required" doc:"The patch. Its format is detected."`
+	Path      string  `arg:"file_path" doc:"The file, for a diff without headers. For a patch of one file, it outranks the header."`
+	Threshold float64 `arg:"fuzzy_threshold" default:"0.5" min:"0" max:"1" doc:"0 is exact. Above 0, white space at the ends of lines and Unicode punctuation may differ. From 0.8, outer context may differ slightly or be dropped."`
+	editArgs
+}
+
+type patchResult struct {
+	Files  []patched `json:"files" doc:"Each has file, action (created, updated, deleted, moved or copied), from, sha256, the number of hunks, and matches: for each hunk its line, how it matched, and also_at if it matched elsewhere too."`
+	Diff   string    `json:"diff" doc:"The start of a unified diff of each of the first 20 files."`
+	DryRun bool      `json:"dry_run,omitempty" doc:"Nothing was changed."`
+}
+
+type patched struct {
+	File    string        `json:"file"`
+	Action  patch.Action  `json:"action"`
+	From    string        `json:"from,omitempty"`
+	Hunks   int           `json:"hunks"`
+	Matches []patch.Match `json:"matches,omitempty"`
+	SHA256  string        `json:"sha256,omitempty"`
+
+	before, after []byte
+}
+
+// patcher stages the files of one patch.
+type patcher struct {
+	patchArgs
+	ctx   context.Context
+	limit int64
+	held  int64 // bytes in memory
+	edit  *view.Edit
+	stage *view.Stage
+}
+
+func applyPatch(ctx context.Context, c *call, a patchArgs) (*patchResult, error) {
+	if err := within("the patch", len(a.Patch), c.Limits.PatchBytes); err != nil {
+		return nil, err.Hintf("split it into several patches")
+	}
+	files, err := a.parse()
+	if err != nil {
+		return nil, err
+	}
+	r := &patchResult{DryRun: a.DryRun}
+	err = c.edit(ctx, a.DryRun, func(e *view.Edit) (changed []string, err error) {
+		p := &patcher{patchArgs: a, ctx: ctx, limit: c.Limits.EditBytes, edit: e, stage: e.NewStage()}
+		for rest := files; len(rest) > 0; {
+			n := slices.IndexFunc(rest, func(f patch.File) bool { return f.Step != rest[0].Step })
+			if n < 0 {
+				n = len(rest)
+			}
+			done, err := p.step(rest[:n])
+			if err != nil {
+				return nil, err
+			}
+			r.Files, rest = append(r.Files, done...), rest[n:]
+		}
+		return p.finish()
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range r.Files[:min(len(r.Files), maxDiffs)] {
+		r.Diff += text.ShortDiff(cmp.Or(f.From, f.File), f.File, f.before, f.after)
+	}
+	if len(r.Files) > maxDiffs {
+		r.Diff += text.Truncated + "\n"
+	}
+	return r, nil
+}
+
+func (a patchArgs) parse() ([]patch.File, error) {
+	files, err := patch.Parse(a.Patch)
+	if err != nil {
+		return nil, err
+	}
+	if first := &files[0]; a.Path != "" && (len(first.Names) == 0 || len(files) == 1 && first.From == "") {
+		first.Names = []string{a.Path}
+	}
+	if slices.ContainsFunc(files, func(f patch.File) bool { return len(f.Names) == 0 }) {
+		return nil, fault.Invalid.New("the patch does not say which file it changes").Hintf("give file_path, or start with --- a/file and +++ b/file")
+	}
+	if a.Expected != "" && len(files) > 1 {
+		return nil, fault.Invalid.New("expected_sha256 is for a patch of one file").Hintf("leave it out: the hunks' context is checked anyway")
+	}
+	return files, nil
+}
+
+// step stages the files of one commit. It takes all that is deleted, moved or copied first, as git means it.
+func (p *patcher) step(files []patch.File) ([]patched, error) {
+	sources, versions := make([]*view.Staged, len(files)), make([]view.Version, len(files))
+	for i, f := range files {
+		if f.Action == patch.Create || f.Action == patch.Update {
+			continue
+		}
+		var err error
+		if sources[i], err = p.source(f); err != nil {
+			return nil, err
+		}
+		versions[i] = sources[i].Version
+	}
+	for i, f := range files {
+		if f.Action == patch.Delete || f.Action == patch.Move {
+			sources[i].Set(view.Version{})
+			sources[i].Prune = f.Format == patch.Git
+		}
+	}
+	results := make([]patched, len(files))
+	for i, f := range files {
+		var err error
+		if results[i], err = p.file(f, sources[i], versions[i]); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+// find returns the first of names that exists, or else the first.
+func (p *patcher) find(names []string, follow bool) (first *view.Staged, err error) {
+	resolve := p.edit.ResolveName
+	if follow {
+		resolve = p.edit.Resolve
+	}
+	for i, name := range names {
+		place, failed := resolve(name)
+		if i == 0 && failed != nil {
+			err = failed
+		}
+		if failed != nil {
+			continue
+		}
+		if f := p.stage.At(place); f.Exists {
+			return f, nil
+		} else if i == 0 {
+			first = f
+		}
+	}
+	return first, err
+}
+
+// source returns the file that a delete, move or copy starts from.
+func (p *patcher) source(f patch.File) (*view.Staged, error) {
+	names := f.Names
+	if f.Action != patch.Delete {
+		names = []string{f.From}
+	}
+	source, err := p.find(names, false)
+	if err == nil && !source.Exists {
+		err = absent(source)
+	}
+	if err == nil && source.Link && !f.Link && len(f.Hunks) > 0 {
+		err = fault.Invalid.New("%q is a symbolic link", source.Place).Hintf("change the file that it leads to in one section, and the link in another")
+	}
+	if err == nil && f.Action == patch.Copy && source.Origin != nil {
+		err = copier{dryRun: p.DryRun}.permitSource(source.Origin.Place)
+	}
+	return source, err
+}
+
+func absent(f *view.Staged) error {
+	if err := f.NeedFile(); err != nil {
+		return err
+	}
+	return fault.NotFound.New("%q is deleted or moved earlier in the patch", f.Place)
+}
+
+// target returns the file that f ends at, and the version that its hunks apply to.
+func (p *patcher) target(f *patch.File, from view.Version) (*view.Staged, view.Version, error) {
+	target, err := p.find(f.Names, !f.Link && f.From == "")
+	if err != nil {
+		return nil, from, err
+	}
+	if h := f.Hunks; f.Action == patch.Update && !target.Exists && len(h) == 1 && h[0].MakesFile() {
+		f.Action = patch.Create
+	}
+	switch {
+	case f.Action == patch.Update && !target.Exists:
+		err = absent(target)
+	case f.Action == patch.Update:
+		from = target.Version
+	case target.Exists && f.Format != patch.V4A:
+		err = fault.Exists.New("%q exists, and the patch would make it anew", target.Place).
+			Hintf("write the patch as a change to the file, or replace the file with write_file")
+	case strings.HasSuffix(f.Names[0], "/"):
+		err = fault.IsADirectory.New("%q names a folder", f.Names[0]).Hintf("name a file")
+	case f.Action == patch.Create:
+		from = view.Version{Exists: true, Link: f.Link, Data: []byte{}}
+	}
+	return target, from, err
+}
+
+func (p *patcher) file(f patch.File, source *view.Staged, version view.Version) (r patched, err error) {
+	target := source
+	if f.Action != patch.Delete {
+		if target, version, err = p.target(&f, version); err != nil {
+			return r, err
+		}
+	}
+	r = patched{File: target.String(), Action: f.Action, Hunks: len(f.Hunks)}
+	if source != nil && source != target {
+		r.From = source.String()
+	} else if f.Action == patch.Move {
+		r.Action = patch.Update
+	}
+	if err := p.checkExpected(cmp.Or(source, target)); err != nil {
+		return r, err
+	}
+	if len(f.Hunks) > 0 || f.Binary != nil {
+		if err := p.change(&r, f, target.Place, version); err != nil {
+			return r, err
+		}
+		version.Data = r.after
+	}
+	if f.Action == patch.Delete {
+		if _, left := text.Decode(r.after); left != "" {
+			return r, fault.NoMatch.New("%q holds more than the lines that the patch deletes with it", target.Place).
+				Hintf("read it again, or delete it with manage_path")
+		}
+		r.SHA256, r.after = "", nil
+		return r, nil
+	}
+	// Git knows only 644 and 755, and a new file's usual mode is the first.
+	if f.Mode != 0 && (f.Action != patch.Create || f.Mode != 0o644) {
+		version.Mode = f.Mode
+	}
+	target.Set(version)
+	return r, nil
+}
+
+func (p *patcher) checkExpected(subject *view.Staged) error {
+	if p.Expected == "" || subject.Info == nil {
+		return p.check(subject.Place, nil)
+	}
+	content, err := subject.ReadFile(p.limit)
+	if err != nil {
+		return err
+	}
+	return p.check(subject.Place, content)
+}
+
+// change works out the new content of a file.
+func (p *patcher) change(r *patched, f patch.File, place view.Place, version view.Version) (err error) {
+	if r.before, err = version.Content(p.limit); err != nil {
+		return err
+	}
+	switch {
+	case f.Binary != nil:
+		r.after, err = f.Binary.Apply(r.before, p.limit)
+	case text.IsBinary(r.before) && bytes.IndexByte(r.before, 0) >= 0: // git makes hunks for the others
+		return notText(place)
+	case text.Detect(r.before).Wide():
+		r.after, err = rewrite(place, r.before, func(s string) (result string, err error) {
+			result, r.Matches, err = f.Apply(p.ctx, s, p.Threshold)
+			return strings.TrimPrefix(result, text.BOM), err
+		})
+	default:
+		var result string
+		result, r.Matches, err = f.Apply(p.ctx, string(r.before), p.Threshold)
+		r.after = []byte(result)
+	}
+	if err != nil {
+		cause := fault.From(err)
+		return cause.Code.New("%q: %s; no file was changed", cmp.Or(r.From, r.File), cause.Message).Hintf("%s", cause.Hint)
+	}
+	if r.after == nil {
+		r.after = []byte{}
+	}
+	if p.held += int64(len(r.before) + len(r.after)); p.held > stagedFiles*p.limit {
+		return fault.TooLarge.New("the files of the patch hold over %d bytes together", stagedFiles*p.limit).Hintf("split it into several patches")
+	}
+	r.SHA256 = digest(r.after)
+	return nil
+}
+
+func (p *patcher) finish() (changed []string, err error) {
+	if err := p.stage.Check(); err != nil {
+		return nil, err
+	}
+	moved := map[*view.Staged]bool{}
+	for _, f := range p.stage.Changed() {
+		changed, moved[f.Origin] = append(changed, f.String()), true
+	}
+	if !p.DryRun {
+		return changed, p.stage.Flush(p.limit)
+	}
+	for _, f := range p.stage.Changed() {
+		may := mayDelete
+		if f.Exists || moved[f] {
+			may = mayWrite
+		}
+		if err := may(f.Place); err != nil {
+			return nil, err
+		}
+	}
+	return changed, nil
+}
