@@ -32,6 +32,7 @@ type DiffFile struct {
 	Added   int    `json:"added"`
 	Removed int    `json:"removed"`
 	Binary  bool   `json:"binary"`
+	Stamp   string `json:"stamp,omitempty"` // that of its Change
 }
 
 // Diff describes the changes as a git patch. With a writer, the patch's bytes go there, whatever

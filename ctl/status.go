@@ -27,6 +27,7 @@ type Change struct {
 	ConflictWhy  string `json:"conflict_why,omitempty"`
 	Blocked      string `json:"blocked,omitempty"`       // why policy keeps it from landing
 	IgnoredUnder string `json:"ignored_under,omitempty"` // the topmost ignored folder above it
+	Stamp        string `json:"stamp,omitempty"`         // opaque; differs whenever the change does
 }
 
 // RawFrom returns the exact bytes of From.

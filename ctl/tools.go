@@ -13,6 +13,15 @@ type Tool struct {
 	Description string          `json:"description"`
 	InputSchema json.RawMessage `json:"input_schema"`
 	ReadOnly    bool            `json:"read_only"`
+	Annotations Annotations     `json:"annotations"`
+}
+
+// Annotations are the hints about a tool that the Model Context Protocol defines.
+type Annotations struct {
+	Title       string `json:"title"`
+	Destructive bool   `json:"destructive"`
+	Idempotent  bool   `json:"idempotent"`
+	OpenWorld   bool   `json:"open_world"`
 }
 
 // Tools is the answer to GET /v1/tools.

@@ -89,7 +89,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		"[limits]\noverlay = 1":                                 `:2: unknown key "limits.overlay"`,
 		"[limits]\noverlay_size = '1,5 GB'":                     `:2: "1,5 GB" is not a size`,
 		"[limits]\nwrite_size = -1":                             ":2: write_size is negative",
-		"[limits]\nread_lines = '5'":                            `:2: "limits.read_lines" takes a whole number`,
+		"[limits]\ncall_seconds = '5'":                          `:2: "limits.call_seconds" takes a whole number`,
 		"[tools]\nstrict_paths = 'yes'":                         `:2: "tools.strict_paths" takes true or false`,
 		"[model]\nprovider = 'acme'":                            `:2: unknown provider "acme"`,
 		"[model]\nbase_url = 'localhost:1/v1'":                  ":2: base_url is not",

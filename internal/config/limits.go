@@ -13,11 +13,16 @@ import (
 
 // Limits is the [limits] table. Every field is a whole number, and 0 means the default.
 type Limits struct {
-	OverlaySize Size `toml:"overlay_size"` // the content that an overlay may hold
-	WriteSize   Size `toml:"write_size"`   // one write_file call
-	SearchSize  Size `toml:"search_size"`  // the largest file that grep searches
-	ReadLines   int  `toml:"read_lines"`   // what read_file returns unasked
-	ReadChars   int  `toml:"read_chars"`
+	OverlaySize    Size `toml:"overlay_size"` // the content that an overlay may hold
+	WriteSize      Size `toml:"write_size"`   // one write_file call
+	EditSize       Size `toml:"edit_size"`    // a file that update_file or apply_patch changes
+	PatchSize      Size `toml:"patch_size"`
+	PatternSize    Size `toml:"pattern_size"`  // a regular expression or glob
+	SearchSize     Size `toml:"search_size"`   // the largest file that grep searches
+	DocumentSize   Size `toml:"document_size"` // a PDF or an image
+	RequestSize    Size `toml:"request_size"`  // a tool call's JSON
+	CallSeconds    int  `toml:"call_seconds"`
+	ObserveSeconds int  `toml:"observe_seconds"` // a call that reads a PDF or asks a model
 }
 
 func (l Limits) check(doc *policy.Document, table string) error {

@@ -1,0 +1,136 @@
+package review
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
+)
+
+// verdict is the owner's decision. What is undecided or rejected stays in the overlay.
+type verdict int
+
+const (
+	undecided verdict = iota
+	accepted
+	rejected
+	discarded
+	mixed // of a file whose hunks have different verdicts
+)
+
+type entryKind int
+
+const (
+	fileEntry   entryKind = iota // one change
+	folderEntry                  // all that is in one ignored folder
+	gitEntry                     // the agent's work in git
+)
+
+// entry is a row of the list.
+type entry struct {
+	kind    entryKind
+	name    string // the path; for git, a title
+	changes []ctl.Change
+	git     []string // lines that describe the work in git
+
+	whole verdict
+	hunks []verdict // once the diff has come; they outrank whole
+
+	asked bool // for the diff
+	patch *patch
+	stale bool // the file is no longer the change that the status named
+	err   error
+}
+
+// entriesOf lists the agent's work in git, then the files, then what is ignored.
+func entriesOf(status *ctl.Status) []*entry {
+	var entries, ignored []*entry
+	git := &entry{kind: gitEntry}
+	commits := 0
+	for _, repository := range status.Git {
+		if len(repository.Commits)+len(repository.Refs) > 0 || repository.Staged {
+			git.git = slices.Concat(git.git, []string{display.GitTitle(repository)}, display.GitLines(repository), []string{""})
+			commits += len(repository.Commits)
+		}
+	}
+	if git.git != nil {
+		git.name = "git: " + display.Count(commits, "commit")
+		entries = append(entries, git)
+	}
+	folders := map[string]*entry{}
+	for _, change := range display.Listed(status.Changes) {
+		e := &entry{name: change.Raw(), changes: []ctl.Change{change}}
+		switch under := change.IgnoredUnder; {
+		case display.ClassOf(change) != display.Ignored:
+			entries = append(entries, e)
+		case under == "":
+			ignored = append(ignored, e)
+		case folders[under] == nil:
+			e.kind, e.name, folders[under] = folderEntry, under, e
+			ignored = append(ignored, e)
+		default:
+			folders[under].changes = append(folders[under].changes, change)
+		}
+	}
+	return append(entries, ignored...)
+}
+
+// identity is the same for two entries only if they show the same thing.
+func (e *entry) identity() string {
+	var id strings.Builder
+	fmt.Fprintln(&id, e.kind, e.name, e.git)
+	for _, change := range e.changes {
+		fmt.Fprintln(&id, change.Raw(), change.Stamp, change.Sensitive, change.Ignored, change.Blocked)
+	}
+	return id.String()
+}
+
+func (e *entry) class() display.Class {
+	if e.kind == gitEntry {
+		return display.Lands
+	}
+	return display.ClassOf(e.changes[0])
+}
+
+func (e *entry) verdict() verdict {
+	if len(e.hunks) == 0 {
+		return e.whole
+	}
+	if slices.Min(e.hunks) != slices.Max(e.hunks) {
+		return mixed
+	}
+	return e.hunks[0]
+}
+
+func (e *entry) decide(v verdict) {
+	e.whole = v
+	for i := range e.hunks {
+		e.hunks[i] = v
+	}
+}
+
+// hunksWith returns the places of the hunks that have a verdict.
+func (e *entry) hunksWith(v verdict) (places []int) {
+	for i, given := range e.hunks {
+		if given == v {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+// objection says why an entry cannot be given a verdict, or is empty.
+func (e *entry) objection(v verdict) string {
+	switch {
+	case v == undecided || v == rejected:
+	case e.stale:
+		return "This has changed since the review began. R reloads."
+	case v == accepted && e.class() == display.Blocked:
+		return "Policy keeps this from landing."
+	case v == discarded && e.kind == gitEntry:
+		return "Only `agentfs discard` drops the agent's work in git."
+	}
+	return ""
+}

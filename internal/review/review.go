@@ -1,0 +1,186 @@
+// Package review is the full-screen review: the owner goes through the changes, decides on each
+// file or hunk, and commits exactly what was shown.
+//
+// The screen works from one status and its revision. A file's diff is fetched when it is first
+// shown, and must carry the stamp that the status gave that change; the commit then expects the
+// revision. So the agent can keep running.
+package review
+
+import (
+	"context"
+	"errors"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/agentfs-go/agentfs/ctl"
+)
+
+// screen is what fills the window.
+type screen int
+
+const (
+	onFiles screen = iota
+	onDiff
+	onHelp
+	onSummary
+	onQuit // asks before decisions are lost
+)
+
+type model struct {
+	ctx    context.Context
+	client *ctl.Client
+	root   string
+	color  bool
+
+	status  *ctl.Status
+	entries []*entry
+	shown   []*entry // those that pass the filter
+	cursor  int      // in shown
+	listTop int
+
+	screen, behind screen // behind is where help, the summary and the question go back to
+	width, height  int
+	scroll         int // the first visible row of the diff
+	hunk           int // the chosen hunk
+	textTop        int // the first visible row of help or the summary
+	laid           layout
+
+	typing bool // keys go to the filter or the search
+	filter string
+	search string
+	notice string
+
+	plan     *Plan
+	checking bool // the plan's dry run is under way
+	accepted bool // the owner confirmed the plan
+}
+
+// Run shows the changes in status, which are those of root. It returns what the owner decided
+// to do, or nil.
+func Run(ctx context.Context, client *ctl.Client, root string, status *ctl.Status, color bool) (*Plan, error) {
+	m := &model{ctx: ctx, client: client, root: root, color: color}
+	m.load(status)
+	_, err := tea.NewProgram(m, tea.WithContext(ctx)).Run()
+	if errors.Is(err, tea.ErrInterrupted) || err == nil && !m.accepted {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return m.plan, nil
+}
+
+// IsEmpty reports whether there is nothing to review.
+func IsEmpty(status *ctl.Status) bool { return len(entriesOf(status)) == 0 }
+
+// load takes a new status, and keeps the decisions about whatever is still the same.
+func (m *model) load(status *ctl.Status) {
+	old := map[string]*entry{}
+	for _, e := range m.entries {
+		old[e.identity()] = e
+	}
+	at := m.current()
+	m.status, m.entries = status, entriesOf(status)
+	for i, e := range m.entries {
+		if same := old[e.identity()]; same != nil && !same.stale {
+			same.changes = e.changes // a conflict may have come or gone
+			m.entries[i] = same
+		}
+	}
+	m.applyFilter()
+	for i, e := range m.shown {
+		if at != nil && e.name == at.name {
+			m.choose(i)
+		}
+	}
+}
+
+// Messages from the commands that ask the daemon.
+type (
+	fetched struct {
+		entry *entry
+		patch *patch
+		stale bool
+		err   error
+	}
+	reloaded struct {
+		status *ctl.Status
+		err    error
+	}
+	checked struct {
+		plan   *Plan
+		result *ctl.Result
+		err    error
+	}
+)
+
+func (m *model) Init() tea.Cmd { return m.fetch() }
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	var cmd tea.Cmd
+	switch msg := msg.(type) {
+	case tea.WindowSizeMsg:
+		m.width, m.height = msg.Width, msg.Height
+	case tea.KeyPressMsg:
+		m.notice = ""
+		cmd = m.press(msg)
+	case fetched:
+		msg.entry.patch, msg.entry.stale, msg.entry.err = msg.patch, msg.stale, msg.err
+		msg.entry.hunks = make([]verdict, msg.patch.hunkCount())
+		msg.entry.decide(msg.entry.whole)
+		m.laid = layout{}
+	case reloaded:
+		if m.notice = "Reloaded. Whatever changed is undecided again."; msg.err != nil {
+			m.notice = msg.err.Error()
+		} else {
+			m.load(msg.status)
+		}
+	case checked:
+		if msg.plan == m.plan {
+			m.checking, m.plan.preview, m.plan.err = false, msg.result, msg.err
+		}
+	}
+	return m, tea.Batch(cmd, m.fetch())
+}
+
+// fetch asks for the diff of the entry under the cursor, once.
+func (m *model) fetch() tea.Cmd {
+	e := m.current()
+	if e == nil || e.asked || e.kind != fileEntry {
+		return nil
+	}
+	e.asked = true
+	change := e.changes[0]
+	return func() tea.Msg {
+		p, stamp, err := fetchPatch(m.ctx, m.client, m.root, change)
+		return fetched{e, p, err == nil && stamp != change.Stamp, err}
+	}
+}
+
+func (m *model) reload() tea.Cmd {
+	return func() tea.Msg {
+		status, err := m.client.Status(m.ctx, ctl.StatusRequest{Root: m.root})
+		return reloaded{status, err}
+	}
+}
+
+// summarize makes the plan, and has the daemon try it.
+func (m *model) summarize(prefer string) tea.Cmd {
+	plan := makePlan(m.root, m.status, m.entries, prefer)
+	m.plan, m.checking = plan, plan.err == nil && plan.Commit != nil
+	if !m.checking {
+		return nil
+	}
+	trial := *plan.Commit
+	trial.DryRun = true
+	return func() tea.Msg {
+		result, err := m.client.Commit(m.ctx, trial, nil)
+		return checked{plan, result, err}
+	}
+}
+
+func (m *model) current() *entry {
+	if m.cursor < len(m.shown) {
+		return m.shown[m.cursor]
+	}
+	return nil
+}

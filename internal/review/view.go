@@ -1,0 +1,252 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/agentfs-go/agentfs/internal/display"
+)
+
+const (
+	// narrow is the width below which the files and the diff take turns.
+	narrow = 80
+	// gutterWidth is for the marker of the chosen hunk, and each hunk's verdict.
+	gutterWidth = 3
+)
+
+func (m *model) bodyHeight() int { return max(m.height-2, 1) }
+
+func (m *model) listWidth() int {
+	if m.width < narrow {
+		return m.width
+	}
+	return min(max(m.width*2/5, 32), 50)
+}
+
+func (m *model) diffWidth() int {
+	if m.width < narrow {
+		return m.width
+	}
+	return m.width - m.listWidth() - 1
+}
+
+// fit pads or cuts styled text to a width.
+func fit(text string, width int) string {
+	text = ansi.Truncate(text, max(width, 0), "…")
+	return text + strings.Repeat(" ", max(width-ansi.StringWidth(text), 0))
+}
+
+func (m *model) View() tea.View {
+	lines := []string{m.paint(fit(m.title(), m.width), reverse)}
+	for _, line := range m.body() {
+		lines = append(lines, fit(line, m.width))
+	}
+	view := tea.NewView(strings.Join(append(lines, fit(m.footer(), m.width)), "\n"))
+	view.AltScreen = true
+	return view
+}
+
+func (m *model) title() string {
+	var counts [mixed + 1]int
+	for _, e := range m.entries {
+		counts[e.verdict()]++
+	}
+	title := " agentfs review: " + m.status.Overlay
+	if m.width < narrow {
+		title = " " + m.status.Overlay
+	}
+	for v, word := range []string{undecided: "undecided", accepted: "accepted", rejected: "rejected", discarded: "to discard", mixed: "in part"} {
+		if counts[v] > 0 {
+			title += fmt.Sprintf("  %d %s", counts[v], word)
+		}
+	}
+	return title
+}
+
+func (m *model) footer() string {
+	switch {
+	case m.notice != "":
+		return " " + m.paint(display.Escape(m.notice), bold)
+	case m.typing && m.screen == onDiff:
+		return " find: " + display.Escape(m.search) + "_"
+	case m.typing:
+		return " filter: " + display.Escape(m.filter) + "_"
+	case m.screen == onQuit:
+		return m.paint(" Quit and forget your decisions? y/n", bold)
+	case m.screen == onSummary && m.ready():
+		return m.paint(" y go ahead  esc back", bold)
+	case m.screen > onDiff:
+		return m.paint(" esc back", faint)
+	case m.width < narrow:
+		return m.paint(" ? help  a r d  tab  c commit  q quit", faint)
+	case m.screen == onDiff:
+		return m.paint(" hunk: a accept  r reject  d discard  n next  tab files  c commit  ? help", faint)
+	case m.filter != "":
+		return m.paint(" filter: "+display.Escape(m.filter)+"  esc shows all  A accepts these  ? help", faint)
+	}
+	return m.paint(" a accept  r reject  d discard  A all  tab hunks  / search  c commit  ? help", faint)
+}
+
+// body returns exactly bodyHeight lines.
+func (m *model) body() []string {
+	lines := make([]string, m.bodyHeight())
+	focus := m.screen
+	switch m.screen {
+	case onHelp:
+		return m.text(lines, strings.Split(help, "\n"))
+	case onSummary:
+		return m.text(lines, m.summary())
+	case onQuit:
+		focus = m.behind
+	}
+	m.listTop = max(min(m.listTop, m.cursor), m.cursor-len(lines)+1)
+	for i := range lines {
+		switch {
+		case m.width >= narrow:
+			lines[i] = m.listLine(m.listTop+i, focus) + m.paint("│", faint) + m.diffLine(m.scroll+i, focus)
+		case focus == onFiles:
+			lines[i] = m.listLine(m.listTop+i, focus)
+		default:
+			lines[i] = m.diffLine(m.scroll+i, focus)
+		}
+	}
+	return lines
+}
+
+// text fills lines with the visible part of a text, wrapped.
+func (m *model) text(lines, text []string) []string {
+	var wrapped []string
+	for _, line := range text {
+		for part := range strings.SplitSeq(ansi.Wrap(line, max(m.width-1, 1), ""), "\n") {
+			wrapped = append(wrapped, " "+part)
+		}
+	}
+	m.textTop = max(0, min(m.textTop, len(wrapped)-len(lines)))
+	copy(lines, wrapped[m.textTop:])
+	return lines
+}
+
+func (m *model) mark(v verdict) string {
+	return m.paint([]string{undecided: " ", accepted: "✓", rejected: "·", discarded: "✗", mixed: "±"}[v],
+		bold, []string{accepted: green, discarded: red, mixed: yellow}[v])
+}
+
+func (m *model) listLine(i int, focus screen) string {
+	width := m.listWidth()
+	if i == 0 && len(m.shown) == 0 {
+		return fit(" Nothing to show.", width)
+	} else if i >= len(m.shown) {
+		return fit("", width)
+	}
+	e := m.shown[i]
+	kind, name := " ", display.Escape(e.name)
+	tag := []string{display.Conflicts: "conflict", display.Sensitive: "sensitive", display.Blocked: "blocked", display.Ignored: "ignored"}[e.class()]
+	color := []string{display.Conflicts: red, display.Sensitive: yellow, display.Blocked: red, display.Ignored: faint}[e.class()]
+	switch e.kind {
+	case gitEntry:
+		color = cyan
+	case folderEntry:
+		name, tag = name+"/", fmt.Sprint(len(e.changes), " ignored")
+	case fileEntry:
+		if kind = letter(e.changes[0]); e.changes[0].Type == "dir" {
+			name += "/"
+		}
+	}
+	if tag != "" {
+		tag = " " + tag + " "
+	}
+	// Of a long path, the end says the most.
+	room := width - len("> [ ] M ") - len(tag)
+	if over := ansi.StringWidth(name) - room; over > 0 {
+		name = ansi.TruncateLeft(name, over+1, "…")
+	}
+	pointer, emphasis := "  ", ""
+	if i == m.cursor {
+		if pointer, emphasis = "> ", bold; focus == onFiles {
+			emphasis = reverse
+		}
+	}
+	return fit(pointer+"["+m.mark(e.verdict())+"] "+m.paint(kind+" "+fit(name, room)+tag, color, emphasis), width)
+}
+
+func (m *model) diffLine(i int, focus screen) string {
+	laid := m.layout()
+	if i >= len(laid.rows) {
+		return ""
+	}
+	r, e := laid.rows[i], laid.entry
+	bar, mark := " ", " "
+	if r.hunk >= 0 && focus == onDiff && (r.hunk == m.hunk || len(e.hunks) == 0) {
+		bar = m.paint("┃", cyan)
+	}
+	if r.hunk >= 0 && r.hunk < len(e.hunks) {
+		mark = m.mark(e.hunks[r.hunk])
+	} else if r.hunk >= 0 {
+		mark = m.mark(e.whole)
+	}
+	return bar + mark + " " + r.styled
+}
+
+// summary says what the plan will do.
+func (m *model) summary() (lines []string) {
+	p := m.plan
+	if p.err != nil {
+		failure := display.AsError(p.err)
+		lines = append(lines, m.paint(display.Escape(failure.Message), bold, red))
+		for _, conflict := range failure.Conflicts {
+			lines = append(lines, "  "+display.Escape(conflict.Raw()+": "+conflict.Why))
+		}
+		if len(failure.Conflicts) > 0 {
+			lines = append(lines, "R reloads what the agent has changed since. For a conflict with your own edits, o prefers the overlay and w the workspace.")
+		}
+		lines = append(lines, "")
+	}
+	if p.Commit == nil && len(p.dropping) == 0 {
+		lines = append(lines, "Nothing is accepted or marked to discard.", "")
+	}
+	if p.Commit != nil && p.Commit.Prefer != "" {
+		lines = append(lines, m.paint("In a conflict, the "+p.Commit.Prefer+" wins.", bold, yellow), "")
+	}
+	if p.gitStays {
+		lines = append(lines, m.paint("The agent's git commits stay in the overlay: this lands files only.", yellow), "")
+	} else if p.Commit != nil && m.entries[0].kind == gitEntry {
+		lines = append(lines, "The agent's work in git lands too.", "")
+	}
+	if p.preview != nil {
+		for _, note := range p.preview.Notes {
+			lines = append(lines, display.Escape(note))
+		}
+		for _, path := range p.preview.Merged {
+			lines = append(lines, "Merges with your edits: "+display.Escape(path))
+		}
+	}
+	if p.staying > 0 {
+		lines = append(lines, "Leave in the overlay: "+display.Count(p.staying, "row"), "")
+	}
+	lines = append(lines, m.section("Discard", p.dropping, discarded)...)
+	return append(lines, m.section("Commit to "+display.Escape(cmp.Or(m.status.Root, m.status.Workspace)), p.landing, accepted)...)
+}
+
+func (m *model) section(title string, entries []*entry, v verdict) []string {
+	if len(entries) == 0 {
+		return nil
+	}
+	lines := []string{m.paint(fmt.Sprintf("%s (%d):", title, len(entries)), bold)}
+	for _, e := range entries {
+		line := "  " + letter(e.changes[0]) + " " + display.Escape(e.name)
+		if e.kind == folderEntry {
+			line = "    " + display.Escape(e.name) + "/ (" + display.Count(len(e.changes), "ignored change") + ")"
+		} else if e.verdict() == mixed {
+			line += fmt.Sprintf(" (%d of %d hunks)", len(e.hunksWith(v)), len(e.hunks))
+		}
+		if e.class() == display.Sensitive {
+			line += m.paint(" (sensitive)", bold, yellow)
+		}
+		lines = append(lines, line)
+	}
+	return append(lines, "")
+}

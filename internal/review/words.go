@@ -1,0 +1,105 @@
+package review
+
+import "unicode"
+
+// maxWordPairs bounds the table that compares two lines word by word.
+const maxWordPairs = 1 << 14
+
+// piece is a stretch of a line that is changed or not.
+type piece struct {
+	text    string
+	changed bool
+}
+
+// words splits a line into runs of letters and digits, runs of spaces, and single other characters.
+func words(line string) (all []string) {
+	class := func(r rune) int {
+		switch {
+		case unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_':
+			return 1
+		case r == ' ':
+			return 2
+		}
+		return 0
+	}
+	start, last := 0, 0
+	for i, r := range line {
+		if i > 0 && (class(r) != last || last == 0) {
+			all, start = append(all, line[start:i]), i
+		}
+		last = class(r)
+	}
+	return append(all, line[start:])
+}
+
+// markWords compares a removed line with the one that replaces it. Lines with little in common
+// get no marks, which would only be noise.
+func markWords(before, after string) (removed, added []piece) {
+	a, b := words(before), words(after)
+	plain := func() ([]piece, []piece) { return []piece{{text: before}}, []piece{{text: after}} }
+	if len(a)*len(b) > maxWordPairs {
+		return plain()
+	}
+	// common[i][j] is the most bytes that a[i:] and b[j:] have in common, in order.
+	common := make([][]int, len(a)+1)
+	for i := len(a); i >= 0; i-- {
+		common[i] = make([]int, len(b)+1)
+		for j := len(b) - 1; j >= 0 && i < len(a); j-- {
+			common[i][j] = max(common[i+1][j], common[i][j+1])
+			if a[i] == b[j] {
+				common[i][j] = max(common[i][j], common[i+1][j+1]+len(a[i]))
+			}
+		}
+	}
+	if 3*common[0][0] < min(len(before), len(after)) {
+		return plain()
+	}
+	for i, j := 0, 0; i < len(a) || j < len(b); {
+		switch {
+		case i < len(a) && j < len(b) && a[i] == b[j] && common[i][j] == common[i+1][j+1]+len(a[i]):
+			removed, added = extend(removed, a[i], false), extend(added, b[j], false)
+			i, j = i+1, j+1
+		case j == len(b) || i < len(a) && common[i+1][j] >= common[i][j+1]:
+			removed = extend(removed, a[i], true)
+			i++
+		default:
+			added = extend(added, b[j], true)
+			j++
+		}
+	}
+	return removed, added
+}
+
+func extend(pieces []piece, text string, changed bool) []piece {
+	if n := len(pieces); n > 0 && pieces[n-1].changed == changed {
+		pieces[n-1].text += text
+		return pieces
+	}
+	return append(pieces, piece{text, changed})
+}
+
+// markHunk splits each line of a hunk, without its sign, into pieces. A run of removed lines is
+// compared line by line with the run of added ones that follows it.
+func markHunk(lines []string) [][]piece {
+	marked := make([][]piece, len(lines))
+	run := func(from int, sign byte) int {
+		for from < len(lines) && lines[from][0] == sign {
+			from++
+		}
+		return from
+	}
+	for i := 0; i < len(lines); {
+		added := run(i, '-')
+		end := run(added, '+')
+		for k := 0; i+k < added && added+k < end; k++ {
+			marked[i+k], marked[added+k] = markWords(lines[i+k][1:], lines[added+k][1:])
+		}
+		i = max(end, i+1)
+	}
+	for i, line := range lines {
+		if marked[i] == nil {
+			marked[i] = []piece{{text: line[1:]}}
+		}
+	}
+	return marked
+}
