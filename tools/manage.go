@@ -151,6 +151,9 @@ func (a manageArgs) transfer(ctx context.Context, e *view.Edit, from, to view.Pl
 	if err := a.checkEnds(from, to); err != nil {
 		return nil, err
 	}
+	if target, err := e.Follow(from); from.IsLink() && err == nil && target.String() == to.String() && to.Info != nil {
+		return nil, fault.Invalid.New("%q is a link to %q, and would replace it", from, to).Hintf("give another new_path")
+	}
 	copying := copier{ctx: ctx, edit: e, dryRun: a.DryRun}
 	if a.Operation == "copy" {
 		return []string{to.String()}, copying.copy(from, to)

@@ -22,13 +22,19 @@ type splicer struct {
 	locator
 	added map[int][]text.Line // by the line that they go before
 	ended bool                // whether the result ends in a newline
+	// Git made the patch from this very content, so each byte of it is meant.
+	verbatim bool
 }
 
 // Apply returns content with the file's hunks applied. A byte order mark that
 // the hunks do not mention stays. The threshold is that of apply_patch.
 func (f *File) Apply(ctx context.Context, content string, threshold float64) (string, []Match, error) {
-	content, marked := strings.CutPrefix(content, text.BOM)
-	s := &splicer{locator: locator{ctx: ctx, lines: text.Split(content)}, added: map[int][]text.Line{}}
+	s := &splicer{added: map[int][]text.Line{}, verbatim: isBlob(f.oldID, content)}
+	marked := false
+	if !s.verbatim {
+		content, marked = strings.CutPrefix(content, text.BOM)
+	}
+	s.locator = locator{ctx: ctx, lines: text.Split(content)}
 	if marked && content == "" && len(f.Hunks) > 0 && len(f.Hunks[0].old()) > 0 {
 		s.lines = []text.Line{{}} // to git, the mark alone is a line
 	}
@@ -40,13 +46,13 @@ func (f *File) Apply(ctx context.Context, content string, threshold float64) (st
 		p, err := s.locate(h, f.Format, threshold)
 		if err == nil {
 			// A patch that has the file's own endings means the endings that it adds, too.
-			err = s.splice(p, withCR && s.sameEndings(p), f.Format)
+			err = s.splice(p, (withCR || s.verbatim) && s.sameEndings(p), f.Format)
 		}
 		if err != nil {
 			cause := fault.From(err)
 			return "", nil, cause.Code.New("hunk %d of %d: %s", i+1, len(f.Hunks), cause.Message).Hintf("%s", cause.Hint)
 		}
-		if old := p.hunk.old(); p.at == 0 && len(old) > 0 && old[0].Op == '-' && strings.HasPrefix(old[0].Text, text.BOM) {
+		if old := p.hunk.old(); !s.verbatim && p.at == 0 && len(old) > 0 && old[0].Op == '-' && strings.HasPrefix(old[0].Text, text.BOM) {
 			keepMark = false
 			s.dropUnbackedMark(marked)
 		}
@@ -121,11 +127,14 @@ func (s *splicer) replace(at int, run Hunk, ownEndings bool) error {
 		texts[i] = line.Text
 	}
 	reindent(texts, removed, was)
-	revived, err := text.Revive(strings.Join(texts, "\n"), text.Join(was))
-	if err != nil {
-		return err
+	if !s.verbatim {
+		revived, err := text.Revive(strings.Join(texts, "\n"), text.Join(was))
+		if err != nil {
+			return err
+		}
+		texts = strings.Split(revived, "\n")
 	}
-	for i, line := range strings.Split(revived, "\n") {
+	for i, line := range texts {
 		end := "\n"
 		switch {
 		case ownEndings && added[i].CR:

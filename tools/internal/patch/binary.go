@@ -3,10 +3,7 @@ package patch
 import (
 	"bytes"
 	"compress/zlib"
-	"crypto/sha1"
-	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"strings"
 
@@ -51,11 +48,8 @@ func (p *parser) binary(oldID string) (*Binary, error) {
 
 // Apply returns the new content of a file, which may have at most limit bytes.
 func (b *Binary) Apply(old []byte, limit int64) ([]byte, error) {
-	if strings.Trim(b.oldID, "0") != "" {
-		blob := append(fmt.Appendf(nil, "blob %d\x00", len(old)), old...)
-		if !strings.HasPrefix(fmt.Sprintf("%x", sha1.Sum(blob)), b.oldID) && !strings.HasPrefix(fmt.Sprintf("%x", sha256.Sum256(blob)), b.oldID) {
-			return nil, fault.NoMatch.New("the binary patch was made from other content").Hintf("make the patch again from the file as it is")
-		}
+	if strings.Trim(b.oldID, "0") != "" && !isBlob(b.oldID, string(old)) {
+		return nil, fault.NoMatch.New("the binary patch was made from other content").Hintf("make the patch again from the file as it is")
 	}
 	inflater, err := zlib.NewReader(bytes.NewReader(b.compressed))
 	var data []byte

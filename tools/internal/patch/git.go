@@ -1,6 +1,9 @@
 package patch
 
 import (
+	"crypto/sha1"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
 	"strconv"
 	"strings"
@@ -29,7 +32,7 @@ func (p *parser) git() (File, error) {
 			h.renamedTo = unquoted(value)
 		case "index":
 			ids, mode, _ := strings.Cut(value, " ")
-			if h.oldID, _, _ = strings.Cut(ids, ".."); mode != "" {
+			if f.oldID, _, _ = strings.Cut(ids, ".."); mode != "" {
 				err = p.mode(&f, mode, false)
 			}
 		case "":
@@ -42,11 +45,19 @@ func (p *parser) git() (File, error) {
 	}
 }
 
+// isBlob reports whether content has the git object id that starts with id.
+func isBlob(id, content string) bool {
+	if len(id) < 4 { // git abbreviates no further
+		return false
+	}
+	blob := fmt.Appendf(nil, "blob %d\x00%s", len(content), content)
+	return strings.HasPrefix(fmt.Sprintf("%x", sha1.Sum(blob)), id) || strings.HasPrefix(fmt.Sprintf("%x", sha256.Sum256(blob)), id)
+}
+
 // gitHeader is what the lines before --- say about a file's names.
 type gitHeader struct {
 	name      string
 	renamedTo string
-	oldID     string
 	prefixed  bool // names start with a folder such as b/
 }
 
@@ -105,7 +116,7 @@ func (p *parser) gitContent(f *File, h gitHeader) error {
 	f.Names = []string{name}
 	var err error
 	if p.peek(0) == "GIT binary patch" {
-		f.Binary, err = p.binary(h.oldID)
+		f.Binary, err = p.binary(f.oldID)
 	} else if strings.HasPrefix(p.peek(0), "Binary files ") {
 		if f.Action != Delete {
 			return p.noBinaryData()

@@ -50,6 +50,8 @@ type File struct {
 	// Step numbers the commits of a series. Within one, a git diff's sources
 	// are the files as they were before it, in whatever order it lists them.
 	Step int
+
+	oldID string // the start of the id of the git blob that it was made from
 }
 
 // Hunk is one run of changes, with its context.

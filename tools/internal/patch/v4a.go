@@ -3,6 +3,8 @@ package patch
 import (
 	"slices"
 	"strings"
+
+	"github.com/agentfs-go/agentfs/tools/internal/text"
 )
 
 // directive splits a V4A line such as "*** Update File: a.txt".
@@ -17,6 +19,7 @@ func directive(line string) (name, argument string, ok bool) {
 func (p *parser) v4a() ([]File, error) {
 	var files []File
 	var padded []int // files that are made under the spelling whose authors pad their lines
+	begun := false   // and not yet ended
 	for inside := true; !p.done(); {
 		name, path, ok := directive(p.peek(0))
 		f := File{Format: V4A, Names: []string{path}, Step: len(files)}
@@ -26,7 +29,8 @@ func (p *parser) v4a() ([]File, error) {
 			p.at++
 			continue
 		case name == "begin patch", name == "end patch":
-			inside = name == "begin patch"
+			begun = name == "begin patch"
+			inside = begun
 			p.at++
 			continue
 		case !ok, name == "move to":
@@ -49,6 +53,9 @@ func (p *parser) v4a() ([]File, error) {
 			return nil, err
 		}
 		files, inside = append(files, f), true
+	}
+	if begun {
+		return nil, p.fail("*** End Patch is missing, so the patch may have been cut short").Hintf("send the whole patch, with *** End Patch as its last line")
 	}
 	unpadNewFiles(files, padded)
 	return files, nil
@@ -114,8 +121,8 @@ func (p *parser) v4aAdd(f *File) error {
 	var h Hunk
 	end := p.v4aEnd()
 	lines := p.lines[p.at:end]
-	for end == len(p.lines) && len(lines) > 0 && !hasOp(lines[len(lines)-1].Text) {
-		lines = lines[:len(lines)-1] // a wrapper's end, where End Patch is missing
+	if fence := slices.IndexFunc(lines, func(l text.Line) bool { return isFence(l.Text) }); fence >= 0 && end == len(p.lines) {
+		lines = lines[:fence]
 	}
 	for _, line := range lines {
 		if !isBlank(line.Text) && line.Text[0] != '+' && !strings.HasPrefix(line.Text, `\ `) {

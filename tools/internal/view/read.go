@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -125,13 +124,15 @@ func (p Place) Open() (afero.File, error) {
 }
 
 // Peek is Open for a file whose content the caller will not be shown whole.
-// The overlay tells an informed overwrite from a blind one by what was read,
-// and does not count a read made with O_NOATIME.
+// The overlay tells an informed overwrite from a blind one by what was read.
 func (p Place) Peek() (afero.File, error) {
-	if _, ok := p.Root.Fs.(transactor); !ok && !p.Root.atomic {
+	peeker, ok := p.Root.Fs.(interface {
+		Peek(name string) (afero.File, error)
+	})
+	if !ok {
 		return p.Open()
 	}
-	file, err := p.Root.Fs.OpenFile(p.Name, os.O_RDONLY|syscall.O_NOATIME, 0)
+	file, err := peeker.Peek(p.Name)
 	if err != nil {
 		return nil, fault.At(p.String(), err)
 	}
