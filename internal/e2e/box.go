@@ -33,7 +33,8 @@ type Box struct {
 	// Env is the environment of commands, with agentfs on PATH. Append to it to set a variable.
 	Env []string
 
-	t testing.TB
+	t         testing.TB
+	terminals int
 }
 
 // New returns a box whose workspace holds these files.

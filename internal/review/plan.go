@@ -66,8 +66,10 @@ func makePlan(root string, status *ctl.Status, entries []*entry, prefer string) 
 		for _, file := range hunks {
 			paths = append(paths, file.Raw())
 		}
-		request.Selection, request.Hunks = ctl.Select(root, paths...), hunks
-		p.Commit = request
+		if len(paths) > 0 { // none would mean all
+			request.Selection, request.Hunks = ctl.Select(root, paths...), hunks
+			p.Commit = request
+		}
 	}
 	return p
 }

@@ -1,0 +1,20 @@
+package display
+
+import "testing"
+
+func TestEscape(t *testing.T) {
+	for text, want := range map[string]string{
+		"plain größe 日本 \ufffd":   "plain größe 日本 \ufffd",
+		"a\nb\tc\r":               `a\nb\tc\r`,
+		"\x1b]0;title\a\x7f":      `\x1b]0;title\x07\x7f`,
+		"caf\xe9\x9b":             `caf\xe9\x9b`,
+		"\u009b \u202e \u2028 ok": `\u009b \u202e \u2028 ok`,
+	} {
+		if got := Escape(text); got != want {
+			t.Errorf("Escape(%q) = %q, want %q", text, got, want)
+		}
+	}
+	if got := EscapeText("a\tb\r\n"); got != "a\tb\\r\n" {
+		t.Errorf("EscapeText gave %q", got)
+	}
+}

@@ -1,0 +1,70 @@
+package review
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/agentfs-go/agentfs/ctl"
+)
+
+func change(kind, path string) ctl.Change {
+	path, dir := strings.CutSuffix(path, "/")
+	return ctl.Change{Name: ctl.NameOf(path), Kind: kind, Type: map[bool]string{true: "dir", false: "file"}[dir]}
+}
+
+func planFor(changes []ctl.Change, verdicts map[string]verdict) *Plan {
+	status := &ctl.Status{Changes: changes}
+	entries := entriesOf(status)
+	for _, e := range entries {
+		e.decide(verdicts[e.name])
+	}
+	return makePlan("", status, entries, "")
+}
+
+func TestAFolderIsNamedOnlyIfAllInItAgrees(t *testing.T) {
+	changes := []ctl.Change{change(ctl.Deleted, "d/"), change(ctl.Deleted, "d/1"), change(ctl.Deleted, "d/2"), change(ctl.Added, "z")}
+	if got := planFor(changes, map[string]verdict{"d/1": accepted}).Commit.Paths; !slices.Equal(got, []string{"d/1"}) {
+		t.Errorf("with one file accepted, the commit names %q", got)
+	}
+	if got := planFor(changes, map[string]verdict{"d/1": accepted, "d/2": accepted}).Commit.Paths; !slices.Equal(got, []string{"d/1", "d/2", "d"}) {
+		t.Errorf("with both accepted, the commit names %q", got)
+	}
+}
+
+func TestARenamedFolderCannotCarryARejectedEdit(t *testing.T) {
+	changes := []ctl.Change{change(ctl.Renamed, "d/"), change(ctl.Modified, "d/1")}
+	if planFor(changes, map[string]verdict{"d": accepted, "d/1": rejected}).err == nil {
+		t.Error("the plan would land the rejected edit")
+	}
+	if err := planFor(changes, map[string]verdict{"d": accepted, "d/1": accepted}).err; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAnIgnoredFolderDoesNotCarryASensitiveFile(t *testing.T) {
+	changes := []ctl.Change{change(ctl.Added, "out/.envrc"), change(ctl.Added, "out/a")}
+	for i := range changes {
+		changes[i].Ignored, changes[i].IgnoredUnder, changes[i].Sensitive = true, "out", i == 0
+	}
+	if got := planFor(changes, map[string]verdict{"out": accepted}).Commit.Paths; !slices.Equal(got, []string{"out/a"}) {
+		t.Errorf("the commit names %q", got)
+	}
+	// No paths at all would mean everything.
+	if plan := planFor(changes[:1], map[string]verdict{"out": accepted}); plan.Commit != nil {
+		t.Errorf("the commit is %+v", plan.Commit)
+	}
+}
+
+func BenchmarkOpenOnTenThousandChanges(b *testing.B) {
+	status := new(ctl.Status)
+	for i := range 10_000 {
+		status.Changes = append(status.Changes, change(ctl.Added, fmt.Sprintf("dir%d/file%d", i/100, i)))
+	}
+	for b.Loop() {
+		m := &model{width: 120, height: 50, color: true}
+		m.load(status)
+		m.View()
+	}
+}
