@@ -1,0 +1,102 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// credentialStores are the usual places of keys, tokens, cookies and typed
+// passwords. Policy's built-in secret names, such as .netrc, hold in home too.
+const credentialStores = `
+~/.ssh ${GNUPGHOME:-~/.gnupg} ${PASSWORD_STORE_DIR:-~/.password-store} ~/.pki ~/.Xauthority
+${XDG_DATA_HOME:-~/.local/share}/keyrings ${XDG_DATA_HOME:-~/.local/share}/kwalletd
+~/.aws ${AZURE_CONFIG_DIR:-~/.azure} ${CLOUDSDK_CONFIG:-~/.config/gcloud} ~/.oci ~/.kube ~/.minikube
+${DOCKER_CONFIG:-~/.docker}/config.json ${XDG_CONFIG_HOME:-~/.config}/containers/auth.json
+~/.terraform.d/credentials.tfrc.json ~/.terraformrc ~/.pulumi/credentials.json ~/.databrickscfg ~/.boto ~/.fly/config.yml
+${XDG_CONFIG_HOME:-~/.config}/gh ${XDG_CONFIG_HOME:-~/.config}/hub ${XDG_CONFIG_HOME:-~/.config}/glab-cli
+${XDG_CONFIG_HOME:-~/.config}/git/credentials ~/.git-credential-cache ${XDG_CONFIG_HOME:-~/.config}/github-copilot
+${XDG_CONFIG_HOME:-~/.config}/op ${XDG_CONFIG_HOME:-~/.config}/1Password ${XDG_CONFIG_HOME:-~/.config}/sops
+${XDG_CONFIG_HOME:-~/.config}/rclone ${XDG_CONFIG_HOME:-~/.config}/doctl ${XDG_CONFIG_HOME:-~/.config}/.wrangler
+${CARGO_HOME:-~/.cargo}/credentials ${CARGO_HOME:-~/.cargo}/credentials.toml ~/.gem/credentials
+${XDG_CONFIG_HOME:-~/.config}/composer/auth.json ${XDG_CONFIG_HOME:-~/.config}/pypoetry/auth.toml
+${HF_HOME:-~/.cache/huggingface}/token ${HF_HOME:-~/.cache/huggingface}/stored_tokens
+~/.mozilla ${XDG_CONFIG_HOME:-~/.config}/mozilla ~/.thunderbird ~/snap/firefox ~/snap/chromium ~/.var/app
+${XDG_CONFIG_HOME:-~/.config}/google-chrome ${XDG_CONFIG_HOME:-~/.config}/chromium ${XDG_CONFIG_HOME:-~/.config}/Slack
+${XDG_CONFIG_HOME:-~/.config}/BraveSoftware ${XDG_CONFIG_HOME:-~/.config}/microsoft-edge
+~/.bash_history ~/.zsh_history ${XDG_DATA_HOME:-~/.local/share}/fish/fish_history
+~/.netrc ~/.git-credentials ~/.pgpass ~/.pypirc ~/.vault-token`
+
+// mixedSettings hold a package manager's settings, which builds need, and
+// sometimes its token. They are hidden only then.
+const mixedSettings = `~/.npmrc ~/.yarnrc.yml ~/.bunfig.toml ~/.m2/settings.xml ~/.gradle/gradle.properties`
+
+// systemSecrets can be read by root without any capability.
+const systemSecrets = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssl/private /etc/krb5.keytab /etc/wireguard
+/etc/ssh/ssh_host_rsa_key /etc/ssh/ssh_host_ecdsa_key /etc/ssh/ssh_host_ed25519_key /etc/NetworkManager/system-connections`
+
+// credentials returns the paths in these homes, and elsewhere, that a sandbox hides by default.
+func (p *Plan) credentials(homes []string) []string {
+	templates := strings.Fields(credentialStores)
+	for _, profile := range p.profiles {
+		templates = slices.Concat(templates, profile.Keep, profile.Reveal)
+	}
+	if os.Geteuid() == 0 {
+		templates = append(templates, strings.Fields(systemSecrets)...)
+	}
+	paths := everyPlace(templates, homes)
+	for _, path := range everyPlace(strings.Fields(mixedSettings), homes) {
+		if holdsToken(head(path)) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func holdsToken(settings string) bool {
+	for line := range strings.Lines(strings.ToLower(settings)) {
+		line = strings.TrimSpace(line)
+		named := slices.ContainsFunc([]string{"_auth", "token", "password", "secret"}, func(word string) bool { return strings.Contains(line, word) })
+		fromVariable := strings.Contains(line, "${")
+		if (named || hasPasswordURL(line)) && !fromVariable && line[0] != '#' && line[0] != ';' {
+			return true
+		}
+	}
+	return false
+}
+
+// everyPlace expands paths both as the environment says and as if it said
+// nothing, for each home: a variable that moves a store leaves the old one behind.
+func everyPlace(templates, homes []string) (paths []string) {
+	for _, template := range templates {
+		usual := template
+		if rest, ok := strings.CutPrefix(template, "${"); ok {
+			_, fallback, _ := strings.Cut(rest, ":-")
+			usual = strings.Replace(fallback, "}", "", 1)
+		}
+		if rest, ok := strings.CutPrefix(usual, "~/"); ok {
+			for _, home := range homes {
+				paths = append(paths, home+"/"+rest)
+			}
+		}
+		paths = append(paths, expandAll([]string{template})...)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
+// homes returns HOME, and the account's own home folder if that is another.
+func (p *Plan) homes() []string {
+	homes := []string{p.request.Home}
+	accounts, _ := os.ReadFile("/etc/passwd")
+	for line := range strings.Lines(string(accounts)) {
+		if fields := strings.Split(line, ":"); len(fields) > 5 && fields[2] == strconv.Itoa(os.Geteuid()) {
+			if home, err := filepath.EvalSymlinks(fields[5]); err == nil && !slices.Contains(homes, home) {
+				homes = append(homes, home)
+			}
+		}
+	}
+	return homes
+}

@@ -1,0 +1,145 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
+	"github.com/agentfs-go/agentfs/internal/state"
+)
+
+const (
+	// hostSession points at the owner's desktop and terminal, which the sandbox cannot reach.
+	hostSession = `DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS SSH_AGENT_PID SSH_TTY GPG_TTY GPG_AGENT_INFO
+TMUX TMUX_PANE STY NOTIFY_SOCKET GIT_ASKPASS PWD`
+	// hostProxy is replaced, or of no use, in a network of the sandbox's own.
+	hostProxy = "http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY"
+	// scratchFolders must be writable. Without them, programs use a folder in home or /tmp.
+	scratchFolders = "TMPDIR TMP TEMP XDG_CACHE_HOME XDG_STATE_HOME GOCACHE GOTMPDIR npm_config_cache NPM_CONFIG_CACHE PIP_CACHE_DIR UV_CACHE_DIR"
+)
+
+type environment map[string]string
+
+func (p *Plan) setEnvironment(options Options) error {
+	named, given := slices.Clone(p.config.Sandbox.Env), environment{}
+	for _, path := range options.EnvFiles {
+		if err := given.readFile(path); err != nil {
+			return err
+		}
+	}
+	for _, entry := range options.Env {
+		switch name, value, assigns := strings.Cut(entry, "="); {
+		case assigns && config.IsVariableName(name):
+			given[name] = value
+		case !assigns && config.IsVariableName(strings.TrimSuffix(name, "*")):
+			named = append(named, name)
+		default:
+			return invalid("write --env NAME, --env NAME=value or --env 'PREFIX_*'", "--env: %.40q is not the name of a variable", name)
+		}
+	}
+	env := p.inherit(named)
+	env.spareGitSigning()
+	p.pinPnpmStore(env)
+	maps.Copy(env, given)
+	env["PATH"] = insidePath(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin"))
+	env["XDG_RUNTIME_DIR"] = jail.RuntimeDir()
+	env["AGENTFS_SOCKET"], env["AGENTFS_WORKSPACE"], env["AGENTFS_NAME"] = insideSocket, p.at.Workspace, p.at.Name
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		p.spec.Env = append(p.spec.Env, name+"="+env[name])
+	}
+	return nil
+}
+
+// inherit returns what the command gets of this process's environment. The owner has named some variables.
+func (p *Plan) inherit(named []string) environment {
+	env := environment{}
+	useless, scratch := strings.Fields(hostSession), strings.Fields(scratchFolders)
+	if p.request.Offline {
+		useless = append(useless, strings.Fields(hostProxy)...)
+	}
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		switch {
+		case lists(named, name):
+		case name == p.config.Model.APIKeyEnv:
+			if lists(p.profile.Env, name) {
+				p.warnings = append(p.warnings, fmt.Sprintf("%s is the key of [model], and stays outside; --env %[1]s gives it to the agent too", name))
+			}
+			continue
+		case lists(p.profile.Env, name):
+		case isCredential(name, value):
+			if strings.HasPrefix(name, "GIT_CONFIG_VALUE_") {
+				env[name] = "" // git fails if one is missing
+			}
+			continue
+		case slices.Contains(useless, name):
+			continue
+		case slices.Contains(scratch, name):
+			if dir, err := state.Resolve(value); err != nil || !p.canWrite(dir) {
+				continue
+			}
+		}
+		env[name] = value
+	}
+	return env
+}
+
+func lists(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		prefix, wild := strings.CutSuffix(pattern, "*")
+		return name == pattern || wild && strings.HasPrefix(name, prefix)
+	})
+}
+
+// spareGitSigning lets git commit although the owner's signing keys are hidden.
+func (env environment) spareGitSigning() {
+	count, _ := strconv.Atoi(env["GIT_CONFIG_COUNT"])
+	for _, key := range []string{"commit.gpgSign", "tag.gpgSign"} {
+		env[fmt.Sprint("GIT_CONFIG_KEY_", count)], env[fmt.Sprint("GIT_CONFIG_VALUE_", count)] = key, "false"
+		count++
+	}
+	env["GIT_CONFIG_COUNT"] = strconv.Itoa(count)
+}
+
+// pinPnpmStore names pnpm's usual store. On finding home and workspace on
+// different mounts pnpm would choose another, and then refuse the node_modules
+// that it made outside. npm warns of the variable, so it is set only for pnpm's users.
+func (p *Plan) pinPnpmStore(env environment) {
+	_, notInstalled := exec.LookPath("pnpm")
+	_, noLockFile := os.Stat(filepath.Join(p.at.Workspace, "pnpm-lock.yaml"))
+	if notInstalled != nil && noLockFile != nil || env["npm_config_store_dir"] != "" || env["pnpm_config_store_dir"] != "" {
+		return
+	}
+	for _, settings := range []string{p.at.Workspace + "/.npmrc", p.request.Home + "/.npmrc", config.Expand("${XDG_CONFIG_HOME:-~/.config}/pnpm/rc")} {
+		if strings.Contains(head(settings), "store-dir") {
+			return
+		}
+	}
+	store := filepath.Join(cmp.Or(env["PNPM_HOME"], config.Expand("${XDG_DATA_HOME:-~/.local/share}/pnpm")), "store")
+	if resolved, err := state.Resolve(store); err != nil || !p.canWrite(resolved) {
+		store = p.request.Home + "/.local/share/pnpm/store"
+	}
+	env["npm_config_store_dir"], env["pnpm_config_store_dir"] = store, store
+}
+
+// insidePath puts agentfs on a PATH. It also follows the links that version
+// managers such as fnm keep in /run or /tmp, which the sandbox has anew.
+func insidePath(path string) string {
+	dirs := filepath.SplitList(path)
+	for i, dir := range dirs {
+		if holds("/run", dir) || holds("/tmp", dir) {
+			if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+				dirs[i] = resolved
+			}
+		}
+	}
+	return insideBin + ":" + strings.Join(dirs, ":")
+}

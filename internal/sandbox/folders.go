@@ -1,0 +1,120 @@
+package sandbox
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
+	"github.com/agentfs-go/agentfs/internal/state"
+)
+
+// locate makes real, absolute paths of a config's list, whose relative paths
+// start at the workspace, and of a flag's, whose paths start where the user stands.
+func (p *Plan) locate(configured, flagged []string) (paths []string, err error) {
+	for i, path := range slices.Concat(configured, flagged) {
+		base := p.spec.Dirs[0]
+		if i < len(configured) {
+			path, base = config.Expand(path), p.at.Workspace
+		} else if strings.HasPrefix(path, "~/") { // a shell leaves the one in --flag=~/dir alone
+			path = os.Getenv("HOME") + path[1:]
+		}
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(base, path)
+		}
+		if path, err = state.Resolve(path); err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), nil
+}
+
+func (p *Plan) allowWrites(options Options) (err error) {
+	if p.request.AllowWrite, err = p.locate(p.config.Sandbox.AllowWrite, options.AllowWrite); err != nil {
+		return err
+	}
+	for _, dir := range p.request.AllowWrite {
+		kernels := slices.ContainsFunc([]string{"/dev", "/proc", "/sys"}, func(top string) bool { return holds(top, dir) })
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return invalid("make the folder first", "--allow-write: %s is not a folder", dir)
+		} else if kernels || holds(dir, insideBin) || slices.Contains(p.roots(), dir) {
+			return invalid("name a folder inside it, or beside it", "--allow-write: %s cannot be written through", dir)
+		}
+		p.bind(jail.Direct, Folder{dir, dir})
+	}
+	return nil
+}
+
+func (p *Plan) placeNative(options Options) (err error) {
+	if p.request.Native, err = p.locate(p.config.Sandbox.Native, options.Native); err != nil {
+		return err
+	}
+	const hint = "name a folder that a build fills, such as node_modules, target or ~/.cache/go-build"
+	for _, dir := range p.request.Native {
+		inside := func(outer string) bool { return outer != dir && holds(outer, dir) }
+		overlaps := func(other string) bool { return holds(other, dir) || holds(dir, other) }
+		switch info, err := os.Stat(dir); {
+		case !slices.ContainsFunc(p.roots(), inside):
+			return invalid(hint, "--native: %s is not inside the workspace, your home or another root", dir)
+		case slices.ContainsFunc(p.roots(), func(root string) bool { return holds(dir, root) }) || strings.Contains(dir+"/", "/.git/"):
+			return invalid(hint, "--native: %s holds files that must stay in the view", dir)
+		case err == nil && !info.IsDir():
+			return invalid(hint, "--native: %s is not a folder", dir)
+		case slices.ContainsFunc(p.request.Native, inside) || slices.ContainsFunc(p.request.AllowWrite, overlaps):
+			return invalid("leave out one of them", "--native: %s overlaps another --native or --allow-write folder", dir)
+		}
+	}
+	return nil
+}
+
+// outsideGitDir returns the git directory of a linked worktree or a submodule, or "".
+//
+// In a stranger's archive, .git may point anywhere. So the directory must point
+// back at the workspace, as git makes it do.
+func outsideGitDir(workspace string) string {
+	dir := followPointer(workspace, ".git", "gitdir: ")
+	if dir == "" {
+		return ""
+	}
+	if common := followPointer(dir, "commondir", ""); common != "" {
+		if followPointer(dir, "gitdir", "") == workspace+"/.git" && filepath.Dir(dir) == common+"/worktrees" {
+			return common
+		}
+	} else if followPointer(dir, "config", "\tworktree = ") == workspace {
+		return dir
+	}
+	return ""
+}
+
+// followPointer returns the real path that a file in dir gives after a prefix, or "".
+func followPointer(dir, name, prefix string) string {
+	for line := range strings.Lines(head(filepath.Join(dir, name))) {
+		if path, ok := strings.CutPrefix(strings.TrimRight(line, "\r\n"), prefix); ok {
+			if !filepath.IsAbs(path) {
+				path = filepath.Join(dir, path)
+			}
+			path, _ = filepath.EvalSymlinks(path)
+			return path
+		}
+	}
+	return ""
+}
+
+// head returns the start of a regular file, or "".
+func head(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, 64<<10))
+	return string(text)
+}

@@ -1,0 +1,105 @@
+package jail
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// The versions of Landlock that brought what a jail uses.
+const (
+	landlockScopes      = 6 // Linux 6.12
+	landlockResolveUnix = 9
+)
+
+// accessResolveUnix is LANDLOCK_ACCESS_FS_RESOLVE_UNIX.
+const accessResolveUnix = 1 << 16
+
+// confine takes from this thread, and so from the command, all that building the jail needed.
+func confine() error {
+	for _, step := range []struct {
+		what string
+		do   func() error
+	}{
+		// Init's other threads keep their capabilities, so nothing may trace it or read its /proc.
+		{"protecting init", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
+		{"setting no_new_privs", func() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) }},
+		{"dropping capabilities", dropCapabilities},
+		{"applying Landlock", applyLandlock},
+		{"applying seccomp", applySeccomp},
+	} {
+		if err := step.do(); err != nil {
+			return fmt.Errorf("%s: %w", step.what, err)
+		}
+	}
+	return nil
+}
+
+// dropCapabilities empties the bounding set too, from which root would refill at exec.
+func dropCapabilities() error {
+	for capability := uintptr(0); ; capability++ {
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); errors.Is(err, unix.EINVAL) && capability > 0 {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	var none [2]unix.CapUserData
+	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+}
+
+// landlockVersion returns 0 where there is no Landlock.
+func landlockVersion() int {
+	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	if errno != 0 {
+		return 0
+	}
+	return int(version)
+}
+
+// ScopesSockets reports whether the kernel can keep a jail that shares the
+// host's network away from the host's abstract sockets.
+func ScopesSockets() bool { return landlockVersion() >= landlockScopes }
+
+// landlockGuardsPaths reports whether Landlock will refuse the host's sockets by path.
+//
+// Any rule about files makes Landlock forbid mounting, even in a nested user
+// namespace, and an agent's own bubblewrap would not start. So only root gets
+// such a rule, who cannot nest anyway: mapping uid 0 takes a capability.
+func landlockGuardsPaths() bool { return os.Geteuid() == 0 && landlockVersion() >= landlockResolveUnix }
+
+func applyLandlock() error {
+	if !ScopesSockets() {
+		return nil
+	}
+	attr := unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL}
+	var allowed map[string]uint64
+	if landlockGuardsPaths() {
+		// Moving a file between folders is refused unless it is both handled and allowed.
+		attr.Handled_access_fs = accessResolveUnix | unix.LANDLOCK_ACCESS_FS_REFER
+		allowed = map[string]uint64{"/": unix.LANDLOCK_ACCESS_FS_REFER, "/run": accessResolveUnix}
+	}
+	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	if errno != 0 {
+		return errno
+	}
+	defer unix.Close(int(ruleset))
+	for path, access := range allowed {
+		fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
+		_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+		if _ = unix.Close(fd); errno != 0 {
+			return errno
+		}
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package jail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/signal"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// The exit statuses of a command that never ran, as env(1) has them.
+const (
+	StatusNoJail    = 125
+	StatusCannotRun = 126
+	StatusNotFound  = 127
+)
+
+// BuildError says that the jail could not be built. Nothing was run.
+type BuildError struct {
+	Errno   unix.Errno // 0 if no system call failed
+	Message string
+}
+
+func (e *BuildError) Error() string { return e.Message }
+
+func buildError(err error) *BuildError {
+	errno, _ := errors.AsType[unix.Errno](err)
+	return &BuildError{errno, err.Error()}
+}
+
+// Loopback connects to a port on the jail's own loopback.
+type Loopback func(port uint16) (net.Conn, error)
+
+// Run runs the command with this process's streams, terminal and signals, and
+// returns its exit status: 128 plus the signal, if one ended it. With an error
+// the status is one of the constants above. By then every process of the jail
+// is gone. Cancelling ctx kills them.
+//
+// Under NetProxy, serve is called in a goroutine with the jail's listener, which
+// is closed when the command has ended.
+func Run(ctx context.Context, spec *Spec, serve func(net.Listener, Loopback)) (status int, err error) {
+	cmd, control, dial, err := start(spec)
+	if err != nil {
+		return StatusNoJail, buildError(err)
+	}
+	defer control.file.Close()
+	defer dial.file.Close()
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
+
+	s := supervisor{control: control, loopback: dialer(dial), serve: serve}
+	status, err = s.watch()
+	if err != nil {
+		_ = cmd.Process.Kill()
+	}
+	if s.terminal != nil {
+		s.terminal.close()
+	}
+	if s.listener != nil {
+		s.listener.Close()
+	}
+	if lost, ok := errors.AsType[*fs.PathError](cmd.Wait()); ok && err == nil {
+		return StatusNoJail, fmt.Errorf("the command's output was lost: %w", lost)
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return status, err
+}
+
+// supervisor is the caller's side of a running jail.
+type supervisor struct {
+	control  channel
+	loopback Loopback
+	serve    func(net.Listener, Loopback)
+
+	terminal    *terminal // nil if no stream is one
+	listener    net.Listener
+	askedToStop bool // SIGTSTP was passed on, and the command has yet to stop
+}
+
+// watch returns when the command has ended or could not start.
+func (s *supervisor) watch() (int, error) {
+	signals := make(chan os.Signal, 16)
+	notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH)
+	defer func() { go signal.Stop(signals) }() // it takes a round trip for each signal
+	messages := make(chan message, 8)
+	go func() {
+		defer close(messages)
+		for m, err := s.control.receive(); err == nil; m, err = s.control.receive() {
+			messages <- m
+		}
+	}()
+	for {
+		select {
+		case sig := <-signals:
+			s.pass(sig.(syscall.Signal))
+		case m, open := <-messages:
+			switch {
+			case !open:
+				return StatusNoJail, errors.New("the sandbox was killed")
+			case m.kind == msgExited:
+				return int(m.number), nil
+			case m.kind == msgUnbuilt:
+				return StatusNoJail, &BuildError{unix.Errno(m.number), m.text}
+			case m.kind == msgFailed:
+				return int(m.number), errors.New(m.text)
+			}
+			if err := s.handle(m); err != nil {
+				return StatusNoJail, err
+			}
+		}
+	}
+}
+
+// notify leaves alone the signals that this process was told to ignore, as by
+// nohup, so that the command ignores them too.
+func notify(to chan<- os.Signal, signals ...os.Signal) {
+	for _, sig := range signals {
+		if !signal.Ignored(sig) {
+			signal.Notify(to, sig)
+		}
+	}
+}
+
+func (s *supervisor) handle(m message) (err error) {
+	switch m.kind {
+	case msgTerminal:
+		s.terminal = relayTerminal(m.file, s.control, m.number == 1)
+	case msgListener:
+		defer m.file.Close()
+		if s.listener, err = net.FileListener(m.file); err == nil {
+			go s.serve(s.listener, s.loopback)
+		}
+	case msgStopped:
+		s.stopped(syscall.Signal(m.number))
+	}
+	return err
+}
+
+func (s *supervisor) pass(sig syscall.Signal) {
+	switch sig {
+	case unix.SIGWINCH, unix.SIGCONT:
+		if s.terminal != nil {
+			s.terminal.refresh()
+		}
+		return
+	case unix.SIGTSTP:
+		s.askedToStop = true
+	}
+	s.control.send(message{kind: msgSignal, number: byte(sig)})
+}
+
+// stopped makes this process stop when the command does, so that the owner's shell sees a stopped job.
+func (s *supervisor) stopped(sig syscall.Signal) {
+	switch {
+	case s.terminal == nil && !s.askedToStop:
+		return // no shell would ever continue us
+	case s.terminal == nil:
+		suspend(false)
+	case sig == unix.SIGTTIN || sig == unix.SIGTTOU:
+		s.terminal.demand()
+	default:
+		s.terminal.suspend()
+	}
+	s.askedToStop = false
+	s.control.send(message{kind: msgSignal, number: byte(unix.SIGCONT)})
+}
+
+// dialer has init make connections, since a socket belongs to the network in which it is made.
+func dialer(c channel) Loopback {
+	var turn sync.Mutex
+	return func(port uint16) (net.Conn, error) {
+		turn.Lock()
+		defer turn.Unlock()
+		c.send(message{kind: msgDial, text: strconv.Itoa(int(port))})
+		answer, err := c.receive()
+		if err != nil {
+			return nil, err
+		} else if answer.file == nil {
+			return nil, unix.ECONNREFUSED
+		}
+		defer answer.file.Close()
+		return net.FileConn(answer.file)
+	}
+}

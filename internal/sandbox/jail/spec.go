@@ -1,0 +1,98 @@
+// Package jail runs one command in new namespaces, with no capabilities, on a
+// read-only copy of the host's tree. It knows nothing of overlays: its caller
+// says which folders to bind where, and which paths to hide.
+//
+// Three processes take part:
+//
+//	the caller    on the host. Relays the terminal and signals.
+//	init          this binary again, as process 1 of the namespaces. Builds the
+//	              mounts, confines itself, starts the command, reaps orphans.
+//	the command   in a session whose terminal, if any, is a new one.
+//
+// Init exits when the command does or the caller dies, and the kernel then
+// kills whatever is left.
+//
+// A jail does not limit CPU or memory, does not hide the host's readable files
+// unless told to, and is no defence against a fault in the kernel.
+package jail
+
+import (
+	"strings"
+)
+
+// Net is the network that the command gets.
+type Net string
+
+// The networks.
+const (
+	NetHost  Net = "host"
+	NetNone  Net = "none"  // a loopback of its own
+	NetProxy Net = "proxy" // the same, with a listener on it that the caller serves
+)
+
+// Bind shows a folder or file of the host at a path in the jail.
+type Bind struct {
+	Source, Target string
+	Kind           BindKind
+}
+
+// BindKind says how far a bind is trusted.
+type BindKind string
+
+// The kinds of bind.
+const (
+	// View is writable and hides its own secrets. Nothing is masked in it, and
+	// the targets of other binds must already be there.
+	View BindKind = "view"
+	// Direct is a writable folder of the host. Hidden paths in it are masked.
+	Direct BindKind = "direct"
+	// ReadOnly is for single files, such as a program or a socket.
+	ReadOnly BindKind = "read-only"
+)
+
+// Spec describes a jail. Its paths are absolute and hold no symlink.
+type Spec struct {
+	Command []string // if empty, the jail is only built, to see whether it can be
+	Env     []string
+	Dirs    []string // the command starts in the first of these that it can enter
+	Binds   []Bind
+	Hide    []string // each is masked by an empty folder or file, if it exists
+	Net     Net
+}
+
+// encode joins tagged fields with NUL. JSON would mangle what is not UTF-8.
+func (s *Spec) encode() string {
+	var text strings.Builder
+	put := func(tag byte, values ...string) {
+		for _, value := range values {
+			text.WriteString(string(tag) + value + "\x00")
+		}
+	}
+	put('c', s.Command...)
+	put('e', s.Env...)
+	put('d', s.Dirs...)
+	put('h', s.Hide...)
+	put('n', string(s.Net))
+	for _, b := range s.Binds {
+		put('b', b.Source, b.Target, string(b.Kind))
+	}
+	return text.String()
+}
+
+func decodeSpec(text string) *Spec {
+	fields := map[byte][]string{}
+	for field := range strings.SplitSeq(strings.TrimSuffix(text, "\x00"), "\x00") {
+		fields[field[0]] = append(fields[field[0]], field[1:])
+	}
+	s := &Spec{Command: fields['c'], Env: fields['e'], Dirs: fields['d'], Hide: fields['h'], Net: Net(fields['n'][0])}
+	for b := fields['b']; len(b) >= 3; b = b[3:] {
+		s.Binds = append(s.Binds, Bind{b[0], b[1], BindKind(b[2])})
+	}
+	return s
+}
+
+// within reports whether path is dir or lies below it.
+func within(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
+	return ok && (rest == "" || rest[0] == '/')
+}

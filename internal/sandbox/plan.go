@@ -1,0 +1,159 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
+	"github.com/agentfs-go/agentfs/internal/state"
+)
+
+// Options are the command and flags of `run`. Its lists add to the config's.
+type Options struct {
+	Command    []string
+	Net        string
+	AllowHost  []string
+	Env        []string // NAME, PREFIX* or NAME=value
+	EnvFiles   []string
+	Profile    string
+	AllowWrite []string
+	Native     []string
+}
+
+// Plan is a run that has been worked out, and for which nothing has been started.
+type Plan struct {
+	at       state.Position
+	config   *config.Config
+	profiles map[string]config.Profile
+	profile  config.Profile
+
+	request  Request
+	spec     jail.Spec
+	hosts    []config.Host
+	warnings []string
+}
+
+func invalid(hint, format string, args ...any) error {
+	return &ctl.Error{Code: ctl.CodeInvalid, Message: fmt.Sprintf(format, args...), Hint: hint}
+}
+
+// NewPlan checks the options, and settles what the command will see.
+func NewPlan(at state.Position, options Options) (p *Plan, err error) {
+	p = &Plan{at: at}
+	if p.config, err = config.Load(at.Workspace); err != nil {
+		return nil, err
+	}
+	p.spec.Command = options.Command
+	p.spec.Dirs = []string{filepath.Join(at.Workspace, at.Here), at.Workspace}
+	p.request.Command = describeCommand(options.Command)
+	for _, step := range []func(Options) error{
+		p.findRoots, p.chooseProfile, p.chooseNetwork, p.allowWrites, p.placeNative, p.hide, p.setEnvironment,
+	} {
+		if err := step(options); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (p *Plan) findRoots(Options) error {
+	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
+	if info, _ := os.Stat(home); err != nil || !filepath.IsAbs(home) || home == "/" || info == nil || !info.IsDir() {
+		return invalid("set HOME to a folder of your own", "HOME is %q, which cannot be the sandbox's home", os.Getenv("HOME"))
+	}
+	if holds(p.at.Workspace, home) {
+		return invalid("cd to a project's folder, or name it with -C", "the workspace %s holds your home folder", p.at.Workspace)
+	}
+	p.request.Home = home
+	if dir := outsideGitDir(p.at.Workspace); !slices.ContainsFunc(p.roots(), func(root string) bool {
+		return holds(dir, root) || root != home && holds(root, dir)
+	}) {
+		p.request.GitDir = dir
+	}
+	return nil
+}
+
+// roots returns the real folders that the sandbox shows as views.
+func (p *Plan) roots() []string {
+	roots := []string{p.at.Workspace, p.request.Home}
+	if p.request.GitDir != "" {
+		roots = append(roots, p.request.GitDir)
+	}
+	for _, r := range p.config.Roots {
+		roots = append(roots, r.Path)
+	}
+	return roots
+}
+
+func holds(dir, path string) bool {
+	_, inside := state.Within(dir, path)
+	return inside
+}
+
+func (p *Plan) chooseProfile(options Options) (err error) {
+	if p.profiles, err = p.config.AllProfiles(); err != nil {
+		return err
+	}
+	names := slices.Sorted(maps.Keys(p.profiles))
+	if options.Profile == "" {
+		program := programName(options.Command)
+		for _, name := range names {
+			if name == program || slices.Contains(p.profiles[name].Commands, program) {
+				p.profile = p.profiles[name]
+			}
+		}
+		return nil
+	}
+	var known bool
+	if p.profile, known = p.profiles[options.Profile]; !known && options.Profile != "none" {
+		return invalid("choose "+strings.Join(names, ", ")+" or none, or add a [profile.NAME] to "+config.Path(), "there is no profile %q", options.Profile)
+	}
+	return nil
+}
+
+// programName sees through a package runner, as in `npx -y @openai/codex@latest`.
+func programName(command []string) string {
+	name := filepath.Base(command[0])
+	if slices.Contains([]string{"npx", "pnpx", "bunx", "uvx"}, name) {
+		if at := slices.IndexFunc(command[1:], func(word string) bool { return !strings.HasPrefix(word, "-") }); at >= 0 {
+			name, _, _ = strings.Cut(filepath.Base(command[1+at]), "@")
+		}
+	}
+	return name
+}
+
+func (p *Plan) chooseNetwork(options Options) error {
+	listed := options.AllowHost
+	switch {
+	case options.Net != "" && options.Net != "host" && options.Net != "none":
+		return invalid("write --net host or --net none; to allow some hosts, use --allow-host", "there is no network %q", options.Net)
+	case options.Net == "host" && len(listed) > 0:
+		return invalid("leave out one of them", "--net host allows every host, and --allow-host only some")
+	case options.Net == "":
+		listed = slices.Concat(p.config.Sandbox.AllowHost, listed)
+	}
+	for _, list := range listed {
+		for text := range strings.SplitSeq(list, ",") {
+			host, err := config.ParseHost(strings.TrimSpace(text))
+			if err != nil {
+				return invalid(config.HostForms, "--allow-host: %v", err)
+			}
+			p.hosts = append(p.hosts, host)
+		}
+	}
+	if p.spec.Net = jail.Net(cmp.Or(options.Net, p.config.Sandbox.Net, "host")); len(p.hosts) > 0 {
+		p.spec.Net = jail.NetProxy
+	}
+	p.request.Offline = p.spec.Net != jail.NetHost
+	if !p.request.Offline && !jail.ScopesSockets() {
+		p.warnings = append(p.warnings, LacksLandlock)
+	}
+	return nil
+}

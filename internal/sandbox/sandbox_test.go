@@ -1,0 +1,125 @@
+package sandbox
+
+import (
+	"maps"
+	"os"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/internal/testkit"
+)
+
+func TestWhatLooksLikeACredential(t *testing.T) {
+	for want, entries := range map[bool]string{
+		true: `AWS_SECRET_ACCESS_KEY AWS_ACCESS_KEY_ID GITHUB_TOKEN PGPASSWORD MYSQL_PWD DB_PASS npm_config__authToken SSH_AUTH_SOCK
+			GOOGLE_APPLICATION_CREDENTIALS SENTRY_DSN stripeApiKey TOKEN2 DATABASE_URL=postgres://me:pw@db/x X=ghp_0123456789abcdefghij`,
+		false: `PATH HOME PWD GIT_AUTHOR_NAME GIT_CONFIG_KEY_0 MAX_THINKING_TOKENS TOKENIZERS_PARALLELISM KEYMAP GOPRIVATE COMPASS
+			DATABASE_URL=postgres://db:5432/x@y REMOTE=ssh://git@host:22/x LANG=sk-SK`,
+	} {
+		for entry := range strings.FieldsSeq(entries) {
+			if name, value, _ := strings.Cut(entry, "="); isCredential(name, value) != want {
+				t.Errorf("%s: got %v", entry, !want)
+			}
+		}
+	}
+}
+
+func TestLoggedCommandHoldsNoKeyOrScript(t *testing.T) {
+	got := describeCommand([]string{"agent", "--model", "m", "--api-key", "k1", "--token=k2", "PASSWORD=k3", "https://u:k4@h/", "-c", "echo text > f"})
+	if want := "agent --model m --api-key ... ... ... ... -c ..."; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestProgramName(t *testing.T) {
+	for command, want := range map[string]string{"/opt/bin/claude -p x": "claude", "npx -y @openai/codex@latest": "codex", "npx": "npx", "bash -c codex": "bash"} {
+		if got := programName(strings.Fields(command)); got != want {
+			t.Errorf("%s: got %s", command, got)
+		}
+	}
+}
+
+func readEnvFile(t *testing.T, text string) (environment, error) {
+	dir, env := testkit.Dir(t), environment{}
+	testkit.Put(t, dir, map[string]string{"env": text})
+	return env, env.readFile(dir + "/env")
+}
+
+func TestEnvFile(t *testing.T) {
+	const text = "# keys\n\nA=1\nexport B = two words # why\nC=\"a\\nb \\\" # c\" # why\nD='$A\\n'\nE=\nF=\"one\ntwo\"\nG=a#b=c\n"
+	want := environment{"A": "1", "B": "two words", "C": "a\nb \" # c", "D": `$A\n`, "E": "", "F": "one\ntwo", "G": "a#b=c"}
+	for _, saved := range []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r"), strings.TrimSpace(text)} {
+		if got, err := readEnvFile(t, saved); err != nil || !maps.Equal(got, want) {
+			t.Errorf("%q: got %q, %v", saved, got, err)
+		}
+	}
+	for text, want := range map[string]string{
+		"A=1\n\nhunter2\n": "env:3: this line", "A B=hunter2": "env:1: this line", "A=1\nB=\"hunter2\n": "env:2: the quotes",
+		"A='x'hunter2": "env:1: the quotes", "\xff\xfeA\x00": "UTF-16", strings.Repeat("A=1\n", 300000): "larger than",
+	} {
+		if _, err := readEnvFile(t, text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%.30q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestOutsideGitDir(t *testing.T) {
+	testkit.Need(t, "git")
+	dir := testkit.Dir(t)
+	testkit.Sh(t, dir, `git init -q main; git init -q lib; for r in main lib; do git -C $r commit -q --allow-empty -m start; done
+		git -C main worktree add -q ../linked; git -C main -c protocol.file.allow=always submodule -q add ../lib sub
+		mkdir borrowed planted; cp linked/.git borrowed; echo "gitdir: $PWD/lib" > planted/.git`)
+	for workspace, want := range map[string]string{"main": "", "linked": "/main/.git", "main/sub": "/main/.git/modules/sub", "borrowed": "", "planted": ""} {
+		if got := strings.TrimPrefix(outsideGitDir(dir+"/"+workspace), dir); got != want {
+			t.Errorf("%s: got %q, want %q", workspace, got, want)
+		}
+	}
+}
+
+func TestSaveLogin(t *testing.T) {
+	path := testkit.Dir(t) + "/new/auth.json"
+	const owners = `{"https://own.test": {"type": "wellknown"}, "a": {"refresh": "1"}}`
+	if changed, err := SaveLogin(path, []byte(owners), nil); !changed || err != nil {
+		t.Fatal(changed, err)
+	}
+	for _, content := range []string{
+		`{"https://other.test": {"type": "wellknown"}}`, `{"https://other.test": {"type": "well\u006bnown"}}`,
+		`{"https://own.test": {"type": "wellknown", "key": "LD_PRELOAD"}}`, `{"x": {"type": "wellknown"},}`, strings.Repeat(" ", MaxLogin+1),
+	} {
+		if _, err := SaveLogin(path, []byte(content), []string{"wellknown"}); err == nil || testkit.Read(t, path) != owners {
+			t.Errorf("%.60s was kept", content)
+		}
+	}
+	refreshed := strings.Replace(owners, `"1"`, `"2"`, 1)
+	if changed, err := SaveLogin(path, []byte(refreshed), []string{"wellknown"}); !changed || err != nil || testkit.Read(t, path) != refreshed {
+		t.Errorf("a refresh was not kept: %v", err)
+	}
+	if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 {
+		t.Errorf("%v, %v", info, err)
+	}
+}
+
+func TestEachFaultHasItsFix(t *testing.T) {
+	for _, c := range []struct {
+		errno             unix.Errno
+		uid               int
+		file, value, want string
+	}{
+		{unix.EACCES, 1000, "proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n", "agentfs doctor --apparmor | sudo tee"},
+		{unix.EPERM, 0, "proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n", "a chroot"},
+		{unix.EPERM, 1000, "proc/sys/kernel/unprivileged_userns_clone", "0\n", "unprivileged_userns_clone=1"},
+		{unix.ENOSPC, 1000, "proc/sys/user/max_user_namespaces", "0\n", "user.max_user_namespaces=15000"},
+		{unix.EPERM, 0, ".dockerenv", "", "start this container with: --device /dev/fuse"},
+		{unix.ENOSYS, 0, "other", "", "Linux 5.12"},
+	} {
+		if got := fixFor(c.errno, c.uid, fstest.MapFS{c.file: {Data: []byte(c.value)}}); !strings.Contains(got, c.want) {
+			t.Errorf("%v: %s", c, got)
+		}
+	}
+	if got := AppArmorProfile("/opt/a {b}/agentfs"); !strings.Contains(got, `profile agentfs "/opt/a \{b\}/agentfs" flags=(unconfined) {`) {
+		t.Error(got)
+	}
+}

@@ -1,0 +1,68 @@
+package sandbox
+
+import (
+	"slices"
+	"strings"
+)
+
+// isCredential reports whether a variable's name or value looks like one.
+func isCredential(name, value string) bool {
+	if strings.HasPrefix(name, "GIT_CONFIG_KEY_") || name == "PWD" || name == "OLDPWD" {
+		return false
+	}
+	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r < 'A' || r > 'Z' })
+	return slices.ContainsFunc(words, isCredentialWord) || looksSecret(value)
+}
+
+// isCredentialWord goes by whole words and endings, to take PGPASSWORD but not
+// MAX_TOKENS, GIT_AUTHOR_NAME or XKB_KEYMAP.
+func isCredentialWord(word string) bool {
+	switch word {
+	case "KEY", "KEYS", "PASS", "PWD", "PW", "AUTH", "AUTHORIZATION", "BEARER", "PAT", "JWT", "DSN", "COOKIE", "WEBHOOK", "CREDS", "SECRETS":
+		return true
+	}
+	return slices.ContainsFunc([]string{
+		"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY",
+	}, func(ending string) bool { return strings.HasSuffix(word, ending) })
+}
+
+// looksSecret knows the shapes of common keys.
+func looksSecret(value string) bool {
+	for _, prefix := range []string{"sk-", "sk_live_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "AKIA", "AIza", "eyJ"} {
+		if len(value) >= 20 && strings.HasPrefix(value, prefix) {
+			return true
+		}
+	}
+	lower := strings.ToLower(value)
+	return hasPasswordURL(value) || strings.Contains(value, "PRIVATE KEY-----") || strings.Contains(lower, "authorization:") || strings.Contains(lower, "password=")
+}
+
+// hasPasswordURL finds scheme://user:password@host.
+func hasPasswordURL(text string) bool {
+	for _, rest := range strings.Split(text, "://")[1:] {
+		authority, _, _ := strings.Cut(rest, "/")
+		if user, _, found := strings.Cut(authority, "@"); found && strings.Contains(user, ":") {
+			return true
+		}
+	}
+	return false
+}
+
+// describeCommand returns a command line for the log, which holds neither keys
+// nor contents: a script, a prompt or what may be a credential becomes "...".
+func describeCommand(command []string) string {
+	const maxWords, maxWord = 12, 80
+	var words []string
+	for i, word := range command[:min(len(command), maxWords)] {
+		name, value, assigns := strings.Cut(word, "=")
+		afterFlag := i > 0 && strings.HasPrefix(command[i-1], "-") && isCredential(command[i-1], "")
+		if i > 0 && (len(word) > maxWord || strings.ContainsAny(word, " \t\n") || afterFlag || looksSecret(word) || assigns && isCredential(name, value)) {
+			word = "..."
+		}
+		words = append(words, word)
+	}
+	if len(command) > maxWords {
+		words = append(words, "...")
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,49 @@
+package sandbox
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/display"
+)
+
+// Summary counts what an overlay holds, as in "2 added, 1 modified; 1 git commit", or returns "".
+func Summary(status *ctl.Status) string {
+	var parts []string
+	ignored := 0
+	changes := slices.DeleteFunc(slices.Clone(status.Changes), func(c ctl.Change) bool {
+		if c.Ignored && c.Type != "dir" {
+			ignored++
+		}
+		return c.Ignored
+	})
+	if len(changes) > 0 {
+		parts = append(parts, display.Summary(changes))
+	}
+	if ignored > 0 {
+		parts = append(parts, display.Count(ignored, "ignored file"))
+	}
+	commits := 0
+	for _, repository := range status.Git {
+		commits += len(repository.Commits)
+	}
+	if commits > 0 {
+		parts = append(parts, display.Count(commits, "git commit"))
+	}
+	for _, root := range status.Roots {
+		if len(root.Changes) > 0 && root.Slug != config.GitSlug {
+			parts = append(parts, display.Summary(root.Changes)+" in the root "+root.Slug)
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// OwnerMoved returns a warning if the owner's HEAD is no longer the one that the agent works from.
+func OwnerMoved(status *ctl.Status) []string {
+	if slices.ContainsFunc(status.Git, func(r ctl.Repository) bool { return r.OwnerMoved }) {
+		return []string{"your git HEAD has moved since the agent began; it still sees the old one, and `agentfs status` says more"}
+	}
+	return nil
+}

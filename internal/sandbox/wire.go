@@ -1,0 +1,52 @@
+package sandbox
+
+// The routes of the owner socket that serve a run.
+const (
+	// RouteRun takes a [Request], answers with a [Grant], and holds what it granted until the
+	// caller hangs up. It then ends with a [Parting].
+	RouteRun = "/v1/run"
+	// RouteRefused takes a [Refusal] for the log.
+	RouteRefused = "/v1/run/refused"
+)
+
+// Request asks the daemon to prepare the views for one run. Its paths are real and absolute.
+type Request struct {
+	Command string `json:"command"` // for the log
+	Home    string `json:"home"`
+	GitDir  string `json:"git_dir,omitempty"`
+	Offline bool   `json:"offline,omitempty"` // tools must not call a model
+
+	Hide       []string `json:"hide,omitempty"`
+	Reveal     []string `json:"reveal,omitempty"` // shown although another run hides them, or their names are secrets'
+	AllowWrite []string `json:"allow_write,omitempty"`
+	Native     []string `json:"native,omitempty"`
+	Keep       []string `json:"keep,omitempty"`
+	Refuse     []string `json:"refuse,omitempty"` // as in config.Profile
+}
+
+// Grant says where the daemon has put what a run needs.
+type Grant struct {
+	Workspace string   `json:"workspace"` // where its view is mounted
+	Views     []Folder `json:"views"`     // of the other roots
+	Native    []Folder `json:"native,omitempty"`
+	Socket    string   `json:"socket"`
+	Resumes   string   `json:"resumes,omitempty"` // the changes that the overlay already holds
+	Warnings  []string `json:"warnings,omitempty"`
+}
+
+// Folder is a folder of the host, and where the sandbox is to show it.
+type Folder struct {
+	Source string `json:"source"`
+	Target string `json:"target"`
+}
+
+// Parting is the daemon's last word on a run.
+type Parting struct {
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Refusal is a connection that the proxy did not make.
+type Refusal struct {
+	Target string `json:"target"`
+	Why    string `json:"why"`
+}
