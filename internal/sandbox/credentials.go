@@ -38,7 +38,7 @@ const systemSecrets = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/
 /etc/ssh/ssh_host_rsa_key /etc/ssh/ssh_host_ecdsa_key /etc/ssh/ssh_host_ed25519_key /etc/NetworkManager/system-connections`
 
 // credentials returns the paths in these homes, and elsewhere, that a sandbox hides by default.
-func (p *Plan) credentials(homes []string) []string {
+func (p *plan) credentials(homes []string) []string {
 	templates := strings.Fields(credentialStores)
 	for _, profile := range p.profiles {
 		templates = slices.Concat(templates, profile.Keep, profile.Reveal)
@@ -88,7 +88,7 @@ func everyPlace(templates, homes []string) (paths []string) {
 }
 
 // homes returns HOME, and the account's own home folder if that is another.
-func (p *Plan) homes() []string {
+func (p *plan) homes() []string {
 	homes := []string{p.request.Home}
 	accounts, _ := os.ReadFile("/etc/passwd")
 	for line := range strings.Lines(string(accounts)) {

@@ -28,7 +28,7 @@ TMUX TMUX_PANE STY NOTIFY_SOCKET GIT_ASKPASS PWD`
 
 type environment map[string]string
 
-func (p *Plan) setEnvironment(options Options) error {
+func (p *plan) setEnvironment(options Options) error {
 	named, given := slices.Clone(p.config.Sandbox.Env), environment{}
 	for _, path := range options.EnvFiles {
 		if err := given.readFile(path); err != nil {
@@ -59,7 +59,7 @@ func (p *Plan) setEnvironment(options Options) error {
 }
 
 // inherit returns what the command gets of this process's environment. The owner has named some variables.
-func (p *Plan) inherit(named []string) environment {
+func (p *plan) inherit(named []string) environment {
 	env := environment{}
 	useless, scratch := strings.Fields(hostSession), strings.Fields(scratchFolders)
 	if p.request.Offline {
@@ -112,7 +112,7 @@ func (env environment) spareGitSigning() {
 // pinPnpmStore names pnpm's usual store. On finding home and workspace on
 // different mounts pnpm would choose another, and then refuse the node_modules
 // that it made outside. npm warns of the variable, so it is set only for pnpm's users.
-func (p *Plan) pinPnpmStore(env environment) {
+func (p *plan) pinPnpmStore(env environment) {
 	_, notInstalled := exec.LookPath("pnpm")
 	_, noLockFile := os.Stat(filepath.Join(p.at.Workspace, "pnpm-lock.yaml"))
 	if notInstalled != nil && noLockFile != nil || env["npm_config_store_dir"] != "" || env["pnpm_config_store_dir"] != "" {

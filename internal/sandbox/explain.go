@@ -36,16 +36,15 @@ func AppArmorProfile(program string) string {
 }
 
 // Probe builds an empty sandbox. Its error is the one, with the same hint, that a run would give.
-func Probe(ctx context.Context) error {
-	_, err := jail.Run(ctx, &jail.Spec{Net: jail.NetNone}, nil)
-	if unbuilt, ok := errors.AsType[*jail.BuildError](err); ok {
-		return explain(unbuilt)
-	}
-	return err
-}
+func Probe(ctx context.Context) error { return explain(jail.Probe(ctx)) }
 
-func explain(err *jail.BuildError) error {
-	return &ctl.Error{Code: ctl.CodeFailed, Message: "cannot build the sandbox: " + err.Error(), Hint: fixFor(err.Errno, os.Geteuid(), os.DirFS("/"))}
+// explain adds the fix to a [*jail.BuildError], and leaves any other error alone.
+func explain(err error) error {
+	unbuilt, ok := errors.AsType[*jail.BuildError](err)
+	if !ok {
+		return err
+	}
+	return &ctl.Error{Code: ctl.CodeFailed, Message: "cannot build the sandbox: " + err.Error(), Hint: fixFor(unbuilt.Errno, os.Geteuid(), os.DirFS("/"))}
 }
 
 // fixFor reads the likely cause of a failure from the system's settings.

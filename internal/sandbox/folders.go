@@ -14,7 +14,7 @@ import (
 
 // locate makes real, absolute paths of a config's list, whose relative paths
 // start at the workspace, and of a flag's, whose paths start where the user stands.
-func (p *Plan) locate(configured, flagged []string) (paths []string, err error) {
+func (p *plan) locate(configured, flagged []string) (paths []string, err error) {
 	for i, path := range slices.Concat(configured, flagged) {
 		base := p.spec.Dirs[0]
 		if i < len(configured) {
@@ -34,7 +34,7 @@ func (p *Plan) locate(configured, flagged []string) (paths []string, err error) 
 	return slices.Compact(paths), nil
 }
 
-func (p *Plan) allowWrites(options Options) (err error) {
+func (p *plan) allowWrites(options Options) (err error) {
 	if p.request.AllowWrite, err = p.locate(p.config.Sandbox.AllowWrite, options.AllowWrite); err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (p *Plan) allowWrites(options Options) (err error) {
 	return nil
 }
 
-func (p *Plan) placeNative(options Options) (err error) {
+func (p *plan) placeNative(options Options) (err error) {
 	if p.request.Native, err = p.locate(p.config.Sandbox.Native, options.Native); err != nil {
 		return err
 	}

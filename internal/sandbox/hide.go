@@ -19,7 +19,7 @@ var ownFolders = [...]string{
 
 // hide settles which paths the command must not see. The daemon hides those
 // that lie in a view, and the jail masks the rest.
-func (p *Plan) hide(Options) error {
+func (p *plan) hide(Options) error {
 	mounts, err := jail.ReadMountTable()
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func (p *Plan) hide(Options) error {
 }
 
 // keepLogins lists the profile's login files. Only those in home can be kept.
-func (p *Plan) keepLogins() {
+func (p *plan) keepLogins() {
 	p.request.Keep, p.request.Refuse = p.realPaths(expandAll(p.profile.Keep)), p.profile.Refuse
 	for _, path := range p.request.Keep {
 		if _, err := os.Stat(path); err == nil && !p.canWrite(path) {
@@ -75,7 +75,7 @@ func (p *Plan) keepLogins() {
 }
 
 // guardOwn sees to it that one of agentfs's own folders can be masked.
-func (p *Plan) guardOwn(dir string) error {
+func (p *plan) guardOwn(dir string) error {
 	for _, inner := range slices.Concat(p.roots(), p.request.AllowWrite) {
 		if holds(dir, inner) {
 			return invalid("an agent that could write there could change its own policy", "%s is in agentfs's own folder %s", inner, dir)
@@ -89,7 +89,7 @@ func (p *Plan) guardOwn(dir string) error {
 }
 
 // canWrite reports whether a real path lies where the command can write.
-func (p *Plan) canWrite(path string) bool {
+func (p *plan) canWrite(path string) bool {
 	return slices.ContainsFunc(slices.Concat(p.roots(), p.request.AllowWrite), func(dir string) bool { return holds(dir, path) })
 }
 
@@ -105,7 +105,7 @@ func expandAll(templates []string) (paths []string) {
 
 // realPaths follows symlinks. A path that is not there is kept only if it would
 // appear in a writable place; it is resolved as far as it goes.
-func (p *Plan) realPaths(paths []string) (resolved []string) {
+func (p *plan) realPaths(paths []string) (resolved []string) {
 	parents := map[string]string{} // many share one
 	for _, path := range paths {
 		dir, name := filepath.Split(path)

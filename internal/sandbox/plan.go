@@ -27,8 +27,8 @@ type Options struct {
 	Native     []string
 }
 
-// Plan is a run that has been worked out, and for which nothing has been started.
-type Plan struct {
+// plan is what a run will be given, worked out from flags, config and profile.
+type plan struct {
 	at       state.Position
 	config   *config.Config
 	profiles map[string]config.Profile
@@ -36,6 +36,7 @@ type Plan struct {
 
 	request  Request
 	spec     jail.Spec
+	network  jail.Net
 	hosts    []config.Host
 	warnings []string
 }
@@ -44,26 +45,29 @@ func invalid(hint, format string, args ...any) error {
 	return &ctl.Error{Code: ctl.CodeInvalid, Message: fmt.Sprintf(format, args...), Hint: hint}
 }
 
-// NewPlan checks the options, and settles what the command will see.
-func NewPlan(at state.Position, options Options) (p *Plan, err error) {
-	p = &Plan{at: at}
+// newPlan goes as far as the network, which is all that a jail needs to start.
+func newPlan(at state.Position, options Options) (p *plan, err error) {
+	p = &plan{at: at}
 	if p.config, err = config.Load(at.Workspace); err != nil {
 		return nil, err
 	}
-	p.spec.Command = options.Command
-	p.spec.Dirs = []string{filepath.Join(at.Workspace, at.Here), at.Workspace}
-	p.request.Command = describeCommand(options.Command)
-	for _, step := range []func(Options) error{
-		p.findRoots, p.chooseProfile, p.chooseNetwork, p.allowWrites, p.placeNative, p.hide, p.setEnvironment,
-	} {
-		if err := step(options); err != nil {
-			return nil, err
-		}
-	}
-	return p, nil
+	return p, p.chooseNetwork(options)
 }
 
-func (p *Plan) findRoots(Options) error {
+// settle works out what the command will see.
+func (p *plan) settle(options Options) error {
+	p.spec.Command = options.Command
+	p.spec.Dirs = []string{filepath.Join(p.at.Workspace, p.at.Here), p.at.Workspace}
+	p.request.Command = describeCommand(options.Command)
+	for _, step := range []func(Options) error{p.findRoots, p.chooseProfile, p.allowWrites, p.placeNative, p.hide, p.setEnvironment} {
+		if err := step(options); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *plan) findRoots(Options) error {
 	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
 	if info, _ := os.Stat(home); err != nil || !filepath.IsAbs(home) || home == "/" || info == nil || !info.IsDir() {
 		return invalid("set HOME to a folder of your own", "HOME is %q, which cannot be the sandbox's home", os.Getenv("HOME"))
@@ -81,7 +85,7 @@ func (p *Plan) findRoots(Options) error {
 }
 
 // roots returns the real folders that the sandbox shows as views.
-func (p *Plan) roots() []string {
+func (p *plan) roots() []string {
 	roots := []string{p.at.Workspace, p.request.Home}
 	if p.request.GitDir != "" {
 		roots = append(roots, p.request.GitDir)
@@ -97,7 +101,7 @@ func holds(dir, path string) bool {
 	return inside
 }
 
-func (p *Plan) chooseProfile(options Options) (err error) {
+func (p *plan) chooseProfile(options Options) (err error) {
 	if p.profiles, err = p.config.AllProfiles(); err != nil {
 		return err
 	}
@@ -129,7 +133,7 @@ func programName(command []string) string {
 	return name
 }
 
-func (p *Plan) chooseNetwork(options Options) error {
+func (p *plan) chooseNetwork(options Options) error {
 	listed := options.AllowHost
 	switch {
 	case options.Net != "" && options.Net != "host" && options.Net != "none":
@@ -148,10 +152,10 @@ func (p *Plan) chooseNetwork(options Options) error {
 			p.hosts = append(p.hosts, host)
 		}
 	}
-	if p.spec.Net = jail.Net(cmp.Or(options.Net, p.config.Sandbox.Net, "host")); len(p.hosts) > 0 {
-		p.spec.Net = jail.NetProxy
+	if p.network = jail.Net(cmp.Or(options.Net, p.config.Sandbox.Net, "host")); len(p.hosts) > 0 {
+		p.network = jail.NetProxy
 	}
-	p.request.Offline = p.spec.Net != jail.NetHost
+	p.request.Offline = p.network != jail.NetHost
 	if !p.request.Offline && !jail.ScopesSockets() {
 		p.warnings = append(p.warnings, LacksLandlock)
 	}

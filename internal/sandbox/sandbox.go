@@ -4,8 +4,8 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"net"
 	"net/http"
 	"os"
@@ -14,6 +14,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 	"github.com/agentfs-go/agentfs/internal/sandbox/proxy"
+	"github.com/agentfs-go/agentfs/internal/state"
 )
 
 // What agentfs itself puts in the sandbox.
@@ -29,39 +30,68 @@ type Session struct {
 	// Warnings are for the owner to read before the command starts.
 	Warnings []string
 
-	plan   *Plan
+	plan   *plan
+	jail   *jail.Jail
 	client *ctl.Client
 	stream *ctl.Stream
 }
 
-// Open has the daemon mount the views. They are held until Run returns, or ctx ends.
-func (p *Plan) Open(ctx context.Context, client *ctl.Client) (*Session, error) {
+// Open checks the options and has the daemon mount the views. They are held until Run returns, or ctx ends.
+func Open(ctx context.Context, client *ctl.Client, at state.Position, options Options) (*Session, error) {
+	p, err := newPlan(at, options)
+	if err != nil {
+		return nil, err
+	}
+	// The jail's init takes about as long to start as the rest of this.
+	s := &Session{plan: p, client: client}
+	started := make(chan error)
+	go func() {
+		var err error
+		s.jail, err = jail.Start(p.network)
+		started <- explain(err)
+	}()
+	if err = p.settle(options); err == nil {
+		err = s.askDaemon(ctx)
+	}
+	if err = cmp.Or(err, <-started); err == nil {
+		return s, nil
+	}
+	if s.jail != nil {
+		s.jail.Abandon()
+	}
+	if s.stream != nil {
+		s.stream.Close()
+	}
+	return nil, err
+}
+
+func (s *Session) askDaemon(ctx context.Context) error {
+	p := s.plan
 	self, err := os.Executable()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	stream, err := client.Open(ctx, http.MethodPost, RouteRun, p.request)
-	if err != nil {
-		return nil, err
+	if s.stream, err = s.client.Open(ctx, http.MethodPost, RouteRun, p.request); err != nil {
+		return err
 	}
 	var grant Grant
-	if err := stream.Next(&grant); err != nil {
-		stream.Close()
-		return nil, err
+	if err := s.stream.Next(&grant); err != nil {
+		return err
 	}
 	p.bind(jail.View, append(grant.Views, Folder{grant.Workspace, p.at.Workspace})...)
 	p.bind(jail.Direct, grant.Native...)
 	p.bind(jail.ReadOnly, Folder{grant.Socket, insideSocket}, Folder{self, filepath.Join(insideBin, "agentfs")})
-	return &Session{Resumes: grant.Resumes, Warnings: append(grant.Warnings, p.warnings...), plan: p, client: client, stream: stream}, nil
+	s.Resumes, s.Warnings = grant.Resumes, append(grant.Warnings, p.warnings...)
+	return nil
 }
 
-func (p *Plan) bind(kind jail.BindKind, folders ...Folder) {
+func (p *plan) bind(kind jail.BindKind, folders ...Folder) {
 	for _, f := range folders {
 		p.spec.Binds = append(p.spec.Binds, jail.Bind{Source: f.Source, Target: f.Target, Kind: kind})
 	}
 }
 
-// Run runs the command, and returns its exit status as [jail.Run] does, and
+// Run runs the command, and returns its exit status as [jail.Jail.Run] does, and
 // what the daemon has to say of the run.
 func (s *Session) Run(ctx context.Context) (status int, warnings []string, err error) {
 	defer s.stream.Close()
@@ -79,14 +109,11 @@ func (s *Session) Run(ctx context.Context) (status int, warnings []string, err e
 		cancel(daemonGone)
 		parted <- parting
 	}()
-	status, err = jail.Run(ctx, &s.plan.spec, func(listener net.Listener, inside jail.Loopback) {
+	status, err = s.jail.Run(ctx, &s.plan.spec, func(listener net.Listener, inside jail.Loopback) {
 		(&proxy.Proxy{Hosts: s.plan.hosts, Inside: inside, Refused: func(target, why string) {
 			_ = s.client.Call(ctx, http.MethodPost, RouteRefused, Refusal{target, why}, nil) // it is refused, logged or not
 		}}).Serve(listener)
 	})
-	if unbuilt, ok := errors.AsType[*jail.BuildError](err); ok {
-		err = explain(unbuilt)
-	}
 	_ = s.stream.HangUp()
-	return status, (<-parted).Warnings, err
+	return status, (<-parted).Warnings, explain(err)
 }

@@ -24,7 +24,7 @@ func confine() error {
 		what string
 		do   func() error
 	}{
-		// Init's other threads keep their capabilities, so nothing may trace it or read its /proc.
+		// Init's other threads keep their capabilities and the host's root, so nothing may trace it or read its /proc.
 		{"protecting init", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
 		{"setting no_new_privs", func() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) }},
 		{"dropping capabilities", dropCapabilities},

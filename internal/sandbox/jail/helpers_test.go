@@ -26,7 +26,11 @@ func TestMain(m *testing.M) {
 		text, _ := os.ReadFile(os.Getenv("SPEC"))
 		spec := decodeSpec(string(text))
 		spec.Command, spec.Env = os.Args[1:], os.Environ()
-		status, err := Run(context.Background(), spec, nil)
+		status := StatusNoJail
+		j, err := Start(Net(os.Getenv("NET")))
+		if err == nil {
+			status, err = j.Run(context.Background(), spec, nil)
+		}
 		if err != nil {
 			fmt.Fprintln(os.Stderr, err)
 		}
@@ -78,12 +82,13 @@ func try(act, target string) error {
 type site struct {
 	t   *testing.T
 	dir string
+	net Net
 	Spec
 }
 
 func newSite(t *testing.T, files map[string]string) *site {
 	t.Helper()
-	if _, err := Run(t.Context(), &Spec{Net: NetHost}, nil); err != nil {
+	if err := Probe(t.Context()); err != nil {
 		testkit.Skip(t, "no jail can be built here: "+err.Error())
 	}
 	t.Setenv("TMPDIR", "/var/tmp")
@@ -96,8 +101,8 @@ func newSite(t *testing.T, files map[string]string) *site {
 			t.Fatal(err)
 		}
 	}
-	return &site{t, dir, Spec{
-		Net: NetHost, Dirs: []string{dir + "/ws"}, Hide: []string{dir + "/state"},
+	return &site{t, dir, NetHost, Spec{
+		Dirs: []string{dir + "/ws"}, Hide: []string{dir + "/state"},
 		Binds: []Bind{{dir + "/state/view", dir + "/ws", View}, {self, self, ReadOnly}},
 	}}
 }
@@ -109,7 +114,7 @@ func (s *site) command(script string) *exec.Cmd {
 	s.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, "bash", "-ec", script)
 	cmd.Dir, cmd.WaitDelay = s.dir+"/ws", time.Second
-	cmd.Env = append(testkit.Env(s.dir+"/home"), "D="+s.dir, "SPEC="+s.dir+"/spec", "PATH="+s.dir+"/bin:"+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(testkit.Env(s.dir+"/home"), "D="+s.dir, "NET="+string(s.net), "SPEC="+s.dir+"/spec", "PATH="+s.dir+"/bin:"+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0")
 	return cmd
 }
 

@@ -18,7 +18,7 @@ const initName = "agentfs-init"
 // for the rest of the program to be initialised.
 func init() {
 	// As any other process, runInit's kill(-1) would hit all the user's.
-	if len(os.Args) == 1 && os.Args[0] == initName && os.Getpid() == 1 {
+	if len(os.Args) == 2 && os.Args[0] == initName && os.Getpid() == 1 {
 		runInit()
 		os.Exit(0)
 	}
@@ -26,13 +26,16 @@ func init() {
 
 // runInit is the whole life of a jail's first process.
 func runInit() {
-	// Capabilities, Landlock and seccomp are per thread. This one starts the command.
+	// The mount namespace, capabilities, Landlock and seccomp are per thread. This one starts the command.
 	runtime.LockOSThread()
-	p := &initProcess{control: channel{os.NewFile(controlFD, "caller")}}
+	p := &initProcess{network: Net(os.Args[1]), control: channel{os.NewFile(controlFD, "caller")}}
 	status, err := p.run()
 	_ = unix.Kill(-1, unix.SIGKILL)
 	for reaped := error(nil); !errors.Is(reaped, unix.ECHILD); {
 		_, reaped = unix.Wait4(-1, nil, unix.WALL, nil)
+	}
+	for fd := range 3 {
+		_ = unix.Close(fd) // whoever reads them need not wait for the mounts to be taken apart
 	}
 	if unbuilt, ok := errors.AsType[*BuildError](err); ok {
 		p.control.send(message{kind: msgUnbuilt, number: byte(unbuilt.Errno), text: unbuilt.Message})
@@ -44,6 +47,7 @@ func runInit() {
 }
 
 type initProcess struct {
+	network Net
 	control channel
 	spec    *Spec
 	streams streams
@@ -80,7 +84,9 @@ func (p *initProcess) build() error {
 	if err != nil {
 		return err
 	}
-	p.spec = decodeSpec(string(text))
+	if p.spec = decodeSpec(string(text)); p.spec == nil {
+		return io.ErrUnexpectedEOF
+	}
 	if err := buildTree(p.spec); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ func TestHiddenStaysHidden(t *testing.T) {
 	s.guards("cat $D/state/view/shown")
 	s.guards("cat $D/ws/real")
 	s.guards("umount -l $D/ws || true; cat $D/ws/real")
-	s.guards(`cat /proc/$PPID/root/$D/ws/real || cat /proc/$PPID/cwd/real`)
+	s.guards(`grep real /proc/$PPID/task/*/{root,cwd}/$D/ws/real 2> /dev/null | grep .`)
 	s.guards("cat /proc/$PPID/environ")
 	s.guards(`unshare -Urm sh -c 'umount -l $D/ws; cat $D/ws/real'`)
 }
@@ -155,7 +155,7 @@ func TestNetwork(t *testing.T) {
 	s := newSite(t, nil)
 	reach := "try tcp " + s.listen("tcp", "127.0.0.1:0")
 	s.prints(jailed(reach), "")
-	s.Net = NetNone
+	s.net = NetNone
 	s.guards(reach)
 	if out, _ := s.outside(jailed(reach)); !strings.Contains(out, "connection refused") {
 		t.Errorf("the jail's own loopback is not up: %s", out)

@@ -12,10 +12,10 @@ import (
 var proxyVariables = [...]string{"http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}
 
 func (p *initProcess) setUpNetwork() error {
-	if p.spec.Net == NetHost {
+	if p.network == NetHost {
 		return nil
 	}
-	if err := raiseLoopback(); err != nil || p.spec.Net != NetProxy {
+	if err := raiseLoopback(); err != nil || p.network != NetProxy {
 		return err
 	}
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
 	"os/signal"
@@ -40,24 +39,23 @@ type Loopback func(port uint16) (net.Conn, error)
 
 // Run runs the command with this process's streams, terminal and signals, and
 // returns its exit status: 128 plus the signal, if one ended it. With an error
-// the status is one of the constants above. By then every process of the jail
-// is gone. Cancelling ctx kills them.
+// the status is one of the constants above. By then all that the command
+// started is gone, or killed if ctx was cancelled.
 //
 // Under NetProxy, serve is called in a goroutine with the jail's listener, which
 // is closed when the command has ended.
-func Run(ctx context.Context, spec *Spec, serve func(net.Listener, Loopback)) (status int, err error) {
-	cmd, control, dial, err := start(spec)
-	if err != nil {
-		return StatusNoJail, buildError(err)
+func (j *Jail) Run(ctx context.Context, spec *Spec, serve func(net.Listener, Loopback)) (status int, err error) {
+	defer j.Abandon()
+	go func() {
+		defer j.spec.Close()
+		_, _ = j.spec.WriteString(spec.encode()) // an init that has died shows in watch
+	}()
+	if len(spec.Command) > 0 {
+		j.pumps.start()
 	}
-	defer control.file.Close()
-	defer dial.file.Close()
-	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
-
-	s := supervisor{control: control, loopback: dialer(dial), serve: serve}
-	status, err = s.watch()
-	if err != nil {
-		_ = cmd.Process.Kill()
+	s := supervisor{control: j.control, loopback: dialer(j.dial), serve: serve}
+	if status, err = s.watch(ctx); err != nil {
+		j.kill()
 	}
 	if s.terminal != nil {
 		s.terminal.close()
@@ -65,13 +63,19 @@ func Run(ctx context.Context, spec *Spec, serve func(net.Listener, Loopback)) (s
 	if s.listener != nil {
 		s.listener.Close()
 	}
-	if lost, ok := errors.AsType[*fs.PathError](cmd.Wait()); ok && err == nil {
+	if lost := j.pumps.wait(); lost != nil && err == nil {
 		return StatusNoJail, fmt.Errorf("the command's output was lost: %w", lost)
 	}
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
 	return status, err
+}
+
+// Probe builds a jail and runs nothing in it. An error is usually a [*BuildError].
+func Probe(ctx context.Context) error {
+	j, err := Start(NetNone)
+	if err == nil {
+		_, err = j.Run(ctx, new(Spec), nil)
+	}
+	return err
 }
 
 // supervisor is the caller's side of a running jail.
@@ -86,7 +90,7 @@ type supervisor struct {
 }
 
 // watch returns when the command has ended or could not start.
-func (s *supervisor) watch() (int, error) {
+func (s *supervisor) watch(ctx context.Context) (int, error) {
 	signals := make(chan os.Signal, 16)
 	notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH)
 	defer func() { go signal.Stop(signals) }() // it takes a round trip for each signal
@@ -99,6 +103,8 @@ func (s *supervisor) watch() (int, error) {
 	}()
 	for {
 		select {
+		case <-ctx.Done():
+			return StatusNoJail, context.Cause(ctx)
 		case sig := <-signals:
 			s.pass(sig.(syscall.Signal))
 		case m, open := <-messages:

@@ -52,12 +52,11 @@ const (
 
 // Spec describes a jail. Its paths are absolute and hold no symlink.
 type Spec struct {
-	Command []string // if empty, the jail is only built, to see whether it can be
+	Command []string
 	Env     []string
 	Dirs    []string // the command starts in the first of these that it can enter
 	Binds   []Bind
 	Hide    []string // each is masked by an empty folder or file, if it exists
-	Net     Net
 }
 
 // encode joins tagged fields with NUL. JSON would mangle what is not UTF-8.
@@ -72,19 +71,25 @@ func (s *Spec) encode() string {
 	put('e', s.Env...)
 	put('d', s.Dirs...)
 	put('h', s.Hide...)
-	put('n', string(s.Net))
 	for _, b := range s.Binds {
 		put('b', b.Source, b.Target, string(b.Kind))
 	}
-	return text.String()
+	return text.String() + endOfSpec
 }
 
+// endOfSpec is an empty field, which nothing else is. It shows that the caller did not die half-way.
+const endOfSpec = "\x00"
+
+// decodeSpec returns nil unless text is whole.
 func decodeSpec(text string) *Spec {
+	if text != endOfSpec && !strings.HasSuffix(text, "\x00"+endOfSpec) {
+		return nil
+	}
 	fields := map[byte][]string{}
-	for field := range strings.SplitSeq(strings.TrimSuffix(text, "\x00"), "\x00") {
+	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == 0 }) {
 		fields[field[0]] = append(fields[field[0]], field[1:])
 	}
-	s := &Spec{Command: fields['c'], Env: fields['e'], Dirs: fields['d'], Hide: fields['h'], Net: Net(fields['n'][0])}
+	s := &Spec{Command: fields['c'], Env: fields['e'], Dirs: fields['d'], Hide: fields['h']}
 	for b := fields['b']; len(b) >= 3; b = b[3:] {
 		s.Binds = append(s.Binds, Bind{b[0], b[1], BindKind(b[2])})
 	}

@@ -29,8 +29,12 @@ type tree struct {
 	layered             int    // how many of the host's folders are shown through overlayfs
 }
 
-// buildTree makes the jail's mounts, and makes them this process's root.
+// buildTree makes the jail's mounts, and makes them this thread's root.
+// Preconditions: this is the main thread, which /proc/self describes.
 func buildTree(spec *Spec) (err error) {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return fmt.Errorf("creating namespaces: %w", err)
+	}
 	defer unix.Umask(unix.Umask(0))
 	t := new(tree)
 	if t.host, err = ReadMountTable(); err != nil {
