@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -286,8 +287,7 @@ func (p *patcher) change(r *patched, f patch.File, place view.Place, version vie
 		r.after = []byte(result)
 	}
 	if err != nil {
-		cause := fault.From(err)
-		return cause.Code.New("%q: %s; no file was changed", cmp.Or(r.From, r.File), cause.Message).Hintf("%s", cause.Hint)
+		return fault.Within(fmt.Sprintf("no file was changed: %q", cmp.Or(r.From, r.File)), err)
 	}
 	if r.after == nil {
 		r.after = []byte{}

@@ -13,6 +13,7 @@ func declarations() []declaration {
 	return []declaration{
 		readFileTool(), writeFileTool(), updateFileTool(), managePathTool(), fileInfoTool(),
 		listDirTool(), globTool(), grepTool(), applyPatchTool(),
+		readPDFTool(), observeImagesTool(), observePDFTool(), generateImageTool(),
 		changesTool(), checkpointTool(), restoreTool(),
 	}
 }

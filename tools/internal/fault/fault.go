@@ -98,6 +98,13 @@ func From(err error) *Error {
 	return e
 }
 
+// Within says where an error happened, and keeps its code and hint.
+func Within(where string, err error) error {
+	e := *From(err)
+	e.Message = where + ": " + e.Message
+	return &e
+}
+
 // At words an error of a file system by the path that the caller knows. It returns nil for nil.
 func At(path string, err error) error {
 	if err == nil {

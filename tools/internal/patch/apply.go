@@ -3,6 +3,7 @@ package patch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -49,8 +50,7 @@ func (f *File) Apply(ctx context.Context, content string, threshold float64) (st
 			err = s.splice(p, (withCR || s.verbatim) && s.sameEndings(p), f.Format)
 		}
 		if err != nil {
-			cause := fault.From(err)
-			return "", nil, cause.Code.New("hunk %d of %d: %s", i+1, len(f.Hunks), cause.Message).Hintf("%s", cause.Hint)
+			return "", nil, fault.Within(fmt.Sprintf("hunk %d of %d", i+1, len(f.Hunks)), err)
 		}
 		if old := p.hunk.old(); !s.verbatim && p.at == 0 && len(old) > 0 && old[0].Op == '-' && strings.HasPrefix(old[0].Text, text.BOM) {
 			keepMark = false

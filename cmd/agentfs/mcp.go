@@ -1,0 +1,51 @@
+package main
+
+import (
+	"net/http"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/mcp"
+)
+
+func init() { register("mcp", groupWork, mcpCommand) }
+
+func mcpCommand(a *app) *cobra.Command {
+	var autoCommit bool
+	cmd := &cobra.Command{
+		Use:   "mcp",
+		Short: "Serve the agent's tools over MCP on stdin and stdout",
+		Long: `Serve the agent's tools over the Model Context Protocol, on stdin and stdout, until
+stdin ends. Edits go to the overlay. It needs no FUSE.`,
+		Example: `  claude mcp add agentfs -- agentfs -C ~/project mcp`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if autoCommit && agentSocket() != "" {
+				return errOwnerOnly("commit")
+			}
+			client, err := a.client()
+			if err != nil {
+				return err
+			}
+			ctx := interruptible(cmd)
+			if agentSocket() == "" {
+				_, inUse, err := client.Serve(ctx, ctl.ServeRequest{As: "mcp"})
+				if err != nil {
+					return err
+				}
+				defer inUse.Close()
+			}
+			if autoCommit {
+				if client.Header == nil {
+					client.Header = http.Header{}
+				}
+				client.Header.Set(ctl.HeaderAutoCommit, "1")
+			}
+			return mcp.Serve(ctx, client, describeVersion(), os.Stdin, os.Stdout)
+		},
+	}
+	cmd.Flags().BoolVar(&autoCommit, "auto-commit", false, "land each edit in the workspace at once")
+	return cmd
+}

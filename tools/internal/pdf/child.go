@@ -1,0 +1,145 @@
+package pdf
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/klippa-app/go-pdfium"
+	pdferrors "github.com/klippa-app/go-pdfium/errors"
+	"github.com/klippa-app/go-pdfium/requests"
+	"github.com/klippa-app/go-pdfium/webassembly"
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/agentfs-go/agentfs/tools/internal/fault"
+)
+
+const (
+	memoryPages = 1 << 14 // of 64 KiB: PDFium gets 1 GiB
+	// cpuSeconds ends a child that is stuck, and whose parent was killed before it could kill the child.
+	cpuSeconds = 900
+)
+
+// A library cannot ask every program to call a hook from main, so the child takes over here.
+func init() {
+	if len(os.Args) != 2 || os.Args[0] != childName {
+		return
+	}
+	if err := serve(os.NewFile(3, "requests"), os.NewFile(4, "replies"), os.Args[1]); err != nil {
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func serve(in io.Reader, out io.Writer, cacheDir string) error {
+	// Where these fail the limits are lower already, or there is no /proc.
+	_ = syscall.Setrlimit(syscall.RLIMIT_CPU, &syscall.Rlimit{Cur: cpuSeconds, Max: cpuSeconds})
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
+
+	reader, encoder := bufio.NewReader(in), json.NewEncoder(out)
+	var doc *engine
+	for {
+		var q request
+		line, err := reader.ReadBytes('\n')
+		if err == nil {
+			err = json.Unmarshal(line, &q)
+		}
+		if err != nil {
+			return err
+		}
+		var r reply
+		switch {
+		case doc == nil:
+			doc, r.Info, err = load(reader, q, cacheDir)
+		case q.DPI > 0:
+			r.Page, err = doc.render(q.Page, q.DPI, q.Edge)
+		default:
+			r.Page, err = doc.text(q.Page)
+		}
+		if err != nil {
+			r.Error = explain(err, q)
+		}
+		if err := encoder.Encode(r); err != nil {
+			return err
+		}
+	}
+}
+
+func explain(err error, q request) *fault.Error {
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return known
+	}
+	switch {
+	case errors.Is(err, pdferrors.ErrPassword) && q.Password == "":
+		return fault.Invalid.New("the PDF is protected by a password").Hintf("give it as password")
+	case errors.Is(err, pdferrors.ErrPassword):
+		return fault.Invalid.New("the password is wrong").Hintf("ask whoever gave you the PDF")
+	case errors.Is(err, pdferrors.ErrSecurity):
+		return fault.Invalid.New("the PDF is encrypted by a scheme other than a password").Hintf("ask for a copy that is not")
+	case q.Page > 0:
+		return fault.Invalid.New("page %d is damaged or too complex (%.100s)", q.Page, err).Hintf("leave it out of page_numbers")
+	}
+	return fault.Invalid.New("the PDF is damaged or cut short (%.100s)", err).Hintf("get a whole copy of it")
+}
+
+func load(in io.Reader, q request, cacheDir string) (*engine, Info, error) {
+	data := make([]byte, q.Size)
+	if _, err := io.ReadFull(in, data); err != nil {
+		return nil, Info{}, err
+	}
+	instance, err := startPDFium(cacheDir)
+	if err != nil && cacheDir != "" {
+		// The cache is damaged or cannot be written. Dropping its entries lets the next child mend it.
+		entries, _ := filepath.Glob(cacheDir + "/wazero-*/*")
+		for _, entry := range entries {
+			_ = os.Remove(entry)
+		}
+		instance, err = startPDFium("")
+	}
+	if err != nil {
+		return nil, Info{}, fault.Unavailable.New("cannot start PDFium: %v", err)
+	}
+	opened, err := instance.OpenDocument(&requests.OpenDocument{FileReader: bytes.NewReader(data), FileReaderSize: q.Size, Password: &q.Password})
+	if err != nil {
+		return nil, Info{}, err
+	}
+	doc := &engine{instance, opened.Document}
+	info, err := doc.info()
+	return doc, info, err
+}
+
+func startPDFium(cacheDir string) (pdfium.Pdfium, error) {
+	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(memoryPages).
+		WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling)
+	if cacheDir != "" {
+		cache, err := wazero.NewCompilationCacheWithDir(cacheDir)
+		if err != nil {
+			return nil, err
+		}
+		config = config.WithCompilationCache(cache)
+	}
+	// By default PDFium would see every file. It needs the system's fonts, to stand in for those that a PDF lacks.
+	files := wazero.NewFSConfig()
+	for _, fonts := range []string{"/usr/share/fonts", "/usr/local/share/fonts"} {
+		if _, err := os.Stat(fonts); err == nil {
+			files = files.WithReadOnlyDirMount(fonts, fonts)
+		}
+	}
+	ctx := experimental.WithCompilationWorkers(context.Background(), min(runtime.GOMAXPROCS(0), 4))
+	pool, err := webassembly.Init(webassembly.Config{
+		Context: ctx, MaxIdle: 1, MaxTotal: 1, RuntimeConfig: config, FSConfig: files, Stdout: io.Discard, Stderr: io.Discard,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return pool.GetInstanceWithContext(ctx)
+}
