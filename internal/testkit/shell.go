@@ -56,3 +56,19 @@ func Soon(t testing.TB, what string, holds func() bool) {
 		}
 	}
 }
+
+// WithScratchHome runs a package's tests with a scratch HOME, for code that runs git in this process's environment.
+func WithScratchHome(m *testing.M) int {
+	home, err := os.MkdirTemp("", "afs-home")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(home) //nolint:errcheck // it is scratch
+	for _, variable := range append(Env(home), "XDG_CONFIG_HOME="+home+"/.config") {
+		name, value, _ := strings.Cut(variable, "=")
+		if err := os.Setenv(name, value); err != nil {
+			panic(err)
+		}
+	}
+	return m.Run()
+}

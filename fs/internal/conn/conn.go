@@ -1,0 +1,216 @@
+// Package conn moves requests and replies over /dev/fuse.
+//
+// One worker at a time reads the device, and answers what it reads itself:
+// handing a request to another thread costs as much as serving it. A second
+// worker takes over the reading when a request is known to be slow, or turns
+// out to be.
+package conn
+
+import (
+	"encoding/binary"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// MaxWrite is the largest read or write in one request.
+	MaxWrite   = 1 << 20
+	bufferSize = MaxWrite + 8<<10
+
+	// spinFor is how long a worker looks for the next request before it
+	// sleeps. Waking it takes about as long as a whole request.
+	spinFor = 60 * time.Microsecond
+	// maxRest is the most requests for which spinning pauses once it keeps
+	// finding nothing, as it does when the cores are busy.
+	maxRest = 64
+	// patience is how long one request may keep the device unread.
+	patience = 2 * time.Millisecond
+	// maxWorkers bounds the threads that blocked requests take.
+	maxWorkers = 256
+	// slowSize is the read or write beyond which the device is handed over at once.
+	slowSize = 256 << 10
+)
+
+// Conn is one FUSE connection.
+type Conn struct {
+	fd, stop int // the device, and an eventfd that ends the workers
+	server   *fuse.ProtocolServer
+	buffers  sync.Pool
+	done     chan struct{}
+	ready    chan struct{}
+
+	// open is held for reading by whatever writes to the device unasked.
+	open   sync.RWMutex
+	closed bool
+
+	stopping atomic.Bool
+	reading  atomic.Bool
+	workers  atomic.Int32
+	taken    atomic.Uint64
+	watching atomic.Bool
+	counts   [len(opcodes)]atomic.Uint64
+
+	// Only the worker that is reading uses these.
+	rest, resting int
+}
+
+// Serve answers the requests of a freshly mounted device, which it then owns.
+func Serve(fd int, server *fuse.ProtocolServer) (*Conn, error) {
+	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err == nil {
+		err = unix.SetNonblock(fd, true)
+	}
+	if err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	c := &Conn{fd: fd, stop: stop, server: server, done: make(chan struct{}), ready: make(chan struct{})}
+	c.buffers.New = func() any { return new([2 * bufferSize]byte) }
+	c.recruit()
+	select {
+	case <-c.ready:
+		return c, nil
+	case <-c.done:
+		return nil, errors.New("the kernel ended the connection before it began")
+	}
+}
+
+// Done is closed when the connection has ended, and no request is being served.
+func (c *Conn) Done() <-chan struct{} { return c.done }
+
+// Cut ends the connection. Whoever still uses the mount gets ENOTCONN.
+func (c *Conn) Cut() {
+	// A notification in flight may need requests to be answered.
+	c.open.Lock()
+	if !c.closed {
+		c.closed = true
+		c.stopping.Store(true)
+		_, _ = unix.Write(c.stop, binary.NativeEndian.AppendUint64(nil, 1))
+	}
+	c.open.Unlock()
+	<-c.done
+}
+
+// Served counts the requests so far.
+func (c *Conn) Served() uint64 { return c.taken.Load() }
+
+// recruit starts a worker, if none is reading.
+func (c *Conn) recruit() {
+	if c.workers.Load() < maxWorkers && c.reading.CompareAndSwap(false, true) {
+		c.workers.Add(1)
+		go c.work()
+	}
+}
+
+func (c *Conn) work() {
+	buffer := c.buffers.Get().(*[2 * bufferSize]byte)
+	in, out := buffer[:bufferSize], buffer[bufferSize:]
+	request, reply := [][]byte{nil}, [][]byte{out}
+	for {
+		n := c.next(in)
+		if n == 0 {
+			break // reading stays set, so that nobody is recruited
+		}
+		opcode := binary.NativeEndian.Uint32(in[4:])
+		c.counts[min(opcode, uint32(len(opcodes)-1))].Add(1)
+		c.taken.Add(1)
+		c.reading.Store(false)
+		if slow(opcode, in[:n]) {
+			c.recruit()
+		} else if !c.watching.Load() && c.watching.CompareAndSwap(false, true) {
+			go c.watch()
+		}
+		request[0] = in[:n]
+		// An interrupt needs no answer: no request waits on anything but the disk.
+		if opcode != opInterrupt {
+			if size, _ := c.server.HandleRequest(request, reply); size > 0 {
+				_, _ = unix.Write(c.fd, out[:size]) // it fails if the caller has gone
+			}
+		}
+		if opcode == opInit {
+			close(c.ready)
+		}
+		if !c.reading.CompareAndSwap(false, true) {
+			break
+		}
+	}
+	c.buffers.Put(buffer)
+	if c.workers.Add(-1) == 0 {
+		c.open.Lock()
+		c.closed = true
+		unix.Close(c.fd)
+		unix.Close(c.stop)
+		c.open.Unlock()
+		close(c.done)
+	}
+}
+
+func slow(opcode uint32, request []byte) bool {
+	const sizeField = unsafe.Offsetof(fuse.ReadIn{}.Size)
+	if opcode == opRead || opcode == opWrite {
+		return binary.NativeEndian.Uint32(request[sizeField:]) > slowSize
+	}
+	return opcode == opFsync || opcode == opFsyncDir
+}
+
+// watch recruits a worker when one request holds the reader up. It ends when requests do.
+func (c *Conn) watch() {
+	for {
+		before := c.taken.Load()
+		time.Sleep(patience)
+		if c.taken.Load() != before {
+			continue
+		}
+		if !c.reading.Load() {
+			c.recruit()
+			continue
+		}
+		c.watching.Store(false)
+		if c.taken.Load() == before || !c.watching.CompareAndSwap(false, true) {
+			return
+		}
+	}
+}
+
+// next reads a request, or returns zero when there will be no more.
+func (c *Conn) next(in []byte) int {
+	var until time.Time
+	spin := c.resting == 0 && runtime.NumCPU() > 1
+	if c.resting > 0 {
+		c.resting--
+	}
+	for !c.stopping.Load() {
+		n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(c.fd), uintptr(unsafe.Pointer(&in[0])), uintptr(len(in)))
+		switch errno {
+		case 0:
+			if spin {
+				c.rest = 0
+			}
+			return int(n)
+		case unix.EINTR, unix.ENOENT:
+			continue
+		case unix.EAGAIN:
+		default:
+			return 0
+		}
+		if spin && until.IsZero() {
+			until = time.Now().Add(spinFor)
+		}
+		if spin && time.Now().Before(until) {
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+			continue
+		}
+		if spin {
+			spin, c.resting, c.rest = false, c.rest/2, min(2*c.rest+1, 2*maxRest)
+		}
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(c.fd), Events: unix.POLLIN}, {Fd: int32(c.stop), Events: unix.POLLIN}}, -1)
+	}
+	return 0
+}

@@ -1,0 +1,77 @@
+package change
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"golang.org/x/sys/unix"
+)
+
+// Compare visits, in order, each path outside git directories at which two views
+// of one workspace may hold different files. A side that has no file there, or a directory, is nil.
+func Compare(a, b *view.View, visit func(path string, inA, inB *view.Place) error) error {
+	views := [2]*view.View{a, b}
+	var walk func(path string, dirs [2]*view.Place) error
+	walk = func(path string, dirs [2]*view.Place) error {
+		names, err := differingNames(views, dirs)
+		for _, name := range names {
+			var files, subdirs [2]*view.Place
+			for side, dir := range dirs {
+				if dir == nil || err != nil {
+					continue
+				}
+				switch child, fault := views[side].Child(dir, name); {
+				case errors.Is(fault, unix.ENOENT):
+				case fault != nil:
+					err = fault
+				case child.IsDir():
+					subdirs[side] = &child
+				default:
+					files[side] = &child
+				}
+			}
+			if err == nil && files != [2]*view.Place{} {
+				err = visit(host.Join(path, name), files[0], files[1])
+			}
+			if err == nil && subdirs != [2]*view.Place{} && name != ".git" {
+				err = walk(host.Join(path, name), subdirs)
+			}
+		}
+		return err
+	}
+	rootA, errA := a.Root()
+	rootB, errB := b.Root()
+	if err := errors.Join(errA, errB); err != nil {
+		return err
+	}
+	return walk(host.Top, [2]*view.Place{&rootA, &rootB})
+}
+
+func differingNames(views [2]*view.View, dirs [2]*view.Place) ([]string, error) {
+	names := map[string]bool{}
+	oneOrigin := dirs[0] != nil && dirs[1] != nil && dirs[0].Backed() && dirs[1].Backed() && dirs[0].Origin == dirs[1].Origin
+	for side, dir := range dirs {
+		switch v := views[side]; {
+		case dir == nil:
+		case !oneOrigin:
+			entries, err := v.List(dir)
+			if err != nil {
+				return nil, err
+			}
+			for _, entry := range entries {
+				names[entry.Name] = true
+			}
+		case dir.Inode != nil:
+			for name := range v.Tables.Entries(dir.Inode.ID) {
+				names[name] = true
+			}
+			for name := range v.Tables.BasesIn(dir.Origin) {
+				names[name] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(names)), nil
+}

@@ -1,0 +1,258 @@
+package change
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"github.com/agentfs-go/agentfs/policy"
+	"golang.org/x/sys/unix"
+)
+
+// sensitiveNames are the files and folders, at any depth, that the host may run or obey unasked.
+var sensitiveNames = []string{
+	policy.WorkspaceFile, ".envrc", ".direnv", ".mise.toml", "mise.toml", ".mise.local.toml", "mise.local.toml",
+	// Git hooks, and what installs them.
+	".githooks", ".husky", ".huskyrc", ".huskyrc.js", ".huskyrc.json", ".lefthook", ".lefthook-local", ".overcommit.yml",
+	".pre-commit-config.yaml", ".pre-commit-config.yml", "prek.toml",
+	// Editors.
+	".vscode", ".idea", ".zed", ".helix", ".devcontainer", ".devcontainer.json",
+	".dir-locals.el", ".exrc", ".nvimrc", ".nvim.lua", ".lvimrc",
+	// Agents.
+	".mcp.json", ".claude", ".claude.json", ".codex", ".gemini", ".cursor", ".windsurf", ".continue", ".kiro", ".roo",
+	".opencode", "opencode.json", "opencode.jsonc", ".aider.conf.yml",
+}
+
+func sensitiveName(name string) bool {
+	switch extension := filepath.Ext(name); extension {
+	case ".code-workspace", ".sublime-project":
+		return true
+	case ".yml", ".yaml", ".toml", ".json", ".jsonc":
+		if stem := strings.TrimPrefix(strings.TrimSuffix(name, extension), "."); stem == "lefthook" || stem == "lefthook-local" {
+			return true
+		}
+	}
+	return slices.Contains(sensitiveNames, name)
+}
+
+// holder decides which changes a commit holds back.
+type holder struct {
+	*Ignorer
+	// reached are the places that the host runs by another name: through a link, or core.hooksPath.
+	reached []string
+	gitDirs map[string]gitKind
+}
+
+type gitKind uint8
+
+const (
+	noRepo gitKind = iota + 1
+	someRepo
+	newBareRepo
+)
+
+func newHolder(v *view.View, indexes *git.Indexes) *holder {
+	return &holder{Ignorer: NewIgnorer(v, indexes), gitDirs: map[string]gitKind{}}
+}
+
+func (h *holder) ignores(path string, dir bool) bool {
+	ignored, _ := h.Match(path, dir)
+	return ignored
+}
+
+func (h *holder) judge(s *Set) {
+	h.followLinks(s)
+	for _, c := range s.All {
+		if c.Void {
+			continue
+		}
+		c.Ignored, c.IgnoredUnder = h.Match(c.Path, c.IsDir())
+		if c.Source != "" && c.Source != c.Path {
+			c.Ignored = c.Ignored && h.ignores(c.Source, c.IsDir())
+		}
+		if !c.Ignored {
+			c.IgnoredUnder = ""
+		}
+		newSetID := c.Stat.IsRegular() && c.Mode&(unix.S_ISUID|unix.S_ISGID) != 0
+		c.Sensitive = newSetID || h.sensitive(c.Path, c.Type()) || c.Kind == Renamed && h.sensitive(c.Source, c.Type())
+		if c.Blocked == "" {
+			c.Blocked = blocked(s.View, c)
+		}
+		if c.Kind == Renamed && c.IsDir() && c.Conflict != Vanished {
+			h.judgeMove(c)
+		}
+	}
+	s.Ignores = h.ignores
+	s.Sensitive = func(path string) bool { return h.sensitive(path, unix.S_IFREG) }
+}
+
+// followLinks finds what the sensitive names lead to: those at the top, and those beside or above any change.
+func (h *holder) followLinks(s *Set) {
+	v, seen := s.View, map[string]bool{}
+	var follow func(path string, depth int)
+	follow = func(path string, depth int) {
+		place, err := v.Resolve(path, true)
+		if place.Path != "" && place.Path != path && place.Path != host.Top {
+			h.reached = append(h.reached, place.Path)
+		}
+		if err != nil || !place.IsDir() || depth == 0 || seen[place.Path] {
+			return
+		}
+		seen[place.Path] = true
+		entries, _ := v.List(&place)
+		for _, entry := range entries {
+			if entry.Type == unix.S_IFLNK || entry.Type == unix.S_IFDIR {
+				follow(host.Join(place.Path, entry.Name), depth-1)
+			}
+		}
+	}
+	const depth = 2
+	if hooks, inside := strings.CutPrefix(h.settings.Hooks, v.Host.Abs(host.Top)+"/"); inside {
+		h.reached = append(h.reached, hooks)
+		follow(hooks, depth)
+	}
+	dirs := map[string]bool{host.Top: true}
+	for _, c := range s.All {
+		for dir := host.Parent(c.Path); !dirs[dir] && !h.ignores(dir, true); dir = host.Parent(dir) {
+			dirs[dir] = true
+		}
+	}
+	for dir := range dirs {
+		place, err := v.Find(dir)
+		if err != nil || !place.IsDir() {
+			continue
+		}
+		entries, _ := v.List(&place)
+		for _, entry := range entries {
+			if entry.Type != unix.S_IFREG && sensitiveName(entry.Name) {
+				follow(host.Join(dir, entry.Name), depth)
+			} else if entry.Name == ".git" {
+				follow(host.Join(dir, ".git/hooks"), depth)
+			}
+		}
+	}
+}
+
+func (h *holder) sensitive(path string, kind uint32) bool {
+	for _, target := range h.reached {
+		if host.Within(path, target) || kind == unix.S_IFLNK && host.Within(target, path) {
+			return true
+		}
+	}
+	if _, name := host.Split(path); name == ".git" && kind != unix.S_IFDIR {
+		return true
+	}
+	for at := path; at != host.Top; at = host.Parent(at) {
+		dir, name := host.Split(at)
+		if sensitiveName(name) {
+			return true
+		}
+		rest := path[len(at)-len(name):]
+		switch h.gitKind(dir) {
+		case newBareRepo:
+			return true
+		case someRepo:
+			if !git.Inert(rest) || kind == unix.S_IFLNK {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// gitKind tells a git directory by its name or, as git does, by what it holds.
+func (h *holder) gitKind(dir string) gitKind {
+	if kind := h.gitDirs[dir]; kind != 0 {
+		return kind
+	}
+	has := func(name string) (found, old bool) {
+		place, err := h.view.Find(host.Join(dir, name))
+		return err == nil, place.Origin == place.Path
+	}
+	kind := noRepo
+	if _, name := host.Split(dir); name == ".git" {
+		kind = someRepo
+	} else if head, oldHead := has("HEAD"); head {
+		objects, oldObjects := has("objects")
+		refs, oldRefs := has("refs")
+		if common, _ := has("commondir"); common || objects && refs {
+			if kind = newBareRepo; oldHead && oldObjects && oldRefs {
+				kind = someRepo
+			}
+		}
+	}
+	h.gitDirs[dir] = kind
+	return kind
+}
+
+// judgeMove looks at each path that a directory's rename would make.
+func (h *holder) judgeMove(c *Change) {
+	errEnough := errors.New("enough")
+	_ = WalkReal(h.view, c.Source, func(source string, kind uint32) error {
+		path := c.Path + source[len(c.Source):]
+		if h.sensitive(path, kind) && !h.sensitive(source, kind) && !strings.Contains(source, "/.git/") {
+			c.Sensitive = true
+		}
+		for _, end := range []string{source, path} {
+			if c.Blocked == "" {
+				c.Blocked = denied(h.view, end, kind == unix.S_IFDIR, policy.Write)
+			}
+		}
+		if c.Blocked != "" {
+			return errEnough
+		}
+		return nil
+	})
+}
+
+// WalkReal visits what is not hidden below a workspace directory, parents first.
+func WalkReal(v *view.View, dir string, visit func(path string, kind uint32) error) error {
+	entries, err := v.Host.List(dir)
+	for _, entry := range entries {
+		path := host.Join(dir, entry.Name)
+		if err != nil || v.HidesOrigin(path, entry.Type) {
+			continue
+		}
+		if err = visit(path, entry.Type); err == nil && entry.Type == unix.S_IFDIR {
+			err = WalkReal(v, path, visit)
+		}
+	}
+	return err
+}
+
+// blocked asks the policy again, which may have grown stricter since the change was made.
+func blocked(v *view.View, c *Change) string {
+	if (c.Kind == Deleted || c.Kind == Renamed) && c.Source == ".git" || c.Kind == Deleted && strings.HasPrefix(c.Source, ".git/") && v.Tables.ByOrigin(".git") == nil {
+		return "the workspace's own repository is never moved or deleted"
+	}
+	if c.Kind == Deleted {
+		return denied(v, c.Source, c.IsDir(), policy.Delete)
+	}
+	if why := denied(v, c.Path, c.IsDir(), policy.Write); why != "" || c.Source == "" {
+		return why
+	}
+	return denied(v, c.Source, c.IsDir(), policy.Write)
+}
+
+// denied lets pass what a rule asks for: the change could be made only with the owner's approval.
+func denied(v *view.View, path string, dir bool, right policy.Rights) string {
+	name := view.PolicyPath(path)
+	if v.Policy.Hidden(name, dir) {
+		return fmt.Sprintf("%s is forbidden by %s", path, v.Policy.Why(name, dir, 0))
+	}
+	if allow, ask := v.Policy.Rights(name, dir); (allow|ask)&right == 0 {
+		return fmt.Sprintf("%s of %s is denied by %s", right, path, v.Policy.Why(name, dir, right))
+	}
+	return ""
+}
+
+// Protects reports whether policy keeps the agent from writing a workspace path, or from seeing it.
+func Protects(v *view.View, path string) bool {
+	st, _ := v.Host.Stat(path)
+	return denied(v, path, false, policy.Write) != "" || st.Exists() && v.HidesOrigin(path, st.Type())
+}

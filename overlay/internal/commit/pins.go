@@ -1,0 +1,272 @@
+package commit
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"hash/fnv"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/tree"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+// Hooks returns what the tree must call, so that git's state is pinned in time.
+func (d *Desk) Hooks() tree.Hooks {
+	var rootIsGit bool
+	d.Tree.Look(func(v *view.View) { rootIsGit = change.IsGitDir(v, host.Top, false) })
+	return tree.Hooks{
+		Changed: func(c tree.Caller, path string, began int64) {
+			at := strings.Index("/"+path, "/.git/")
+			switch {
+			case rootIsGit:
+				d.gitChanged(c, path, host.Top)
+			case at < 0:
+				d.noteHead(c, began)
+			default:
+				d.gitChanged(c, path, path[:at+len(".git")])
+			}
+		},
+		HostChanged: func(path string) {
+			if path == ".git/index" || path == host.Top {
+				d.WatchSecrets()
+			}
+		},
+	}
+}
+
+// WatchSecrets brings the mount up to date with the real index, which decides what is a secret.
+func (d *Desk) WatchSecrets() {
+	var v view.View
+	d.Tree.Look(func(now *view.View) { v = *now })
+	tracked := d.TrackedPaths(v.Policy.Secret)
+	d.secretsMu.Lock()
+	defer d.secretsMu.Unlock()
+	if !slices.Equal(tracked, d.secrets) {
+		d.Tree.RefreshSecrets(slices.Concat(tracked, d.secrets))
+		d.secrets = tracked
+	}
+}
+
+// TrackedPaths lists the workspace paths in the real index that keep takes.
+func (d *Desk) TrackedPaths(keep func(path string) bool) (paths []string) {
+	repo, found := d.repo()
+	if !found {
+		return nil
+	}
+	prefix := strings.TrimPrefix(repo.Rel(d.Host.Abs(host.Top))+"/", "/")
+	for _, name := range d.Indexes.Of(repo).Paths() {
+		if path, inside := strings.CutPrefix(name, prefix); inside && keep(path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// gitChanged finds the git directory, outermost or a submodule's within it, in which a path pins.
+func (d *Desk) gitChanged(c tree.Caller, path, outermost string) {
+	for dir := host.Parent(path); ; dir = host.Parent(dir) {
+		if name := change.GitName(dir, path); git.Pins(name) && (dir == outermost || strings.Contains("/"+dir, "/modules/")) {
+			// If this fails, status and commit try again.
+			_ = d.pinIfChanged(tree.Own(c), dir)
+		}
+		if dir == outermost || dir == host.Top {
+			return
+		}
+	}
+}
+
+func pinName(dir *view.Place) string { return notePin + strconv.FormatUint(dir.Inode.ID, 10) }
+
+// pinOf returns the pin of a git directory, or nil.
+func pinOf(v *view.View, dir *view.Place) *git.Pin {
+	if dir.Inode == nil || v.Tables.Note(pinName(dir)) == "" {
+		return nil
+	}
+	pin := &git.Pin{}
+	_ = gob.NewDecoder(strings.NewReader(v.Tables.Note(pinName(dir)))).Decode(pin) // an empty pin lands nothing in place
+	return pin
+}
+
+// trees lists the directories, within a git directory, that hold a HEAD and an index.
+func trees(v *view.View, dir *view.Place) []string {
+	names := []string{""}
+	if dir.Path == host.Top {
+		entries, _ := v.Host.List("worktrees")
+		for _, entry := range entries {
+			names = append(names, "worktrees/"+entry.Name)
+		}
+	}
+	return names
+}
+
+func below(dir string, names ...string) string {
+	for _, name := range names {
+		if name != "" {
+			dir = host.Join(dir, name)
+		}
+	}
+	return dir
+}
+
+// pinIfChanged pins a real git directory if the agent has made a real change to its index, HEAD or refs.
+func (d *Desk) pinIfChanged(c tree.Caller, path string) error {
+	var dir view.Place
+	var refreshed []string
+	changed := false
+	d.Tree.Look(func(v *view.View) {
+		var err error
+		if dir, err = v.Find(path); err != nil || dir.Inode == nil || !dir.Backed() || v.Tables.Note(pinName(&dir)) != "" ||
+			!change.IsGitDir(v, dir.Origin, true) {
+			return
+		}
+		walkOverrides(v, &dir, func(name string, place *view.Place) {
+			origin := host.Join(dir.Origin, name)
+			switch own := change.GitName(host.Top, name); {
+			case !git.Pins(own) || place != nil && (place.Backed() || place.IsDir()) || v.Tables.Base(origin).Is(state.Yields):
+			case own == "index" && place != nil && d.onlyRefreshed(v, host.Parent(place.Path), host.Parent(origin)):
+				refreshed = append(refreshed, origin)
+			default:
+				changed = true
+			}
+		})
+	})
+	if changed {
+		return d.pin(c, path)
+	}
+	var err error
+	for _, origin := range refreshed {
+		err = errors.Join(err, d.Tree.SetYields(c, origin, true))
+	}
+	return err
+}
+
+func (d *Desk) onlyRefreshed(v *view.View, path, origin string) bool {
+	index, err := git.ReadIndex(func(name string) ([]byte, error) { return v.ReadFile(host.Join(path, name), git.FileMax) })
+	return err == nil && d.Indexes.Had(git.At(d.Host.Abs(origin)), index.Sum())
+}
+
+// walkOverrides visits the overridden names that may pin a git directory. For a deleted file the place is nil.
+func walkOverrides(v *view.View, top *view.Place, visit func(name string, place *view.Place)) {
+	var walk func(dir *view.Place, prefix string)
+	walk = func(dir *view.Place, prefix string) {
+		entries := v.Tables.Entries(dir.Inode.ID)
+		for _, name := range slices.Sorted(maps.Keys(entries)) {
+			path := host.Join(prefix, name)
+			if !git.Pins(change.GitName(host.Top, path)) && (top.Path != host.Top || !host.Within(path, "worktrees")) {
+				continue
+			}
+			inode := v.Tables.Inode(entries[name].Inode)
+			place := &view.Place{Path: host.Join(dir.Path, name), Origin: inode.Origin, Inode: inode}
+			if visit(path, place); inode.IsDir() {
+				walk(place, path)
+			}
+		}
+		for name, base := range v.Tables.BasesIn(dir.Origin) {
+			if _, bound := entries[name]; !bound && dir.Backed() && !base.IsDir() {
+				visit(host.Join(prefix, name), nil)
+			}
+		}
+	}
+	walk(top, host.Top)
+}
+
+// repoVersion differs whenever the agent changes a pinned repository's refs, HEAD or index.
+func repoVersion(v *view.View, dir *view.Place) uint64 {
+	hash := fnv.New64a()
+	walkOverrides(v, dir, func(name string, place *view.Place) {
+		switch own := change.GitName(host.Top, name); {
+		case place == nil || place.IsDir() || !git.Pins(own):
+		case own == "index":
+			index, _ := git.ReadIndex(func(name string) ([]byte, error) {
+				return v.ReadFile(host.Join(host.Parent(place.Path), name), git.FileMax)
+			})
+			hash.Write([]byte(index.Sum()))
+		default:
+			hash.Write(strconv.AppendInt([]byte(name), place.Inode.Ctime, 16))
+		}
+	})
+	return hash.Sum64()
+}
+
+// pin stops a git directory's index, HEAD and refs from following the owner's, and notes how those were.
+func (d *Desk) pin(c tree.Caller, path string) error {
+	return d.Tree.Transact(c, func(c tree.Caller) error {
+		var dir view.Place
+		var names []string
+		var err error
+		look := func(v *view.View) {
+			if dir, err = v.Find(path); err == nil && pinOf(v, &dir) == nil {
+				names = trees(v, &dir)
+			}
+		}
+		if d.Tree.Look(look); len(names) == 0 {
+			return err
+		}
+		for _, tree := range names {
+			for _, name := range git.Pinned {
+				err = errors.Join(err, d.Tree.Freeze(c, below(path, tree, name)))
+			}
+			err = errors.Join(err, d.Tree.SetYields(c, below(dir.Origin, tree, "index"), false))
+		}
+		if err != nil {
+			return err
+		}
+		d.Tree.Look(look)
+		return d.notePin(c, &dir, names)
+	})
+}
+
+func (d *Desk) notePin(c tree.Caller, dir *view.Place, trees []string) error {
+	pin := git.Pin{Trees: map[string]git.Tree{}}
+	// Without git there are no refs to note, and none will land.
+	pin.Refs, _ = git.At(d.Host.Abs(dir.Origin)).Git().Refs()
+	for _, tree := range trees {
+		pin.Trees[tree] = git.At(d.Host.Abs(below(dir.Origin, tree))).Tree()
+	}
+	var note bytes.Buffer
+	if err := gob.NewEncoder(&note).Encode(pin); err != nil {
+		return err
+	}
+	return d.Tree.SetNote(c, pinName(dir), note.String())
+}
+
+// dropGit lets a git directory follow the owner's again. The agent's hooks and
+// config stay; so do the locks of a git that is running, and the objects that it may be about to name.
+func (e *editor) dropGit(dir *view.Place) {
+	if e.Tables.Inode(dir.Inode.ID) == nil {
+		return
+	}
+	running := false
+	for name := range e.Tables.Entries(dir.Inode.ID) {
+		running = running || strings.HasSuffix(name, ".lock")
+	}
+	var sweep func(inode *state.Inode)
+	sweep = func(inode *state.Inode) {
+		for name, entry := range e.Tables.Entries(inode.ID) {
+			child, own := e.Tables.Inode(entry.Inode), change.GitName(dir.Origin, host.Join(inode.Origin, name))
+			switch {
+			case strings.HasSuffix(name, ".lock") || running && own == "objects":
+			case git.Bookkeeping(own):
+				e.Unbind(inode.ID, name)
+			case child.IsDir() && !child.Owns(state.OwnContent) && child.Origin == host.Join(inode.Origin, name):
+				sweep(child)
+			}
+		}
+	}
+	sweep(e.Tables.Inode(dir.Inode.ID))
+	for path := range e.Tables.Bases() {
+		if path != dir.Origin && host.Within(path, dir.Origin) && git.Bookkeeping(change.GitName(dir.Origin, path)) &&
+			(!running || e.Tables.ByOrigin(path) == nil) {
+			e.DropBase(path)
+		}
+	}
+	e.PutNote(pinName(dir), "")
+}

@@ -1,0 +1,272 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/land"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/tree"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+// Undo takes the overlay's last commit back out of the workspace. The view stays as it is, so its changes are pending again.
+func (d *Desk) Undo(ctx context.Context, preferred string) (*Result, error) {
+	prefer, err := checkPrefer(preferred)
+	if err != nil {
+		return nil, err
+	}
+	return d.exclusively(ctx, func(p *tree.Paused, result *Result) error {
+		done, err := land.Load(d.StateDir, d.Host, noteID(p, noteCommit))
+		if errors.Is(err, fs.ErrNotExist) || err == nil && done.Overlay != d.Name {
+			return &change.Problem{Message: "there is no commit to undo", Fix: "the last 20 commits of a workspace can be undone, each from the overlay that made it"}
+		}
+		if err != nil {
+			return err
+		}
+		u := &undoer{Plan: land.NewPlan(d.Host), view: p.View, done: done, prefer: prefer, result: result}
+		if err := u.plan(); err != nil {
+			return asConflict(err)
+		}
+		record := &land.Record{Undoes: done.ID}
+		repin, err := d.pinForUndo(p, done, record)
+		if err != nil {
+			return err
+		}
+		r := &reopener{plan: u.Plan}
+		err = d.carryOut(ctx, p, &job{u.Plan, record, func(int, int) {}, r.before, func(e *editor) error {
+			e.PutNote(noteCommit, idNote(done.Previous))
+			return r.after(e)
+		}}, result)
+		if err != nil {
+			return err
+		}
+		return repin()
+	})
+}
+
+// pinForUndo keeps the refs that are about to be taken back in the view.
+func (d *Desk) pinForUndo(p *tree.Paused, done, record *land.Record) (repin func() error, err error) {
+	var paths []string
+	for _, landing := range done.Git {
+		record.Git = append(record.Git, landing.Inverse())
+		real := git.At(landing.Dir)
+		rest, inside := strings.CutPrefix(real.Common+"/", d.Host.Abs(host.Top)+"/")
+		path := below(host.Top, strings.TrimSuffix(rest, "/"))
+		dir, err := p.View.Find(path)
+		// A branch that was made from the overlay left all in it.
+		if !inside || err != nil || landing.OldHead == (git.Head{}) {
+			continue
+		}
+		if r := d.open(p.View, &dir, nil); r != nil && r.real.Tree() != r.pin.Trees[r.tree] {
+			continue
+		}
+		if err := d.pin(p.Caller(), path); err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return func() (err error) {
+		for _, path := range paths {
+			if dir, findErr := p.View.Find(path); findErr == nil {
+				err = errors.Join(err, d.notePin(p.Caller(), &dir, trees(p.View, &dir)))
+			}
+		}
+		return err
+	}, nil
+}
+
+// An undoer plans the way back from a commit, around what the owner has done since.
+type undoer struct {
+	*land.Plan
+	view      *view.View
+	done      *land.Record
+	prefer    git.Side
+	result    *Result
+	conflicts []Note
+	movedTo   map[string]*land.Entry // by the path that it was moved from
+}
+
+func (u *undoer) plan() error {
+	u.movedTo = map[string]*land.Entry{}
+	for i := range u.done.Entries {
+		u.movedTo[u.done.Entries[i].From] = &u.done.Entries[i]
+	}
+	for i := range u.done.Entries {
+		if err := u.add(&u.done.Entries[i]); err != nil {
+			return err
+		}
+	}
+	if len(u.conflicts) > 0 {
+		return &ConflictError{u.conflicts}
+	}
+	_, err := u.Complete()
+	return err
+}
+
+// is reports whether a workspace file has a version's type and content.
+func (u *undoer) is(path string, now host.Stat, version *land.Version) bool {
+	if !now.Exists() || !version.Exists() {
+		return now.Exists() == version.Exists()
+	}
+	return now.IsRegular() && now.Moved(version.Stamp) && version.Sum == "" ||
+		change.Holds(u.view, path, now, &state.Base{Stamp: version.Stamp, Target: version.Target, Sum: version.Sum})
+}
+
+// moves reports whether the file that a commit moved to a path can be moved back, with any edits since.
+func (u *undoer) moves(entry *land.Entry) (host.Stat, bool) {
+	now, _ := u.view.Host.Stat(entry.Path)
+	return now, entry.From != "" && now.Exists() && !now.IsDir()
+}
+
+func (u *undoer) add(entry *land.Entry) error {
+	path := entry.Path
+	now, err := u.view.Host.Stat(path)
+	if err != nil {
+		return err
+	}
+	file := u.restore(entry, now)
+	_, moves := u.moves(entry)
+	switch {
+	case moves:
+		// It goes only if its old path takes it.
+	case now.IsDir() && entry.After.IsDir() && file.IsDir():
+		if now.Mode != entry.After.Mode {
+			return nil
+		}
+		u.Put(path, file)
+		return nil
+	case u.is(path, now, &entry.After):
+		u.Remove(path, now)
+	case !now.Exists() && !entry.Before.Exists() || now.IsDir() && file.IsDir():
+		return nil
+	case u.view.HidesOrigin(path, now.Type()) && now.Exists():
+		u.conflicts = append(u.conflicts, Note{path, "a hidden file has this path now"})
+		return nil
+	default:
+		if file, err = u.settle(entry, now, file); err != nil || file == skip {
+			return err
+		}
+	}
+	if file != nil {
+		if u.Put(path, file); file.From != "" && file.From != path {
+			st, _ := u.view.Host.Stat(file.From)
+			u.Remove(file.From, st)
+		}
+	}
+	u.report(entry, now, file)
+	return nil
+}
+
+// skip stands for leaving a path as the owner has it.
+var skip = &land.File{}
+
+// restore returns what a path held before the commit, or nil.
+func (u *undoer) restore(entry *land.Entry, now host.Stat) *land.File {
+	before := &entry.Before
+	file := &land.File{Mode: before.Mode, UID: before.UID, GID: before.GID, Rdev: before.Rdev, Target: before.Target}
+	switch moved := u.movedTo[entry.Path]; {
+	case !before.Exists():
+		return nil
+	case moved != nil:
+		st, moves := u.moves(moved)
+		if !moves {
+			return nil // the owner has deleted it since
+		}
+		if file.From = moved.Path; st.Mode != moved.After.Mode {
+			file.Mode = st.Mode
+		}
+	case before.IsDir():
+	case before.Kept == "":
+		file.From = entry.Path // only its mode changed
+	case before.IsRegular():
+		if now.IsRegular() && entry.After.IsRegular() && now.Mode != entry.After.Mode {
+			file.Mode = now.Mode
+		}
+		file.Fill = func(into host.File) error {
+			kept, err := u.done.Open(before)
+			if err != nil {
+				return err
+			}
+			defer kept.Close()
+			if file.Xattrs, err = host.File(kept.Fd()).Xattrs(); err != nil {
+				return err
+			}
+			return host.Copy(into, host.File(kept.Fd()), before.Size)
+		}
+	}
+	return file
+}
+
+// settle deals with a path that the owner has changed since the commit.
+func (u *undoer) settle(entry *land.Entry, now host.Stat, file *land.File) (*land.File, error) {
+	path := entry.Path
+	if file != nil && file.From == path {
+		if now.Mode != entry.After.Mode {
+			return skip, nil
+		}
+		u.Remove(path, now)
+		return file, nil
+	}
+	landed, before := u.text(&entry.After), u.text(&entry.Before)
+	if present, err := change.Text(u.view, change.Real(path, now)); err == nil && before != nil && string(present) == string(before) {
+		return skip, nil
+	}
+	if landed != nil && before != nil && file != nil && file.From == "" {
+		merged, clean, err := change.MergeInto(u.view, landed, before, change.Real(path, now), u.prefer)
+		if err != nil && !errors.Is(err, change.ErrUnmergeable) && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		if err == nil && clean {
+			file.Fill, u.result.Merged = fillWith(merged), append(u.result.Merged, path)
+			u.Remove(path, now)
+			return file, nil
+		}
+	}
+	switch u.prefer {
+	case git.Ours:
+		return file, removeTree(u.Plan, u.view, path, now)
+	case git.Neither:
+		u.conflicts = append(u.conflicts, Note{path, "the owner has changed it since the commit, in a way that cannot be merged"})
+	}
+	return skip, nil
+}
+
+// text returns a version's kept content, or nil if that is not mergeable text.
+func (u *undoer) text(version *land.Version) []byte {
+	if !version.IsRegular() || version.Kept == "" || version.Size > view.MergeMax {
+		return nil
+	}
+	kept, err := u.done.Open(version)
+	if err != nil {
+		return nil
+	}
+	defer kept.Close()
+	data, err := io.ReadAll(kept)
+	if err != nil || !view.IsText(data) {
+		return nil
+	}
+	return data
+}
+
+// report lists a path as the change that the commit had made to it.
+func (u *undoer) report(entry *land.Entry, now host.Stat, file *land.File) {
+	c := &change.Change{Kind: change.Modified, Path: entry.Path, Place: *change.Real(entry.Path, now)}
+	switch {
+	case entry.Before.IsDir() || entry.After.IsDir() || file != nil && file.From != "" && file.From != entry.Path:
+		return
+	case entry.From != "":
+		c.Kind, c.Source = change.Renamed, entry.From
+	case !entry.Before.Exists():
+		c.Kind = change.Added
+	case !entry.After.Exists():
+		c.Kind, c.Base = change.Deleted, &state.Base{Stamp: entry.Before.Stamp}
+	}
+	u.result.Changes = append(u.result.Changes, c)
+}

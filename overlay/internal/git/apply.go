@@ -1,0 +1,100 @@
+package git
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+const reflogMessage = "agentfs"
+
+// Apply carries the landing out through git's own commands. What cannot be done, it names in its notes.
+func (l *Landing) Apply() (notes []string) {
+	repo := At(l.Dir)
+	owner, follows := repo.Git(), true
+	refs, _ := owner.Refs()
+	for _, ref := range l.Refs {
+		if refs[ref.Name] == ref.New {
+			continue
+		}
+		err := owner.swapRef(ref.Name, ref.Old, ref.New)
+		if err == nil {
+			continue
+		}
+		follows = follows && !ref.Leads
+		if ref.Aside != "" && owner.swapRef(ref.Aside, refs[ref.Aside], ref.New) == nil {
+			notes = append(notes, fmt.Sprintf("the agent's %s arrives as %s: the owner has moved it", shortName(ref.Name), shortName(ref.Aside)))
+		} else if refs[ref.Name] != ref.Old {
+			notes = append(notes, shortName(ref.Name)+" stays where the owner has moved it")
+		} else {
+			notes = append(notes, fmt.Sprintf("%s was not set to %q: %v", shortName(ref.Name), ref.New, err))
+		}
+	}
+	head := repo.Head()
+	if !follows || !head.samePlace(l.OldHead) && !head.samePlace(l.NewHead) {
+		return notes
+	}
+	var err error
+	switch {
+	case head.samePlace(l.NewHead):
+	case l.NewHead.Branch != "":
+		_, err = owner.patiently("", "symbolic-ref", "-m", reflogMessage, "HEAD", l.NewHead.Branch)
+	default:
+		_, err = owner.patiently("", "update-ref", "-m", reflogMessage, "--no-deref", "HEAD", l.NewHead.Commit)
+	}
+	if err == nil {
+		err = l.applyIndex(owner)
+	}
+	if err != nil {
+		notes = append(notes, fmt.Sprintf("HEAD and the index did not follow (%v); `git reset` mends the index", err))
+	}
+	return notes
+}
+
+func (g Git) swapRef(name, old, now string) error {
+	command := fmt.Sprintf("update %s\x00%s\x00%s\x00", name, now, old)
+	switch {
+	case old == "":
+		command = fmt.Sprintf("create %s\x00%s\x00", name, now)
+	case now == "":
+		command = fmt.Sprintf("delete %s\x00%s\x00", name, old)
+	}
+	_, err := g.patiently(command, "update-ref", "-m", reflogMessage, "--no-deref", "-z", "--stdin")
+	return err
+}
+
+// patiently waits a little for a lock that another git holds.
+func (g Git) patiently(input string, args ...string) (string, error) {
+	for wait := 10 * time.Millisecond; ; wait *= 2 {
+		out, err := g.feed(input, args...)
+		if err == nil || wait > time.Second || !strings.Contains(err.Error(), ".lock") {
+			return out, err
+		}
+		time.Sleep(wait)
+	}
+}
+
+// applyIndex hands git entries, not the agent's file: that could also hold flags and caches that hide changes.
+func (l *Landing) applyIndex(owner Git) error {
+	if len(l.Index) == 0 {
+		return nil
+	}
+	entries, err := owner.entries()
+	if err != nil {
+		return err
+	}
+	var removals, additions strings.Builder
+	for _, change := range l.Index {
+		if entries[change.Path] != change.Old {
+			continue
+		}
+		if words := strings.Fields(change.Old); len(words) > 1 {
+			fmt.Fprintf(&removals, "0 %s\t%s\x00", strings.Repeat("0", len(words[1])), change.Path)
+		}
+		for _, line := range fields(change.New, "\n") {
+			fmt.Fprintf(&additions, "%s\t%s\x00", line, change.Path)
+		}
+	}
+	_, err = owner.patiently(removals.String()+additions.String(), "update-index", "-z", "--index-info")
+	return err
+}

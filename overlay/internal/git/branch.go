@@ -1,0 +1,58 @@
+package git
+
+import (
+	"errors"
+	"strings"
+)
+
+// Errors of CheckBranch.
+var (
+	ErrBranchName   = errors.New("not a valid name for a branch")
+	ErrBranchExists = errors.New("the branch exists already")
+)
+
+// CheckBranch returns the full name of a branch that can be made.
+func (r Repo) CheckBranch(name string) (string, error) {
+	ref := "refs/heads/" + name
+	if _, err := r.Git().run("check-ref-format", ref); err != nil || strings.HasPrefix(name, "-") || name == "HEAD" {
+		return "", ErrBranchName
+	}
+	refs, err := r.Git().Refs()
+	for other := range refs {
+		if other == ref || strings.HasPrefix(other, ref+"/") || strings.HasPrefix(ref, other+"/") {
+			return "", ErrBranchExists
+		}
+	}
+	return ref, err
+}
+
+// Touched lists the paths that the commits up to tip change, since those of the owner's HEAD.
+func (r Repo) Touched(tip string) ([]string, error) { return r.Git().touched(r.Head().Commit, tip) }
+
+// CommitWork returns a commit on top of parent in which some paths are as in
+// the scratch work tree, or parent itself if that changes nothing. It touches no ref, and not the owner's index.
+func (r Repo) CommitWork(parent, work, indexFile string, paths []string, message string) (string, error) {
+	g := Git{dir: r.Dir, work: work}.with("GIT_WORK_TREE="+work, "GIT_INDEX_FILE="+indexFile)
+	start, args := "--empty", []string{"commit-tree", "--no-gpg-sign"}
+	if parent != "" {
+		start, args = parent, append(args, "-p", parent)
+	}
+	if _, err := g.run("read-tree", start); err != nil {
+		return "", err
+	}
+	before, err := g.run("write-tree")
+	if err == nil && len(paths) > 0 {
+		_, err = g.feed(strings.Join(paths, "\x00")+"\x00", "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+	}
+	if err != nil {
+		return "", err
+	}
+	tree, err := g.run("write-tree")
+	if err != nil || tree == before {
+		return parent, err
+	}
+	if _, err := g.run("var", "GIT_COMMITTER_IDENT"); err != nil {
+		g = g.with("GIT_AUTHOR_NAME=agentfs", "GIT_AUTHOR_EMAIL=agentfs@localhost", "GIT_COMMITTER_NAME=agentfs", "GIT_COMMITTER_EMAIL=agentfs@localhost")
+	}
+	return g.feed(strings.TrimRight(message, "\n")+"\n", append(args, tree)...)
+}

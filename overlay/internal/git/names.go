@@ -1,0 +1,52 @@
+package git
+
+import (
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func first(name string) string {
+	top, _, _ := strings.Cut(name, "/")
+	return top
+}
+
+// Pins reports whether a name in a git directory is the index, HEAD or part of the refs.
+func Pins(name string) bool {
+	return !strings.HasSuffix(name, ".lock") && slices.Contains(Pinned, first(name))
+}
+
+// Pinned are the names in a git directory that stop following the owner's together.
+var Pinned = []string{"HEAD", "index", "refs", "packed-refs", "reftable"}
+
+// Inert reports whether a name in a git directory can hold nothing that git would run or obey.
+func Inert(name string) bool {
+	return slices.Contains(Pinned, first(name)) || first(name) == "objects" && !strings.HasSuffix(name, "alternates")
+}
+
+// Bookkeeping reports whether a name in a git directory is git's own business: never a change, and never landed as a file.
+func Bookkeeping(name string) bool {
+	switch top := first(name); top {
+	case "objects", "logs", "lfs", "rr-cache", "shallow", "gc.pid", "gc.log", "packed-refs.new":
+		return true
+	default:
+		// Such as ORIG_HEAD and COMMIT_EDITMSG.
+		shouted := top == name && top == strings.ToUpper(top)
+		return shouted || Inert(name) || name == "info/refs" || top == name && strings.HasSuffix(name, ".lock") ||
+			strings.HasPrefix(top, "sharedindex.")
+	}
+}
+
+// BlobID returns the name that git gives to content, in a repository whose names have this many digits.
+func BlobID(content []byte, digits int) string {
+	hash := sha1.New()
+	if digits > 2*sha1.Size {
+		hash = sha256.New()
+	}
+	fmt.Fprintf(hash, "blob %d\x00", len(content))
+	hash.Write(content)
+	return hex.EncodeToString(hash.Sum(nil))
+}

@@ -1,0 +1,199 @@
+package git
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Installed reports whether there is a git to run.
+func Installed() bool {
+	_, err := exec.LookPath("git")
+	return err == nil
+}
+
+// Git runs plumbing commands on one git directory.
+type Git struct {
+	dir, work string
+	env       []string
+}
+
+// Git returns the runner for the repository.
+func (r Repo) Git() Git { return Git{dir: r.Dir, work: r.Work} }
+
+func (g Git) with(env ...string) Git {
+	g.env = slices.Concat(g.env, env)
+	return g
+}
+
+func (g Git) command(args ...string) *exec.Cmd {
+	// No hook or monitor runs, whoever wrote it, and nothing is fetched.
+	cmd := exec.Command("git", append([]string{
+		"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never",
+		"-c", "core.fsync=all", "-c", "log.showSignature=false",
+	}, args...)...)
+	cmd.Dir, cmd.Env = cmp.Or(g.work, "/"), g.environment()
+	return cmd
+}
+
+func (g Git) environment() []string {
+	// The daemon's starter may have been inside a hook, with GIT_DIR and its like set.
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "GIT_") && !slices.ContainsFunc(
+			[]string{"GIT_AUTHOR_NAME=", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=", "GIT_COMMITTER_EMAIL=", "GIT_CONFIG_GLOBAL=", "GIT_CONFIG_NOSYSTEM=", "GIT_EXEC_PATH="},
+			func(kept string) bool { return strings.HasPrefix(variable, kept) })
+	})
+	if g.dir != "" {
+		env = append(env, "GIT_DIR="+g.dir)
+	}
+	return slices.Concat(env, []string{"LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1", "GIT_OPTIONAL_LOCKS=0"}, g.env)
+}
+
+func (g Git) pipe(in io.Reader, out io.Writer, args ...string) error {
+	var complaint bytes.Buffer
+	cmd := g.command(args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, &complaint
+	err := cmd.Run()
+	if line, _, _ := strings.Cut(complaint.String(), "\n"); err != nil {
+		return fmt.Errorf("git %s: %s (%w)", args[0], line, err)
+	}
+	return nil
+}
+
+func (g Git) feed(input string, args ...string) (string, error) {
+	var out strings.Builder
+	err := g.pipe(strings.NewReader(input), &out, args...)
+	return strings.TrimSuffix(out.String(), "\n"), err
+}
+
+func (g Git) run(args ...string) (string, error) { return g.feed("", args...) }
+
+func fields(text, separator string) []string {
+	return slices.DeleteFunc(strings.Split(text, separator), func(field string) bool { return field == "" })
+}
+
+// Head asks git where HEAD points.
+func (g Git) Head() (head Head) {
+	head.Branch, _ = g.run("symbolic-ref", "-q", "HEAD")
+	head.Commit, _ = g.run("rev-parse", "-q", "--verify", "HEAD^{commit}")
+	return head
+}
+
+// Refs returns the branches, the tags and the stash.
+func (g Git) Refs() (map[string]string, error) {
+	out, err := g.run("for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads", "refs/tags", stash)
+	refs := map[string]string{}
+	for _, line := range fields(out, "\n") {
+		if words := fields(line, " "); len(words) == 2 {
+			refs[words[1]] = words[0]
+		}
+	}
+	return refs, err
+}
+
+const stash = "refs/stash"
+
+// Settings are the parts of the owner's configuration that decide what is held back.
+type Settings struct {
+	// Hooks and Excludes are absolute paths.
+	Hooks, Excludes string
+}
+
+// Settings asks git for them, and falls back on its defaults.
+func (r Repo) Settings() Settings {
+	config, err := os.UserConfigDir()
+	settings := Settings{Hooks: r.Common + "/hooks"}
+	if err == nil {
+		settings.Excludes = filepath.Join(config, "git", "ignore")
+	}
+	// Not through run, whose own hooksPath would be the answer.
+	cmd := exec.Command("git", "config", "-z", "--type=path", "--get-regexp", `^core\.(hookspath|excludesfile)$`)
+	cmd.Dir, cmd.Env = "/", r.Git().environment()
+	out, _ := cmd.Output()
+	for _, setting := range fields(string(out), "\x00") {
+		if name, value, _ := strings.Cut(setting, "\n"); name == "core.hookspath" {
+			settings.Hooks = relativeTo(r.Work, value)
+		} else {
+			settings.Excludes = relativeTo(r.Work, value)
+		}
+	}
+	return settings
+}
+
+// Before maps each path that differs between two commits to its blob in the first, or to the empty string.
+func (g Git) Before(old, now string) (map[string]string, error) {
+	out, err := g.run("diff-tree", "-r", "-z", "--no-renames", old, now)
+	blobs := map[string]string{}
+	for pair := range slices.Chunk(fields(out, "\x00"), 2) {
+		if words := strings.Fields(pair[0]); len(pair) == 2 && len(words) == 5 {
+			if blobs[pair[1]] = words[2]; strings.Trim(words[2], "0") == "" {
+				blobs[pair[1]] = ""
+			}
+		}
+	}
+	return blobs, err
+}
+
+// Side is whose lines win where a merge conflicts.
+type Side string
+
+// With Neither, the result has conflict markers.
+const (
+	Neither Side = ""
+	Ours    Side = "--ours"
+	Theirs  Side = "--theirs"
+)
+
+// Merge merges text three ways. Ours is the overlay's side, and theirs the workspace's.
+func Merge(base, ours, theirs []byte, prefer Side) (merged []byte, clean bool, err error) {
+	args := []string{"merge-file", "-p", "-L", "overlay", "-L", "base", "-L", "workspace"}
+	if prefer != Neither {
+		args = append(args, string(prefer))
+	}
+	cmd := Git{}.command(append(args, "/proc/self/fd/3", "/proc/self/fd/4", "/proc/self/fd/5")...)
+	for _, text := range [][]byte{ours, base, theirs} {
+		file, err := memoryFile(text)
+		if err != nil {
+			return nil, false, err
+		}
+		defer file.Close()
+		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
+	}
+	merged, err = cmd.Output()
+	// The status is the number of conflicts, up to 127.
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 && exit.ExitCode() < 128 {
+		return merged, false, nil
+	}
+	return merged, err == nil, err
+}
+
+func memoryFile(data []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate("agentfs", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "memory")
+	if _, err := file.Write(data); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// WorkTree returns the work tree, which a submodule's git directory names in its config.
+func (r Repo) WorkTree() string {
+	if r.Work != "" {
+		return r.Work
+	}
+	work, _ := r.Git().run("config", "--local", "core.worktree")
+	return relativeTo(r.Dir, work)
+}

@@ -1,0 +1,169 @@
+package git
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Pin is the owner's repository at the moment when the view stopped following it.
+type Pin struct {
+	Refs map[string]string
+	// Trees are by the path of their HEAD's directory within the git directory, which is empty for the main one.
+	Trees map[string]Tree
+}
+
+// Tree is what one work tree has of its own.
+type Tree struct {
+	Head  Head
+	Index string // its digest
+}
+
+// Tree returns the repository's HEAD and index as they are now.
+func (r Repo) Tree() Tree {
+	index, _ := ReadIndex(r.Read)
+	return Tree{r.Head(), index.Sum()}
+}
+
+// Shadow is the agent's repository as the host's git may safely read it: its
+// refs, HEAD, index and new objects in a scratch directory, with a config of ours.
+type Shadow struct {
+	Git
+	Refs map[string]string
+	Head Head
+	real Repo
+}
+
+// NewShadow makes a shadow in an empty directory, which fill puts the agent's files in.
+func NewShadow(dir string, real Repo, fill func() error) (*Shadow, error) {
+	config := "[core]\nbare = true\nrepositoryformatversion = 1\n[extensions]\n"
+	extensions, _ := real.Git().run("config", "--local", "--get-regexp", `^extensions\.(objectformat|refstorage)$`)
+	for _, line := range fields(extensions, "\n") {
+		config += strings.Replace(strings.TrimPrefix(line, "extensions."), " ", " = ", 1) + "\n"
+	}
+	err := errors.Join(fill(), os.MkdirAll(dir+"/refs", 0o700), os.MkdirAll(dir+"/objects/info", 0o700))
+	ours := map[string]string{"config": config, "objects/info/alternates": real.Common + "/objects\n"}
+	if shallow, err := real.Read("shallow"); err == nil {
+		ours["shallow"] = string(shallow)
+	}
+	for name, text := range ours {
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	if err != nil {
+		return nil, err
+	}
+	s := &Shadow{Git: Git{dir: dir}, real: real}
+	s.Head = s.Git.Head()
+	s.Refs, err = s.Git.Refs()
+	return s, err
+}
+
+// Moved lists the refs that the agent has made or moved.
+func (s *Shadow) Moved(pin *Pin) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Refs)), func(name string) bool { return s.Refs[name] == pin.Refs[name] })
+}
+
+// revisions is input for git that names the agent's new history.
+func (s *Shadow) revisions(pin *Pin) (string, error) {
+	known, err := s.real.Git().Refs()
+	var lines []string
+	for _, name := range s.Moved(pin) {
+		lines = append(lines, s.Refs[name]+"\n")
+	}
+	if s.Head.Commit != "" {
+		lines = append(lines, s.Head.Commit+"\n")
+	}
+	if known[""] = s.real.Head().Commit; len(lines) == 0 {
+		return "", err
+	}
+	for _, id := range known {
+		if id != "" {
+			lines = append(lines, "^"+id+"\n")
+		}
+	}
+	return strings.Join(lines, ""), err
+}
+
+// Commit is one of the agent's commits.
+type Commit struct{ ID, Subject string }
+
+// Commits lists the newest of the agent's commits that the owner's repository lacks.
+func (s *Shadow) Commits(pin *Pin) ([]Commit, error) {
+	revisions, err := s.revisions(pin)
+	if err != nil || revisions == "" {
+		return nil, err
+	}
+	out, err := s.feed(revisions, "log", "--stdin", "-z", "--max-count=200", "--no-notes", "--format=%H %s")
+	var commits []Commit
+	for _, line := range fields(out, "\x00") {
+		id, subject, _ := strings.Cut(line, " ")
+		commits = append(commits, Commit{id, subject})
+	}
+	return commits, err
+}
+
+// Import adds the agent's new objects to the owner's repository. Git hashes
+// each again, checks it, and makes sure that all it refers to is there.
+func (s *Shadow) Import(pin *Pin) error {
+	revisions, err := s.revisions(pin)
+	if err != nil {
+		return err
+	}
+	pack, err := os.Create(s.dir + "/new.pack")
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	err = s.pipe(strings.NewReader(revisions), pack, "pack-objects", "-q", "--revs", "--indexed-objects", "--local", "--stdout")
+	const emptyPack = 12 + 32 // the header and the longest checksum
+	if size, _ := pack.Seek(0, io.SeekEnd); err != nil || size <= emptyPack {
+		return err
+	}
+	if _, err := pack.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	return s.real.Git().pipe(pack, io.Discard, "index-pack", "--stdin", "--strict")
+}
+
+// entries maps each path of the index to its lines of mode, object and stage.
+func (g Git) entries() (map[string]string, error) {
+	out, err := g.run("ls-files", "-z", "--stage", "--full-name")
+	entries := map[string]string{}
+	for _, record := range fields(out, "\x00") {
+		line, path, _ := strings.Cut(record, "\t")
+		entries[path] += line + "\n"
+	}
+	return entries, err
+}
+
+// touched lists the paths that differ in any commit that tip has and base lacks.
+func (g Git) touched(base, tip string) ([]string, error) {
+	if tip == "" {
+		return nil, nil
+	}
+	args := []string{"log", "-z", "--format=", "--name-only", "--no-renames", "--no-ext-diff", "--no-notes", "--root", "-m", tip}
+	if base != "" {
+		args = append(args, "^"+base)
+	}
+	out, err := g.run(append(args, "--")...)
+	return fields(out, "\x00"), err
+}
+
+func (g Git) isAncestor(old, now string) bool {
+	_, err := g.run("merge-base", "--is-ancestor", old, now)
+	return err == nil
+}
+
+// Staged reports whether the agent's index differs from its HEAD.
+func (s *Shadow) Staged() bool {
+	if s.Head.Commit == "" {
+		entries, _ := s.entries()
+		return len(entries) > 0
+	}
+	_, err := s.run("diff-index", "--cached", "--quiet", s.Head.Commit)
+	return err != nil
+}

@@ -1,0 +1,218 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/journal"
+	"github.com/agentfs-go/agentfs/overlay/internal/store"
+)
+
+// Dir is the folder of one overlay.
+func Dir(stateDir, name string) string { return filepath.Join(store.OverlaysDir(stateDir), name) }
+
+func journalPath(stateDir, name string) string { return filepath.Join(Dir(stateDir, name), "journal") }
+
+// Exists reports whether there is an overlay with this name.
+func Exists(stateDir, name string) bool {
+	_, err := os.Lstat(journalPath(stateDir, name))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Remove deletes an overlay. The caller holds its lock.
+func Remove(stateDir, name string) error {
+	if err := os.Remove(journalPath(stateDir, name)); err != nil {
+		return err
+	}
+	if err := host.SyncDir(Dir(stateDir, name)); err != nil {
+		return err
+	}
+	return errors.Join(store.Remove(stateDir, name), os.RemoveAll(Dir(stateDir, name)))
+}
+
+// create writes the journal last, since that is what makes the overlay exist.
+func create(stateDir, name string, tables *Tables, pins []store.ID) error {
+	if err := store.Init(stateDir, name, pins); err != nil {
+		return err
+	}
+	for _, dir := range []string{filepath.Dir(stateDir), stateDir, store.OverlaysDir(stateDir)} {
+		_ = host.SyncDir(dir) // the parent need not be readable
+	}
+	return host.Replace(journalPath(stateDir, name), image(tables, nil))
+}
+
+// Open opens an overlay for writing, and makes it if need be. The caller holds its lock.
+// The blobs that nothing names are dead from the start, and go at the first Tidy.
+func Open(stateDir, name string) (*DB, error) {
+	if !Exists(stateDir, name) {
+		if err := create(stateDir, name, NewTables(), nil); err != nil {
+			return nil, err
+		}
+	}
+	db, frames, err := load(stateDir, name)
+	if err != nil {
+		return nil, err
+	}
+	last := frames[len(frames)-1]
+	blobs, err := db.Store.Resume()
+	if err == nil && last.Payload[0] != frameSynced {
+		err = db.Store.SyncAll()
+	}
+	if err == nil {
+		db.journal, err = journal.Open(journalPath(stateDir, name), last.End)
+	}
+	if err != nil {
+		db.Store.Close()
+		return nil, err
+	}
+	if last.Payload[0] == frameSynced {
+		db.synced = last.End
+	}
+	db.compacted = db.liveSize()
+	clear(db.dead)
+	for _, id := range blobs {
+		if db.refs[id] == 0 {
+			db.dead[id] = struct{}{}
+		}
+	}
+	return db, nil
+}
+
+// liveSize estimates the size of the journal once compacted.
+func (db *DB) liveSize() int64 {
+	const recordSize = 100
+	records := len(db.Tables.inodes)
+	for _, bases := range db.Tables.bases {
+		records += len(bases)
+	}
+	for _, l := range db.history {
+		records += len(l.undo)
+	}
+	return int64(records) * recordSize
+}
+
+// Read opens an overlay without changing it, whether or not a daemon has it open.
+func Read(stateDir, name string) (*DB, error) {
+	db, _, err := load(stateDir, name)
+	return db, err
+}
+
+func load(stateDir, name string) (*DB, []journal.Frame, error) {
+	data, err := os.ReadFile(journalPath(stateDir, name))
+	if err != nil {
+		return nil, nil, err
+	}
+	frames, err := parse(data)
+	if err != nil {
+		return nil, nil, err
+	}
+	blobs, err := store.Open(stateDir, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w: %w", journal.ErrDamaged, err)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	db, unsynced, err := replay(frames)
+	if err == nil && !db.complete(blobs, frames[unsynced:]) {
+		// A power cut kept records but lost contents that they name.
+		frames = frames[:unsynced]
+		db, _, err = replay(frames)
+	}
+	if err != nil {
+		blobs.Close()
+		return nil, nil, err
+	}
+	db.Store, db.stateDir, db.name = blobs, stateDir, name
+	return db, frames, nil
+}
+
+func parse(data []byte) ([]journal.Frame, error) {
+	frames, err := journal.Parse(data, func(payload []byte) bool { return payload[0] == frameSynced })
+	if err == nil && len(frames) == 0 {
+		err = fmt.Errorf("%w: the journal is empty", journal.ErrDamaged)
+	}
+	return frames, err
+}
+
+// replay also returns the index of the first frame that no flush covers.
+func replay(frames []journal.Frame) (*DB, int, error) {
+	db := &DB{
+		Tables: NewTables(), lastInode: RootID, onDirty: func() {},
+		refs: map[store.ID]int{}, dead: map[store.ID]struct{}{},
+	}
+	var covered int64
+	for _, frame := range frames {
+		c := codec{data: frame.Payload[1:], reading: true}
+		var ops []op
+		var point Checkpoint
+		switch frame.Payload[0] {
+		case frameBatch:
+			if c.ops(&ops); !c.broken {
+				db.applyLocked(ops...)
+			}
+		case frameSynced:
+			number(&c, &covered)
+		case frameCheckpoint:
+			c.checkpoint(&point)
+			c.ops(&ops)
+			c.broken = c.broken || point.ID <= 0
+			db.pushLocked(point)
+			for _, op := range ops {
+				db.refLocked(op.key, op.value)
+				db.rememberLocked(len(db.history)-1, op.key, op.value)
+			}
+		case frameDropCheckpoint:
+			number(&c, &point.ID)
+			if index := db.indexLocked(point.ID); index >= 0 {
+				db.dropLayerLocked(index)
+			}
+		default:
+			c.broken = true
+		}
+		if err := c.err(); err != nil {
+			return nil, 0, err
+		}
+	}
+	if root := db.Tables.inodes[RootID]; root == nil || !root.IsDir() {
+		return nil, 0, fmt.Errorf("%w: the journal has no top directory", journal.ErrDamaged)
+	}
+	unsynced := slices.IndexFunc(frames, func(f journal.Frame) bool { return f.End > covered })
+	if unsynced < 0 {
+		unsynced = len(frames)
+	}
+	return db, max(unsynced, 1), nil
+}
+
+// complete reports whether the live contents that these frames wrote are whole on disk.
+func (db *DB) complete(blobs *store.Store, frames []journal.Frame) bool {
+	sizes := map[store.ID]int64{}
+	for _, frame := range frames {
+		var batch Batch
+		if frame.Payload[0] != frameBatch || batch.UnmarshalBinary(frame.Payload[1:]) != nil {
+			continue
+		}
+		for _, op := range batch.ops {
+			switch value := op.value.(type) {
+			case *Inode:
+				sizes[value.Blob] = value.Size
+			case *Base:
+				sizes[value.Blob] = value.Size
+			}
+		}
+	}
+	for id, size := range sizes {
+		if db.refs[id] == 0 {
+			continue
+		}
+		if st, err := blobs.Stat(id); err != nil || st.Size < size {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,128 @@
+package tree
+
+import (
+	"strings"
+	"time"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+// sumMax is the size of the largest base that is hashed. Beyond it, any new stamp counts as a change by the owner.
+const sumMax = 64 << 20
+
+// inGit reports whether a path lies in a git directory, where nothing is merged by line.
+func inGit(path string) bool {
+	return strings.HasPrefix(path, ".git/") || strings.Contains(path, "/.git/")
+}
+
+// claim takes a workspace path out of the view, with the file that it holds now as its base.
+func (e *edit) claim(path string, st host.Stat) {
+	old := e.db.Tables.Base(path)
+	if old != nil && !old.Is(state.Leftover) && (old.Stamp == st.Stamp || st.IsDir()) {
+		return
+	}
+	base := &state.Base{Stamp: st.Stamp, Links: st.Links, Since: e.now}
+	if st.IsSymlink() {
+		base.Target, _ = e.view.Host.Readlink(path) // an empty target differs from any real one
+	}
+	e.PutBase(path, base)
+	if st.IsRegular() && st.Size <= sumMax && !inGit(path) {
+		// Hashing here would double the cost of rm -r.
+		if e.unsummed = append(e.unsummed, path); len(e.unsummed) == 1 {
+			time.AfterFunc(time.Millisecond, e.sumBases)
+		}
+	}
+}
+
+// replaced notes that the agent puts a whole new file in the place of a claimed one.
+func (e *edit) replaced(path string) error {
+	old := e.db.Tables.Base(path)
+	if old == nil || !old.IsRegular() {
+		return nil
+	}
+	base := old.Clone()
+	base.Flags &^= state.Yields
+	if e.reads.outdated(path, base.Stamp) {
+		base.Flags |= state.Unseen
+	}
+	if !base.Is(state.Kept) && !inGit(path) {
+		if content, err := e.view.OpenOrigin(path); err == nil {
+			defer content.Close()
+			if content.Host.Stamp == base.Stamp {
+				if base, err = e.withContent(base, content); err != nil {
+					return err
+				}
+				defer e.db.Release(base.Blob)
+			}
+		}
+	}
+	if *base != *old {
+		e.PutBase(path, base)
+	}
+	return nil
+}
+
+// withContent returns a base with its sum and, for text, its content. The caller releases the blob.
+func (t *Tree) withContent(base *state.Base, content *view.Content) (*state.Base, error) {
+	if content.Size > view.MergeMax {
+		return base, nil
+	}
+	data, err := content.Bytes()
+	if err != nil || int64(len(data)) != base.Size {
+		return base, err
+	}
+	base = base.Clone()
+	if base.Sum = view.Sum(data); view.IsText(data) {
+		base.Flags |= state.Kept
+		base.Blob, err = t.db.PutBlob(data)
+	}
+	return base, err
+}
+
+// sumBases hashes the files that were claimed without being read, so that a mere touch by the owner is no conflict.
+func (t *Tree) sumBases() {
+	t.mu.Lock()
+	paths := t.unsummed
+	t.unsummed = nil
+	t.mu.Unlock()
+	const perEdit = 64
+	for len(paths) > 0 {
+		some := paths[:min(len(paths), perEdit)]
+		paths = paths[len(some):]
+		leave, err := t.enter(Caller{})
+		if err != nil {
+			return
+		}
+		sums := map[string]state.Base{}
+		for _, path := range some {
+			if content, err := t.view.OpenOrigin(path); err == nil {
+				if sum, err := content.Sum(); err == nil && unchanged(content) {
+					sums[path] = state.Base{Stamp: content.Host.Stamp, Sum: sum}
+				}
+				content.Close()
+			}
+		}
+		t.mu.Lock()
+		// Without its sum a base is only stricter.
+		_ = t.editLocked(Caller{quiet: true}, func(e *edit) error {
+			for path, summed := range sums {
+				if base := t.db.Tables.Base(path); base != nil && base.Stamp == summed.Stamp && base.Sum == "" {
+					base = base.Clone()
+					base.Sum = summed.Sum
+					e.PutBase(path, base)
+				}
+			}
+			return nil
+		})
+		t.mu.Unlock()
+		leave()
+	}
+}
+
+// unchanged reports whether a workspace file is still as it was when opened.
+func unchanged(content *view.Content) bool {
+	st, err := host.StatAt(int(content.File), "")
+	return err == nil && st.Ctime == content.Host.Ctime && st.Size == content.Size
+}

@@ -1,0 +1,195 @@
+package tree
+
+import (
+	"errors"
+	"hash/maphash"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"github.com/agentfs-go/agentfs/policy"
+	"golang.org/x/sys/unix"
+)
+
+// Attr is a node and its attributes.
+type Attr struct {
+	Node NodeID
+	host.Stat
+	// Volatile means that the owner could change the file unseen, so it must not be cached for long.
+	Volatile bool
+}
+
+var seed = maphash.MakeSeed()
+
+// Lookup finds a name, and counts one lookup of its node. If the error is
+// ENOENT, Volatile says whether that answer may be cached.
+func (t *Tree) Lookup(c Caller, parent NodeID, name string) (Attr, error) {
+	defer t.awaitStalePages(c)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	dir, place, err := t.dirLocked(parent)
+	if err != nil {
+		return Attr{Volatile: true}, err
+	}
+	return t.lookupLocked(c, link{dir, name}, &place)
+}
+
+func (t *Tree) lookupLocked(c Caller, at link, parent *view.Place) (Attr, error) {
+	place, err := t.view.Child(parent, at.name)
+	if errors.Is(err, unix.ENOENT) && !c.direct {
+		at.parent.dir.absences = true
+		if at.parent.dir.children[at.name] != nil {
+			t.evictLocked(at)
+		}
+	}
+	if err != nil {
+		return Attr{Volatile: unwatched(at.parent, parent)}, err
+	}
+	n := t.attachLocked(at, &place)
+	if _, bound := t.view.Entry(parent, at.name); !bound && place.Inode.Owns(state.OwnContent|state.OwnMode) {
+		t.adoptLocked(n, at)
+	}
+	return t.handOutLocked(c, n, &place), nil
+}
+
+// adoptLocked records that another of a workspace file's names shows the
+// agent's change. While writers are paused, that is left to a later lookup.
+func (t *Tree) adoptLocked(n *node, at link) {
+	if !t.pause.TryRLock() {
+		return
+	}
+	defer t.pause.RUnlock()
+	if !t.closed {
+		_ = t.editLocked(Caller{quiet: true}, func(e *edit) error { return e.bind(n, at) })
+	}
+}
+
+// handOutLocked counts a lookup.
+func (t *Tree) handOutLocked(c Caller, n *node, place *view.Place) Attr {
+	if c.direct {
+		n.holds++
+	} else if n.lookups++; t.watchLocked(n, place) {
+		// The directory may have changed before its watch began.
+		if st, _ := t.view.Host.Stat(place.Origin); st.IsDir() {
+			place.Host = st
+		}
+	}
+	return t.attrLocked(c, n, place)
+}
+
+// GetAttr returns a node's attributes.
+func (t *Tree) GetAttr(c Caller, id NodeID) (Attr, error) {
+	defer t.awaitStalePages(c)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n, place, err := t.fileLocked(id)
+	if err != nil {
+		return Attr{}, err
+	}
+	t.noteRefusedOpenLocked(c, &place)
+	return t.attrLocked(c, n, &place), nil
+}
+
+func (t *Tree) fileLocked(id NodeID) (*node, view.Place, error) {
+	n, err := t.nodeLocked(id)
+	if err != nil {
+		return nil, view.Place{}, err
+	}
+	place, err := t.statLocked(n)
+	return n, place, err
+}
+
+// shownLocked returns the attributes of the view, whose mode bits drop denied rights.
+func (t *Tree) shownLocked(n *node, place *view.Place) host.Stat {
+	st := t.view.Stat(place)
+	if n.orphan() {
+		st.Links = 0
+	}
+	st.Mode &^= t.droppedBitsLocked(place)
+	return st
+}
+
+// droppedBitsLocked keeps the bits of a right that the owner can be asked for,
+// since the daemon must see the attempt to queue it.
+func (t *Tree) droppedBitsLocked(place *view.Place) (bits uint32) {
+	if place.Type() != unix.S_IFREG {
+		return 0
+	}
+	allow, ask := t.view.Rights(place)
+	if (allow|ask)&policy.Read == 0 {
+		bits |= 0o444
+	}
+	if (allow|ask)&policy.Write == 0 {
+		bits |= 0o222
+	}
+	return bits
+}
+
+func (t *Tree) attrLocked(c Caller, n *node, place *view.Place) Attr {
+	if c.direct {
+		return Attr{Node: n.id, Stat: t.view.Stat(place)}
+	}
+	attr := Attr{Node: n.id, Stat: t.shownLocked(n, place), Volatile: t.volatileLocked(n, place)}
+	n.ino, n.told = attr.Ino, maphash.Comparable(seed, attr.Stat)
+	if t.checkPagesLocked(n, place) && attr.Volatile {
+		t.notices.stalePages.Store(true)
+	}
+	return attr
+}
+
+// checkPagesLocked drops the kernel's pages of a file that the owner has changed, and reports whether it did.
+func (t *Tree) checkPagesLocked(n *node, place *view.Place) bool {
+	if n.dir != nil || !place.Backed() {
+		return false
+	}
+	was := n.pages
+	if n.pages = place.Host.Hash(); was == 0 || was == n.pages {
+		return false
+	}
+	t.nodeChangedLocked(n)
+	return true
+}
+
+func unwatched(n *node, place *view.Place) bool { return place.Backed() && n.dir.watched == "" }
+
+func (t *Tree) volatileLocked(n *node, place *view.Place) bool {
+	switch {
+	case !place.Backed():
+		return false
+	case n.dir != nil && (n.dir.watched == "" || len(n.links) == 0):
+		return n.dir.watched == ""
+	}
+	return t.watcher == nil || t.watcher.dirs[host.Parent(place.Origin)] == nil
+}
+
+// Readlink returns a symbolic link's target.
+func (t *Tree) Readlink(id NodeID) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, place, err := t.fileLocked(id)
+	if err != nil {
+		return "", err
+	}
+	return t.view.Readlink(&place)
+}
+
+// Statfs describes the space that the overlay can grow into.
+func (t *Tree) Statfs() (unix.Statfs_t, error) {
+	st, err := t.db.Store.Statfs()
+	if limit := t.maxBytes.Load(); err == nil && limit > 0 {
+		left := uint64(max(0, limit-t.Size()) / st.Bsize)
+		st.Blocks, st.Bfree, st.Bavail = min(st.Blocks, uint64(limit/st.Bsize)), min(st.Bfree, left), min(st.Bavail, left)
+	}
+	st.Namelen = view.NameMax
+	return st, err
+}
+
+// Size returns the total size of the agent's files.
+func (t *Tree) Size() int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.db.Tables.Bytes() + t.orphanBytes
+}
+
+// Sync makes every change so far durable.
+func (t *Tree) Sync() error { return t.db.Flush() }

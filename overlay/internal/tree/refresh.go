@@ -1,0 +1,110 @@
+package tree
+
+import (
+	"errors"
+	"hash/maphash"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"github.com/agentfs-go/agentfs/policy"
+	"golang.org/x/sys/unix"
+)
+
+// A refresh compares known nodes with the view, and tells the kernel what differs.
+type refresh struct {
+	// kept, if set, lets a file's node carry on with whatever file now has its
+	// name, as it must across a commit. It holds the nodes that have done so.
+	kept map[*node]bool
+	// rewatch renews the watch of each directory.
+	rewatch bool
+}
+
+func (t *Tree) refreshAllLocked(r *refresh) {
+	root := t.nodes[RootID]
+	root.inode = t.db.Tables.Inode(state.RootID)
+	t.attrChangedLocked(root)
+	t.refreshDirLocked(root, r)
+	for _, n := range t.nodes {
+		if n != root {
+			t.settleLocked(n)
+		}
+	}
+}
+
+func (t *Tree) refreshDirLocked(n *node, r *refresh) {
+	n.holds++
+	defer func() {
+		n.holds--
+		t.pruneLocked(n)
+	}()
+	place := t.placeLocked(n)
+	if r.rewatch {
+		t.unwatchLocked(n)
+	}
+	if n.inKernel() {
+		t.watchLocked(n, &place)
+	}
+	defer t.view.Enter(&place)()
+	for name := range n.dir.children {
+		if child := t.refreshLocked(link{n, name}, &place, r); child != nil && child.dir != nil {
+			t.refreshDirLocked(child, r)
+		}
+	}
+	if !n.dir.absences && n.dir.listed == 0 {
+		return
+	}
+	entries, err := t.view.List(&place)
+	if n.dir.listed != 0 && (err != nil || n.dir.listed != hashListing(entries)) {
+		t.nodeChangedLocked(n)
+	}
+	for _, entry := range entries {
+		if n.dir.absences && n.dir.children[entry.Name] == nil {
+			t.entryChangedLocked(link{n, entry.Name})
+		}
+	}
+}
+
+// refreshLocked checks one known name, and returns its node if that still stands.
+func (t *Tree) refreshLocked(at link, parent *view.Place, r *refresh) *node {
+	n := at.parent.dir.children[at.name]
+	place, err := t.view.Child(parent, at.name)
+	stands := err == nil && n.shows(&place)
+	if err == nil && r.kept != nil && n.kind == place.Type() && n.dir == nil {
+		stands = stands || !r.kept[n] && t.twinLocked(&place) == nil
+		r.kept[n] = r.kept[n] || stands
+	}
+	if !stands {
+		if t.view.Anchored(at.path()) || err != nil && !errors.Is(err, unix.ENOENT) && r.kept != nil {
+			return nil
+		}
+		t.nodeChangedLocked(at.parent) // the listing holds inode numbers
+		t.evictLocked(at)
+		return nil
+	}
+	replaced := n.dir == nil && !n.shows(&place)
+	t.bindLocked(n, &place)
+	allow, _ := t.view.Rights(&place)
+	shown := t.shownLocked(n, &place)
+	if shown.Ino != n.ino {
+		t.nodeChangedLocked(at.parent)
+	}
+	switch {
+	case t.checkPagesLocked(n, &place):
+	case replaced || n.dir == nil && allow&policy.Read == 0:
+		t.nodeChangedLocked(n)
+	case n.told != maphash.Comparable(seed, shown):
+		t.attrChangedLocked(n)
+	}
+	return n
+}
+
+// SetPolicy changes the rules. When it returns, the mount obeys them.
+func (t *Tree) SetPolicy(rules *policy.Policy) {
+	t.pause.RLock()
+	t.mu.Lock()
+	t.view.Policy = rules
+	t.refreshAllLocked(&refresh{})
+	t.mu.Unlock()
+	t.pause.RUnlock()
+	t.Settle(Caller{})
+}

@@ -1,0 +1,118 @@
+package tree
+
+import (
+	"slices"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"golang.org/x/sys/unix"
+)
+
+// Paused is the overlay while all writers wait: the time for status, commit and their like.
+type Paused struct {
+	// View has no anchors, and may be read without a lock.
+	View *view.View
+	DB   *state.DB
+
+	tree *Tree
+}
+
+// Pause runs work while all writers wait, and then brings the mount up to date.
+// With flush, it first takes in what programs have written to mapped memory.
+func (t *Tree) Pause(flush bool, work func(*Paused) error) error {
+	if flush {
+		t.flushMappings()
+	}
+	t.sumBases()
+	defer t.Settle(Caller{})
+	t.pause.Lock()
+	defer t.pause.Unlock()
+	if t.closed {
+		return unix.ESHUTDOWN
+	}
+	t.mu.Lock()
+	v := t.view
+	t.mu.Unlock()
+	v.Anchors = nil
+	return work(&Paused{View: &v, DB: t.db, tree: t})
+}
+
+func (t *Tree) flushMappings() {
+	kernel := t.notices.attached()
+	if kernel == nil {
+		return
+	}
+	if inos := kernel.MappedInos(); len(inos) > 0 {
+		t.mu.Lock()
+		for _, n := range t.nodes {
+			if slices.Contains(inos, n.ino) {
+				t.nodeChangedLocked(n)
+			}
+		}
+		t.mu.Unlock()
+		t.Settle(Caller{})
+	}
+}
+
+// Files says what becomes of open files when the overlay is rewritten.
+type Files int
+
+const (
+	// CarryOn keeps each open file attached to its name, as across a commit.
+	CarryOn Files = iota
+	// Replace leaves the old content to those who have it open, as a rename over it would.
+	Replace
+)
+
+// Rewrite changes the tables at will, in one transaction, with readers stopped too.
+func (p *Paused) Rewrite(files Files, rewrite func(*state.Batch) error) error {
+	return p.RewriteOr(files, rewrite, func(err error) error { return err })
+}
+
+// RewriteOr is Rewrite with a way to clean up after a failure, before readers go on.
+func (p *Paused) RewriteOr(files Files, rewrite func(*state.Batch) error, failed func(error) error) error {
+	t := p.tree
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r := &refresh{}
+	if files == CarryOn {
+		r.kept = map[*node]bool{}
+	}
+	// After a failure too: the workspace may have been changed and changed back.
+	defer t.refreshAllLocked(r)
+	err := t.editLocked(Caller{quiet: true}, func(e *edit) error {
+		e.urgent = true
+		return rewrite(e.Batch)
+	})
+	if err != nil {
+		return failed(err)
+	}
+	return nil
+}
+
+// Caller returns the caller for the overlay's own operations on nodes during the pause.
+func (p *Paused) Caller() Caller { return Own(Caller{paused: true}) }
+
+// SaveOrphans copies the deleted files that are still open, if their origin is about to go.
+func (p *Paused) SaveOrphans(goes func(origin string) bool) {
+	t := p.tree
+	var ids []NodeID
+	t.mu.Lock()
+	for _, n := range t.nodes {
+		if n.orphan() && n.kind == unix.S_IFREG && !n.inode.Owns(state.OwnContent) && goes(n.inode.Origin) {
+			ids = append(ids, n.id)
+		}
+	}
+	t.mu.Unlock()
+	for _, id := range ids {
+		_ = t.copyUp(p.Caller(), id) // its reader gets ESTALE instead
+	}
+}
+
+// Seen records that the agent knows this version of a workspace file.
+func (p *Paused) Seen(path string, stamp host.Stamp) {
+	if p.tree.reads.note(path, stamp) {
+		p.tree.upkeep.schedule()
+	}
+}

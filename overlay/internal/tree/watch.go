@@ -1,0 +1,234 @@
+package tree
+
+import (
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/fault"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sys/unix"
+)
+
+// maxPending bounds the events that wait. Past it, all is refreshed instead.
+const maxPending = 1 << 16
+
+// watcher follows the owner's edits in every directory that the kernel knows.
+type watcher struct {
+	inotify *fsnotify.Watcher // immutable
+	prefix  string            // immutable; what fsnotify calls the workspace
+	stopped chan struct{}     // immutable
+
+	// Guarded by Tree.mu.
+	dirs  map[string]*node      // by workspace path
+	files map[host.FileID]*node // inotify has one watch for each inode, whatever its path
+	ids   map[*node]host.FileID
+
+	mu       sync.Mutex
+	pending  []hostEvent
+	queued   map[hostEvent]struct{}
+	overflow bool
+}
+
+type hostEvent struct {
+	path string
+	// renamed is set if the name came or went, and not merely its content.
+	renamed bool
+}
+
+// Attach starts to keep a mount's caches true. There can be one at a time.
+func (t *Tree) Attach(kernel Kernel) error {
+	if !t.notices.attach(kernel) {
+		return unix.EBUSY
+	}
+	inotify, err := fsnotify.NewWatcher()
+	if err != nil {
+		t.events(Event{Kind: EventFault, Reason: "the workspace cannot be watched, so the view is slower: " + err.Error()})
+		return nil
+	}
+	w := &watcher{
+		inotify: inotify, prefix: t.view.Host.ProcPath(), stopped: make(chan struct{}),
+		dirs: map[string]*node{}, files: map[host.FileID]*node{}, ids: map[*node]host.FileID{},
+		queued: map[hostEvent]struct{}{},
+	}
+	wake := make(chan struct{}, 1)
+	go w.collect(wake)
+	go t.follow(w, wake)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.watcher = w
+	place := t.placeLocked(t.nodes[RootID])
+	t.watchLocked(t.nodes[RootID], &place)
+	return nil
+}
+
+// Detach forgets a mount that has ended.
+func (t *Tree) Detach() {
+	t.mu.Lock()
+	w := t.watcher
+	t.watcher = nil
+	for _, n := range t.nodes {
+		if n.lookups, n.pages = 0, 0; n.dir != nil {
+			n.dir.watched, n.dir.absences, n.dir.listed, n.dir.listing = "", false, 0, nil
+		}
+	}
+	for _, n := range t.nodes {
+		t.pruneLocked(n)
+	}
+	t.mu.Unlock()
+	if w != nil {
+		w.inotify.Close()
+		<-w.stopped
+	}
+	t.notices.attach(nil)
+}
+
+// watchLocked makes sure that a directory is watched if it can be, and reports whether that is new.
+func (t *Tree) watchLocked(n *node, place *view.Place) bool {
+	w := t.watcher
+	if w == nil || n.dir == nil || place.Backed() && n.dir.watched == place.Origin {
+		return false
+	}
+	t.unwatchLocked(n)
+	if !place.Backed() {
+		return false
+	}
+	st, _ := t.view.Host.Stat(place.Origin)
+	if !st.IsDir() {
+		return false
+	}
+	for _, other := range []*node{w.dirs[place.Origin], w.files[st.FileID]} {
+		if other != nil {
+			t.unwatchLocked(other)
+		}
+	}
+	if fault.At("watch: add") != nil || w.inotify.Add(w.prefix+"/"+place.Origin) != nil {
+		return false
+	}
+	n.dir.watched, w.dirs[place.Origin], w.files[st.FileID], w.ids[n] = place.Origin, n, n, st.FileID
+	return true
+}
+
+func (t *Tree) unwatchLocked(n *node) {
+	w := t.watcher
+	if w == nil || n.dir == nil || n.dir.watched == "" {
+		return
+	}
+	_ = w.inotify.Remove(w.prefix + "/" + n.dir.watched) // it went with its directory
+	delete(w.dirs, n.dir.watched)
+	delete(w.files, w.ids[n])
+	delete(w.ids, n)
+	n.dir.watched = ""
+}
+
+// collect drains fsnotify without ever waiting for the tree.
+func (w *watcher) collect(wake chan<- struct{}) {
+	defer close(wake)
+	for {
+		var event fsnotify.Event
+		var err error
+		open := false
+		select {
+		case event, open = <-w.inotify.Events:
+		case err, open = <-w.inotify.Errors:
+		}
+		if !open {
+			return
+		}
+		change := hostEvent{path: host.Top, renamed: event.Op&^(fsnotify.Write|fsnotify.Chmod) != 0}
+		if path, below := strings.CutPrefix(event.Name, w.prefix+"/"); below {
+			change.path = path
+		}
+		w.mu.Lock()
+		if errors.Is(err, fsnotify.ErrEventOverflow) || len(w.pending) == maxPending || fault.At("watch: event") != nil {
+			w.overflow = true
+		} else if _, again := w.queued[change]; !again && err == nil {
+			w.pending, w.queued[change] = append(w.pending, change), struct{}{}
+		}
+		w.mu.Unlock()
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (t *Tree) follow(w *watcher, wake <-chan struct{}) {
+	defer close(w.stopped)
+	for range wake {
+		w.mu.Lock()
+		pending, overflow := w.pending, w.overflow
+		w.pending, w.queued, w.overflow = nil, map[hostEvent]struct{}{}, false
+		w.mu.Unlock()
+		if overflow {
+			t.mu.Lock()
+			t.refreshAllLocked(&refresh{rewatch: true})
+			t.mu.Unlock()
+			t.hooks.HostChanged(host.Top)
+		}
+		for _, event := range pending {
+			t.mu.Lock()
+			t.hostChangedLocked(w, event)
+			t.mu.Unlock()
+			t.hooks.HostChanged(event.path)
+		}
+	}
+}
+
+func (t *Tree) hostChangedLocked(w *watcher, event hostEvent) {
+	// The file may show somewhere else, where the agent moved it.
+	if inode := t.db.Tables.ByOrigin(event.path); inode != nil {
+		if n := t.byInode[inode.ID]; n != nil && len(n.links) > 0 {
+			t.nameChangedLocked(n.links[0], event)
+		}
+	}
+	if n := w.dirs[event.path]; n != nil {
+		if t.attrChangedLocked(n); event.renamed {
+			// fsnotify drops the watch of a directory that moves, and keeps the old names for those below it.
+			defer func() {
+				if t.nodes[n.id] != nil && (len(n.links) > 0 || n.id == RootID) {
+					t.refreshDirLocked(n, &refresh{rewatch: true})
+				}
+			}()
+		}
+	}
+	parent, name := host.Split(event.path)
+	if dir := w.dirs[parent]; dir != nil && event.path != host.Top {
+		if event.renamed {
+			t.nodeChangedLocked(dir)
+		}
+		t.nameChangedLocked(link{dir, name}, event)
+	}
+}
+
+func (t *Tree) nameChangedLocked(at link, event hostEvent) {
+	if at.parent.dir.children[at.name] == nil {
+		if event.renamed && at.parent.dir.absences {
+			t.entryChangedLocked(at)
+		}
+		return
+	}
+	parent := t.placeLocked(at.parent)
+	n := t.refreshLocked(at, &parent, &refresh{})
+	switch {
+	case n == nil:
+	case n.dir == nil && !n.inode.Owns(state.OwnContent):
+		t.nodeChangedLocked(n) // two edits within one clock tick have one stamp
+	case n.dir != nil && event.renamed && n.dir.watched == "":
+		t.refreshDirLocked(n, &refresh{rewatch: true})
+	}
+}
+
+// RefreshSecrets looks again at the names that the real index decides about.
+func (t *Tree) RefreshSecrets(paths []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, path := range paths {
+		if t.watcher != nil {
+			t.hostChangedLocked(t.watcher, hostEvent{path: path, renamed: true})
+		}
+	}
+}

@@ -1,0 +1,307 @@
+// Package overlay is a copy-on-write overlay of one real directory, the workspace.
+//
+// It has three faces. [Overlay.Fs] gives the view by path, for tools.
+// [Overlay.Nodes] gives it by node, for a FUSE mount. Both pass one gate, which
+// enforces the policy. The rest of [Overlay] is the owner's: it lists, commits
+// and discards the changes.
+//
+// Only Commit and Undo write to the workspace. The view is live: what the
+// agent has not changed follows the owner's edits.
+//
+// An overlay does not confine a process. Whoever can reach the real directory can still read and change it.
+package overlay
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/commit"
+	"github.com/agentfs-go/agentfs/overlay/internal/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/journal"
+	"github.com/agentfs-go/agentfs/overlay/internal/paths"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/store"
+	"github.com/agentfs-go/agentfs/overlay/internal/tree"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"github.com/agentfs-go/agentfs/policy"
+	"github.com/spf13/afero"
+	"golang.org/x/sys/unix"
+)
+
+// Errors to test for with errors.Is. Any error of this package may also have a method Hint() string.
+var (
+	// ErrBusy says that the overlay is open elsewhere.
+	ErrBusy = errors.New("the overlay is in use")
+	// ErrNewerFormat says that a newer agentfs stored the overlay.
+	ErrNewerFormat = journal.ErrNewerFormat
+	// ErrDamaged says that the stored overlay is unreadable. It is left as it was found.
+	ErrDamaged = journal.ErrDamaged
+	// ErrUsage marks a request that cannot be met as it is put.
+	ErrUsage = change.ErrUsage
+)
+
+// Options say which overlay to open, and how.
+type Options struct {
+	// Workspace is the real directory.
+	Workspace string
+	// StateDir holds all overlays of this workspace. If it lies inside the workspace, Policy must hide it.
+	StateDir string
+	// Name has letters, digits, dots, dashes and underscores. Empty is "default".
+	Name string
+	// Policy may be nil, which hides only the built-in secrets.
+	Policy *policy.Policy
+	// MaxBytes limits the total size of the agent's files. Zero is no limit.
+	MaxBytes int64
+	// Events, if set, is called as things happen, under the overlay's locks. It must not block, or call the overlay.
+	Events func(Event)
+	// ReportReads adds an event for each file's first read.
+	ReportReads bool
+}
+
+// Event is something for a log.
+type Event = tree.Event
+
+// EventKind says what an Event reports.
+type EventKind = tree.EventKind
+
+// The kinds of event.
+const (
+	EventChange = tree.EventChange
+	EventDenied = tree.EventDenied
+	EventRead   = tree.EventRead
+	EventFault  = tree.EventFault
+)
+
+// Overlay is an open overlay. It is safe for concurrent use.
+type Overlay struct {
+	db    *state.DB
+	tree  *tree.Tree
+	desk  *commit.Desk
+	close func() error
+}
+
+func checkName(name string) error {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+	// A name is also part of a git branch's.
+	if name == "" || len(name) > 64 || strings.Trim(name, allowed) != "" || strings.Trim(name, ".-") != name ||
+		strings.Contains(name, "..") || strings.HasSuffix(name, ".lock") {
+		return change.Usage("use up to 64 letters, digits and underscores, with dots or dashes between them", "%q cannot name an overlay", name)
+	}
+	return nil
+}
+
+func lock(stateDir, name string) (io.Closer, error) {
+	if err := checkName(name); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(state.Dir(stateDir, name), 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := host.Lock(filepath.Join(state.Dir(stateDir, name), "lock"), false)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, fmt.Errorf("%w: %s", ErrBusy, name)
+	}
+	return lock, err
+}
+
+// explain adds the overlay's name, and a hint, to a fault in what is stored.
+func explain(err error, stateDir, name string) error {
+	problem := &change.Problem{Kind: err, Message: fmt.Sprintf("overlay %q is %v", name, err)}
+	switch {
+	case errors.Is(err, ErrNewerFormat):
+		problem.Fix = "use the newer agentfs; nothing was changed"
+	case errors.Is(err, ErrDamaged):
+		problem.Fix = fmt.Sprintf("nothing was changed: its state is in %s, and its files' contents in %s; `agentfs remove --force %s` deletes it",
+			state.Dir(stateDir, name), filepath.Join(stateDir, "contents"), name)
+	default:
+		return err
+	}
+	return problem
+}
+
+// Open opens an overlay, and makes it on first use. It first finishes or takes back any commit that was interrupted.
+func Open(options Options) (_ *Overlay, err error) {
+	if options.Name == "" {
+		options.Name = "default"
+	}
+	if options.Events == nil {
+		options.Events = func(Event) {}
+	}
+	workspace, stateDir, err := locate(options)
+	if err != nil {
+		return nil, err
+	}
+	var opened []io.Closer
+	closeAll := func() (err error) {
+		for i := len(opened) - 1; i >= 0; i-- {
+			err = errors.Join(err, opened[i].Close())
+		}
+		return err
+	}
+	defer func() {
+		if err != nil {
+			_ = closeAll()
+			err = explain(err, stateDir, options.Name)
+		}
+	}()
+	root, err := host.Open(workspace)
+	if err != nil {
+		return nil, err
+	}
+	opened = append(opened, root)
+	held, err := lock(stateDir, options.Name)
+	if err != nil {
+		return nil, err
+	}
+	opened = append(opened, held)
+	isNew := !state.Exists(stateDir, options.Name)
+	db, err := state.Open(stateDir, options.Name)
+	if err != nil {
+		return nil, err
+	}
+	indexes := &git.Indexes{}
+	t := tree.New(db, view.View{
+		Tables: db.Tables, Host: root, Store: db.Store, Policy: options.Policy,
+		Tracked: func(path string) bool { return indexes.Tracks(root.Abs(path)) },
+	}, state.Dir(stateDir, options.Name), options.Events)
+	desk := &commit.Desk{Tree: t, Host: root, Indexes: indexes, StateDir: stateDir, Name: options.Name}
+	notes, err := desk.Recover(isNew)
+	if err != nil {
+		// Not Close, which would free the contents that the interrupted commit still needs.
+		return nil, errors.Join(err, db.Abandon())
+	}
+	for _, note := range notes {
+		options.Events(Event{Kind: EventFault, Reason: note})
+	}
+	opened = append(opened, t)
+	t.SetMaxBytes(options.MaxBytes)
+	t.SetReportReads(options.ReportReads)
+	t.Start(desk.Hooks())
+	return &Overlay{db: db, tree: t, desk: desk, close: sync.OnceValue(closeAll)}, nil
+}
+
+func locate(options Options) (workspace, stateDir string, err error) {
+	if options.Workspace == "" || options.StateDir == "" {
+		return "", "", change.Usage("set both", "an overlay needs a workspace and a state directory")
+	}
+	if workspace, err = filepath.Abs(options.Workspace); err == nil {
+		workspace, err = filepath.EvalSymlinks(workspace)
+	}
+	if err != nil {
+		return "", "", err
+	}
+	stateDir, err = filepath.Abs(options.StateDir)
+	if inner, inside := strings.CutPrefix(stateDir+"/", workspace+"/"); inside && (inner == "" || !options.Policy.Hidden(inner[:len(inner)-1], true)) {
+		err = change.Usage("keep it elsewhere", "the state directory %s lies inside the workspace", stateDir)
+	}
+	return workspace, stateDir, err
+}
+
+// Close makes all changes durable and releases the overlay. Unmount it first.
+func (o *Overlay) Close() error { return o.close() }
+
+// Fs returns the view by path, for the process with this id, which events name.
+//
+// Names are relative to the workspace. A hidden file does not exist, a denial
+// is EACCES with a Hint method, and a way out of the workspace is EXDEV. A
+// change shows in the mount before its call returns. The result is an
+// afero.Symlinker, and has these methods too:
+//
+//	// Transact runs work while all other writers wait. If work fails, none of it has happened.
+//	Transact(work func(afero.Fs) error) error
+//	// Rights reports what policy allows at a path.
+//	Rights(name string) (read, write, remove bool)
+//	// Peek is Open for reading that does not count as the agent having seen the file.
+//	Peek(name string) (afero.File, error)
+func (o *Overlay) Fs(pid int) afero.Fs { return paths.New(o.tree, tree.Direct(pid)) }
+
+// SetPolicy changes the rules. When it returns, the mount obeys them.
+func (o *Overlay) SetPolicy(rules *policy.Policy) { o.tree.SetPolicy(rules) }
+
+// SetMaxBytes changes Options.MaxBytes.
+func (o *Overlay) SetMaxBytes(limit int64) { o.tree.SetMaxBytes(limit) }
+
+// SetReportReads changes Options.ReportReads.
+func (o *Overlay) SetReportReads(on bool) { o.tree.SetReportReads(on) }
+
+// Size returns the total size of the agent's files.
+func (o *Overlay) Size() int64 { return o.tree.Size() }
+
+// Anchor makes a path show as an empty directory that cannot be moved or
+// written, until release is called. The kernel is never told to forget it or
+// its parents, so something can safely be mounted there.
+func (o *Overlay) Anchor(path string) (release func()) { return o.tree.Anchor(filepath.Clean(path)) }
+
+// Fork copies the overlay under a new name. The two share contents until they differ.
+func (o *Overlay) Fork(name string) error {
+	exists := &change.Problem{Kind: fs.ErrExist, Message: fmt.Sprintf("there is already an overlay %q", name), Fix: "choose another name, or remove that one"}
+	held, err := lock(o.desk.StateDir, name)
+	if errors.Is(err, ErrBusy) {
+		return exists
+	}
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	if state.Exists(o.desk.StateDir, name) {
+		return exists
+	}
+	return o.tree.Pause(true, func(p *tree.Paused) error { return p.DB.Fork(name) })
+}
+
+// Names lists the overlays in a state directory.
+func Names(stateDir string) ([]string, error) {
+	entries, err := os.ReadDir(store.OverlaysDir(stateDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var names []string
+	for _, entry := range entries {
+		if entry.IsDir() && state.Exists(stateDir, entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+// Remove deletes an overlay that is not open, with all its changes. Its forks are unharmed.
+func Remove(stateDir, name string) error {
+	if checkName(name) == nil && !state.Exists(stateDir, name) {
+		return &change.Problem{Kind: fs.ErrNotExist, Message: fmt.Sprintf("there is no overlay %q", name), Fix: "`agentfs list` lists them"}
+	}
+	held, err := lock(stateDir, name)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	return state.Remove(stateDir, name)
+}
+
+// Verify reads a stored overlay without changing it, and reports whatever is wrong with it.
+// While the overlay is being written to, only its journal can be judged.
+func Verify(stateDir, name string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	db, err := state.Read(stateDir, name)
+	if err != nil {
+		return explain(err, stateDir, name)
+	}
+	defer db.Close()
+	if err = db.Check(); err != nil {
+		held, busy := lock(stateDir, name)
+		if busy != nil {
+			return nil //nolint:nilerr // its contents may have moved on since the journal was read
+		}
+		held.Close()
+	}
+	return explain(err, stateDir, name)
+}
