@@ -21,6 +21,8 @@ type app struct {
 	flags     launch.Flags
 	json      bool
 	root      string
+	color     colorChoice
+	noPager   bool
 
 	found *state.Position
 }
@@ -78,6 +80,23 @@ func (a *app) ownerPlace() (state.Place, error) {
 	}
 	at, err := a.position()
 	return at.Place, err
+}
+
+// action is the body of a verb that talks to the daemon.
+type action func(cmd *cobra.Command, client *ctl.Client, args []string) error
+
+// withClient and withOwner make an action into a command's RunE.
+func (a *app) withClient(act action) func(*cobra.Command, []string) error { return act.with(a.client) }
+func (a *app) withOwner(act action) func(*cobra.Command, []string) error  { return act.with(a.owner) }
+
+func (act action) with(connect func() (*ctl.Client, error)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := connect()
+		if err != nil {
+			return err
+		}
+		return act(cmd, client, args)
+	}
 }
 
 func errOwnerOnly(what string) error {

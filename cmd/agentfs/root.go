@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -62,6 +63,8 @@ Exit status: 0 done, 1 failed, 2 wrong usage or policy file, 3 conflict.`,
 
 	root.Version = describeVersion()
 	root.SetVersionTemplate("agentfs {{.Version}}\n")
+	_ = root.RegisterFlagCompletionFunc("name", a.completeOverlays)
+	_ = root.MarkPersistentFlagDirname("workspace")
 	for _, group := range []string{groupWork, groupReview, groupHistory, groupTools, groupPolicy} {
 		root.AddGroup(&cobra.Group{ID: group, Title: group})
 	}
@@ -69,6 +72,10 @@ Exit status: 0 done, 1 failed, 2 wrong usage or policy file, 3 conflict.`,
 		cmd := v.build(a)
 		cmd.GroupID, cmd.Hidden = v.group, v.group == ""
 		root.AddCommand(cmd)
+	}
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(agentfs completion bash)"
 	}
 	return root
 }
@@ -98,7 +105,7 @@ func execute(args []string) error {
 	// Whatever fails before a verb has begun is cobra's complaint about the command line.
 	begun := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := cmd.ValidateFlagGroups()
+		err := cmp.Or(cmd.ValidateFlagGroups(), refuseEmpty(cmd, "workspace", "name", "root", "expect", "branch", "since", "against", "tool", "socket"))
 		begun = err == nil
 		return err
 	}

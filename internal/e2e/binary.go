@@ -26,7 +26,7 @@ func Main(m *testing.M) int {
 	}
 	dir, err := os.MkdirTemp("", "afs-bin")
 	if err == nil {
-		defer os.RemoveAll(dir)
+		defer func() { _ = os.RemoveAll(dir) }()
 		binary = filepath.Join(dir, "agentfs")
 		err = build()
 	}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/agentfs-go/agentfs/internal/daemon"
+	"github.com/agentfs-go/agentfs/internal/launch"
+	"github.com/agentfs-go/agentfs/internal/state"
+)
+
+func init() { register(launch.Verb, "", daemonCommand) }
+
+func daemonCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   launch.Verb,
+		Short: "Serve one overlay; other commands start this themselves",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			top, err := state.Top()
+			if err != nil {
+				return err
+			}
+			ready, err := launch.Detach()
+			if err != nil {
+				return err
+			}
+			return daemon.Run(interruptible(cmd), state.Place{State: top, Workspace: a.dir, Name: a.name}, ready)
+		},
+	}
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
+)
+
+func init() { register("diff", groupReview, diffCommand) }
+
+func diffCommand(a *app) *cobra.Command {
+	var request ctl.DiffRequest
+	var stat, exitCode bool
+	var tool string
+	cmd := &cobra.Command{
+		Use:   "diff [PATH...]",
+		Short: "Show the changes as a patch",
+		Long: `Show the changes as a patch. Piped, it is exact, has binary content, and git apply takes it.
+What a patch leaves out is named on stderr.`,
+		Example: `  agentfs diff src/
+  agentfs diff > work.patch
+  agentfs diff --since before-tests --stat
+  agentfs diff --tool meld`,
+		ValidArgsFunction: a.completeChanges,
+		RunE: a.withClient(func(cmd *cobra.Command, client *ctl.Client, args []string) (err error) {
+			if request.Selection, err = a.selection(args); err != nil {
+				return err
+			}
+			if tool != "" {
+				return diffWithTool(interruptible(cmd), client, request, tool)
+			}
+			diff, err := a.printDiff(cmd.Context(), client, request, stat)
+			if err != nil {
+				return err
+			}
+			display.Omitted(os.Stderr, diff.Omitted)
+			if exitCode && len(diff.Files) > 0 {
+				return exitError{status: exitFailed}
+			}
+			return nil
+		}),
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&stat, "stat", false, "count the changed lines of each file")
+	flags.BoolVar(&request.Ignored, "ignored", false, "include what git ignores")
+	flags.BoolVar(&exitCode, "exit-code", false, "exit 1 if there are differences")
+	flags.StringVar(&request.Since, "since", "", "compare with this `CHECKPOINT`, not with the workspace")
+	flags.StringVar(&request.Against, "against", "", "compare with the overlay of this `NAME`")
+	flags.StringVar(&tool, "tool", "", "run `CMD` on two folders: copies of the changed files, before and after")
+	a.jsonFlag(cmd)
+	a.rootFlag(cmd)
+	a.pagerFlags(cmd)
+	cmd.MarkFlagsMutuallyExclusive("since", "against")
+	for _, other := range []string{"stat", "json", "exit-code"} {
+		cmd.MarkFlagsMutuallyExclusive("tool", other)
+	}
+	_ = cmd.RegisterFlagCompletionFunc("since", a.completeCheckpoints)
+	_ = cmd.RegisterFlagCompletionFunc("against", a.completeOverlays)
+	return cmd
+}
+
+func (a *app) printDiff(ctx context.Context, client *ctl.Client, request ctl.DiffRequest, stat bool) (*ctl.Diff, error) {
+	var patch bytes.Buffer
+	var to io.Writer = &patch
+	switch {
+	case stat:
+		to = io.Discard
+	case a.json:
+		request.Binary, to = true, nil
+	case !display.IsTerminal(os.Stdout) && a.color != "always":
+		request.Binary = true
+		return client.Diff(ctx, request, os.Stdout)
+	}
+	diff, err := client.Diff(ctx, request, to)
+	if err != nil {
+		return nil, err
+	}
+	return diff, a.show(diff, func(page *display.Page) {
+		if len(diff.Files) > 0 {
+			a.paginate(page)
+		}
+		if stat {
+			page.Stat(diff.Files)
+		}
+		page.Patch(patch.String())
+	})
+}
+
+func diffWithTool(ctx context.Context, client *ctl.Client, request ctl.DiffRequest, tool string) error {
+	dir, err := os.MkdirTemp("", "agentfs-diff-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if err := client.Export(ctx, ctl.ExportRequest{DiffRequest: request, Dir: dir}); err != nil {
+		return err
+	}
+	cmd := exec.Command("/bin/sh", "-c", tool+` "$@"`, "agentfs", filepath.Join(dir, "a"), filepath.Join(dir, "b"))
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	// Status 1 is how diff and its kin say that the sides differ.
+	var exit *exec.ExitError
+	if err := cmd.Run(); err != nil && (!errors.As(err, &exit) || exit.ExitCode() != 1) {
+		return &ctl.Error{Code: ctl.CodeFailed, Message: tool + " failed: " + err.Error(), Hint: "--tool takes a command that compares two folders, such as 'diff -ru'"}
+	}
+	return nil
+}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentfs-go/agentfs/internal/daemon"
+)
+
+func init() { register("remove", groupHistory, removeCommand) }
+
+func removeCommand(a *app) *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use:               "remove NAME...",
+		Short:             "Delete overlays",
+		Long:              "Delete overlays for good, with their checkpoints and logs. The workspace stays as it is.",
+		Example:           "  agentfs remove --force second-try",
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: a.completeOverlays,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			place, err := a.ownerPlace()
+			if err != nil {
+				return err
+			}
+			if err := daemon.Remove(cmd.Context(), place, names, force); err != nil {
+				return err
+			}
+			return a.say(map[string][]string{"removed": names}, "Removed %s.", strings.Join(names, ", "))
+		},
+	}
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "delete even an overlay that holds changes or is mounted")
+	a.jsonFlag(cmd)
+	return cmd
+}

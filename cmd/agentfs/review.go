@@ -1,0 +1,57 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/review"
+)
+
+func init() { register("review", groupReview, reviewCommand) }
+
+func reviewCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "review",
+		Short: "Accept or reject by file or hunk, then commit",
+		Long: `Go through the changes on a full screen: accept, reject or discard each file or hunk, see
+a summary, and commit. What lands is what was shown, even if the agent is still running.
+Press ? for the keys.`,
+		Example: "  agentfs review",
+		Args:    cobra.NoArgs,
+		RunE:    a.withOwner(a.review),
+	}
+	a.rootFlag(cmd)
+	return cmd
+}
+
+func (a *app) review(cmd *cobra.Command, client *ctl.Client, _ []string) error {
+	if !display.IsTerminal(os.Stdin) || !display.IsTerminal(os.Stdout) || os.Getenv("TERM") == "dumb" {
+		return usage("review needs a terminal", "`agentfs diff` prints the changes, and `agentfs commit PATH...` lands some")
+	}
+	status, err := client.Status(cmd.Context(), ctl.StatusRequest{Root: a.root})
+	if err != nil {
+		return err
+	}
+	if review.IsEmpty(status) {
+		return a.say(nil, "No changes.")
+	}
+	plan, err := review.Run(cmd.Context(), client, a.root, status, a.page().Color)
+	if err != nil {
+		return err
+	} else if plan == nil {
+		return a.say(nil, "Nothing was committed or discarded.")
+	}
+	if plan.Commit != nil {
+		if err := a.commit(cmd, client, *plan.Commit); err != nil {
+			return err
+		}
+	}
+	result, err := plan.Discard(cmd.Context(), client)
+	if err != nil || result == nil {
+		return err
+	}
+	return a.show(result, func(page *display.Page) { page.Discarded(result) })
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
+)
+
+func init() { register("status", groupReview, statusCommand) }
+
+func statusCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "List the changes",
+		Long: `List the overlay's changes by what a commit would do with them: land, conflict, or hold
+back. Then come the agent's git commits, other roots, and what policy denied since you last looked.`,
+		Example: `  agentfs status
+  agentfs status --json | jq -r '.changes[].path'`,
+		Args: cobra.NoArgs,
+		RunE: a.withClient(func(cmd *cobra.Command, client *ctl.Client, _ []string) error {
+			status, err := client.Status(cmd.Context(), ctl.StatusRequest{Root: a.root, Seen: !a.json})
+			if err != nil {
+				return err
+			}
+			if status.PolicyError != "" {
+				display.Warn(os.Stderr, "the last good rules stay in force: "+status.PolicyError)
+			}
+			return a.show(status, func(page *display.Page) {
+				a.paginate(page)
+				page.Status(status)
+			})
+		}),
+	}
+	a.jsonFlag(cmd)
+	a.rootFlag(cmd)
+	a.pagerFlags(cmd)
+	return cmd
+}

@@ -1,0 +1,101 @@
+package daemon
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/tools"
+)
+
+func init() {
+	route(forBoth, "GET /v1/tools", func(d *Daemon, c *call) (any, error) {
+		return map[string][]tools.Tool{"tools": list(d.toolset(c).List())}, nil
+	})
+	route(forBoth, "POST /v1/tools/", (*Daemon).callTool)
+}
+
+func (d *Daemon) toolLimits() tools.Limits {
+	limits := d.config().Limits
+	seconds := func(n int) time.Duration { return time.Duration(min(n, math.MaxInt32)) * time.Second }
+	converted := tools.Limits{
+		RequestBytes: int64(limits.RequestSize), WriteBytes: int64(limits.WriteSize), EditBytes: int64(limits.EditSize),
+		PatchBytes: int64(limits.PatchSize), PatternBytes: int64(limits.PatternSize), SearchBytes: int64(limits.SearchSize),
+		DocumentBytes: int64(limits.DocumentSize), Timeout: seconds(limits.CallSeconds), ObserveTimeout: seconds(limits.ObserveSeconds),
+	}.WithDefaults()
+	if limits.RequestSize == 0 {
+		// A raised write_size or patch_size would be of no use if the request could not carry it.
+		converted.RequestBytes = max(converted.RequestBytes, 2*converted.WriteBytes, 2*converted.PatchBytes)
+	}
+	return converted
+}
+
+func (d *Daemon) toolset(c *call) *tools.Set {
+	cfg := d.config()
+	options := tools.Options{
+		Paths: d.workspace.places(), Limits: d.toolLimits(), Disable: cfg.Tools.Disable, StrictPaths: cfg.Tools.StrictPaths,
+		Model:     tools.Model{Provider: cfg.Model.Provider, BaseURL: cfg.Model.BaseURL, VisionModel: cfg.Model.VisionModel, ImageModel: cfg.Model.ImageModel},
+		NoNetwork: c.NoModel, CacheDir: filepath.Join(d.place.State, "cache", "pdf"),
+	}
+	if key := d.modelKey.Load(); key != nil && key.variable == cfg.Model.APIKeyEnv {
+		options.Model.APIKey = key.value
+	}
+	for _, r := range d.allRoots() {
+		if r.Kind == rootExtra {
+			options.Roots = append(options.Roots, tools.Root{Slug: r.Slug, Paths: r.places(), Fs: r.files(c.pid)})
+		}
+	}
+	return tools.New(agentView{d.workspace.files(c.pid), d, c}, options)
+}
+
+// modelKey is the model's key as an owner's command last had it. It is for the model that the
+// config then named, so it lapses if api_key_env comes to name another variable.
+type modelKey struct{ variable, value string }
+
+func (d *Daemon) setModelKey(value string) {
+	if value != "" {
+		d.modelKey.Store(&modelKey{d.config().Model.APIKeyEnv, value})
+	}
+}
+
+func (d *Daemon) callTool(c *call) (any, error) {
+	if !slices.Contains(tools.Names(), c.name) {
+		return nil, &ctl.Error{Code: ctl.CodeNotFound, Message: fmt.Sprintf("there is no tool %.100q", c.name), Hint: "the tools are " + strings.Join(tools.Names(), ", ")}
+	}
+	if len(bytes.TrimSpace(c.body)) == 0 {
+		c.body = []byte("{}")
+	}
+	if !json.Valid(c.body) {
+		return nil, invalid("the arguments are not JSON: "+json.Unmarshal(c.body, new(struct{})).Error(), `send one object, such as {"file_path": "README.md"}`)
+	}
+	result := d.toolset(c).Call(c.ctx, c.name, c.body)
+	d.record(c, ctl.Event{Kind: ctl.EventTool, Op: c.name, Path: subject(c.body, result), Detail: result.Code})
+	if len(result.Changed) > 0 && c.name != "restore" && d.autoCommitting(c) {
+		return d.autoCommit(c, result)
+	}
+	return result.JSON, nil
+}
+
+// subject returns the path that a call was about. No other argument is fit for the log: they
+// hold contents and passwords.
+func subject(arguments []byte, result tools.Result) string {
+	const maxPath = 4096
+	if len(result.Changed) > 0 {
+		return result.Changed[0]
+	}
+	var named struct {
+		File string `json:"file_path"`
+		PDF  string `json:"pdf_path"`
+		Path string `json:"path"`
+	}
+	_ = json.Unmarshal(arguments, &named) // a field of another type stays empty
+	path := cmp.Or(named.File, named.PDF, named.Path)
+	return path[:min(len(path), maxPath)]
+}
