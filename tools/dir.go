@@ -1,14 +1,15 @@
 package tools
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/afero"
+	"golang.org/x/sys/unix"
 )
 
 // Dir is an afero.Fs over a real folder. No name and no symbolic link leads
@@ -17,6 +18,7 @@ import (
 // does not stop at mount points.
 type Dir struct {
 	root  *os.Root
+	top   *os.File // the folder again, for openat2
 	paths []string
 }
 
@@ -36,11 +38,16 @@ func OpenDir(path string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{root: root, paths: []string{resolved, given}}, nil
+	top, err := root.Open(".")
+	if err != nil {
+		root.Close()
+		return nil, err
+	}
+	return &Dir{root: root, top: top, paths: []string{resolved, given}}, nil
 }
 
 // Close releases the folder.
-func (d *Dir) Close() error { return d.root.Close() }
+func (d *Dir) Close() error { return errors.Join(d.top.Close(), d.root.Close()) }
 
 // Paths returns the absolute paths that name the folder, for [Options] or a [Root].
 func (d *Dir) Paths() []string { return append([]string(nil), d.paths...) }
@@ -58,7 +65,7 @@ func beneath(name string) string {
 
 // OpenFile is like [os.OpenFile], but never waits for the other end of a FIFO.
 func (d *Dir) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, error) {
-	file, err := d.root.OpenFile(beneath(name), flag|syscall.O_NONBLOCK, perm.Perm())
+	file, err := d.root.OpenFile(beneath(name), flag|unix.O_NONBLOCK, perm.Perm())
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +73,16 @@ func (d *Dir) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, err
 }
 
 // Open is like [os.Open].
-func (d *Dir) Open(name string) (afero.File, error) { return d.OpenFile(name, os.O_RDONLY, 0) }
+func (d *Dir) Open(name string) (afero.File, error) {
+	// os.Root makes a system call for each part of a path, which doubles the time of a search.
+	fd, err := unix.Openat2(int(d.top.Fd()), beneath(name), &unix.OpenHow{
+		Flags: unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+	})
+	if err != nil { // a link, an old kernel, or a failure that os.Root will word
+		return d.OpenFile(name, os.O_RDONLY, 0)
+	}
+	return os.NewFile(uintptr(fd), filepath.Join(d.Name(), name)), nil
+}
 
 // Create is like [os.Create].
 func (d *Dir) Create(name string) (afero.File, error) {

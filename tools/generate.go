@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -84,8 +85,15 @@ func (a generateArgs) check(v *view.View) (mimeType string, err error) {
 		return "", fault.TooLarge.New("the limits are %d characters of prompt and %d reference images", model.MaxPromptChars, model.MaxReferences)
 	}
 	p, err := a.destination(v)
-	if err == nil {
-		err = mayWrite(p)
+	if err == nil && mayWrite(p) != nil {
+		// Trying gives the rule's name, and queues the right for approval if the rule asks.
+		err = v.Edit(func(e *view.Edit) error {
+			inside, err := a.destination(e.View)
+			if err == nil {
+				err = e.Write(inside, strings.NewReader(""))
+			}
+			return cmp.Or(err, forbidden("writing", p))
+		})
 	}
 	switch extension := strings.ToLower(path.Ext(p.Name)); {
 	case err != nil:

@@ -139,8 +139,7 @@ func observePDF(ctx context.Context, c *call, a observePDFArgs) (*observeResult,
 		r.cut = morePages(doc.pages[seen:])
 	}
 	if slices.Sort(fonts); len(fonts) > 0 {
-		r.Note = fmt.Sprintf("the PDF does not embed the fonts %q: text in them is missing from the pages unless this machine has a stand-in, "+
-			"but read_pdf gives it", slices.Compact(fonts))
+		r.Note = fmt.Sprintf("the PDF does not embed the fonts %q, so text in them may be missing from the pages: read_pdf gives it", slices.Compact(fonts))
 	}
 	return r, nil
 }

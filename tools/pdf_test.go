@@ -25,8 +25,8 @@ func TestMain(m *testing.M) {
 	if pdfCache, err = os.MkdirTemp("", "afs"); err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(pdfCache)
 	m.Run()
+	_ = os.RemoveAll(pdfCache)
 }
 
 // The fonts of makePDF: Helvetica, a Japanese one that is not embedded, and one whose codes mean nothing.

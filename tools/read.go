@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -123,7 +124,7 @@ func stream(ctx context.Context, p view.Place, w io.Writer) (text.Encoding, stri
 	size := min(max(p.Info.Size(), text.HeadSize), 256<<10)
 	reader := bufio.NewReaderSize(io.TeeReader(cancellable{ctx, file}, hash), int(size))
 	head, err := reader.Peek(text.HeadSize)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return "", "", fault.At(p.String(), err)
 	}
 	if text.IsBinary(head) {

@@ -46,7 +46,7 @@ func outcomeOf(err error) outcome {
 
 // cut is the part of a result that says what was left out.
 type cut struct {
-	Truncated bool   `json:"truncated"`
+	Truncated bool   `json:"truncated" doc:"Something was left out, and hint says how to get it."`
 	Rest      string `json:"hint,omitempty"` // how to get the rest
 }
 

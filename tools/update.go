@@ -153,16 +153,18 @@ func (a updateArgs) replace(r *updated, s string, limit int64) (string, error) {
 		r.OtherLines = linesOf(spans[1:], strings.Count(a.New, "\n")-strings.Count(a.Old, "\n"))
 		spans = spans[:1]
 	}
-	r.Replacements = len(spans)
+	if r.Replacements = len(spans); len(spans) == text.MaxSpans {
+		return "", fault.TooLarge.New("old_string occurs %d times or more", len(spans)).Hintf("go by ranges of lines, or use a shell command")
+	}
 	if err := within("the edited file", len(s)+len(spans)*(len(a.New)-len(a.Old)), limit); err != nil {
 		return "", err.Hintf("replace fewer occurrences, or use a shell command")
 	}
 	var out strings.Builder
-	at := 0
+	at, fitter := 0, text.Fitter{Text: s}
 	for _, span := range spans {
 		replacement, err := a.New, error(nil)
 		if !exact {
-			if replacement, err = text.Fit(a.New, s, span); err != nil {
+			if replacement, err = fitter.Fit(a.New, span); err != nil {
 				return "", err
 			}
 		}

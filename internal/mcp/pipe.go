@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -72,7 +73,7 @@ func (p *pipe) receive(in *bufio.Reader) {
 
 // readLine reads a whole line, and keeps about maxMessage bytes of it.
 func readLine(in *bufio.Reader) (line []byte, err error) {
-	for err = bufio.ErrBufferFull; err == bufio.ErrBufferFull; {
+	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
 		var piece []byte
 		if piece, err = in.ReadSlice('\n'); len(line) < maxMessage {
 			line = append(line, piece...)

@@ -34,13 +34,12 @@ func init() {
 	if len(os.Args) != 2 || os.Args[0] != childName {
 		return
 	}
-	if err := serve(os.NewFile(3, "requests"), os.NewFile(4, "replies"), os.Args[1]); err != nil {
-		os.Exit(1)
-	}
+	serve(os.NewFile(3, "requests"), os.NewFile(4, "replies"), os.Args[1])
 	os.Exit(0)
 }
 
-func serve(in io.Reader, out io.Writer, cacheDir string) error {
+// serve answers requests until the parent goes.
+func serve(in io.Reader, out io.Writer, cacheDir string) {
 	// Where these fail the limits are lower already, or there is no /proc.
 	_ = syscall.Setrlimit(syscall.RLIMIT_CPU, &syscall.Rlimit{Cur: cpuSeconds, Max: cpuSeconds})
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
@@ -50,11 +49,8 @@ func serve(in io.Reader, out io.Writer, cacheDir string) error {
 	for {
 		var q request
 		line, err := reader.ReadBytes('\n')
-		if err == nil {
-			err = json.Unmarshal(line, &q)
-		}
-		if err != nil {
-			return err
+		if err != nil || json.Unmarshal(line, &q) != nil {
+			return
 		}
 		var r reply
 		switch {
@@ -68,8 +64,8 @@ func serve(in io.Reader, out io.Writer, cacheDir string) error {
 		if err != nil {
 			r.Error = explain(err, q)
 		}
-		if err := encoder.Encode(r); err != nil {
-			return err
+		if encoder.Encode(r) != nil {
+			return
 		}
 	}
 }
@@ -127,13 +123,7 @@ func startPDFium(cacheDir string) (pdfium.Pdfium, error) {
 		}
 		config = config.WithCompilationCache(cache)
 	}
-	// By default PDFium would see every file. It needs the system's fonts, to stand in for those that a PDF lacks.
-	files := wazero.NewFSConfig()
-	for _, fonts := range []string{"/usr/share/fonts", "/usr/local/share/fonts"} {
-		if _, err := os.Stat(fonts); err == nil {
-			files = files.WithReadOnlyDirMount(fonts, fonts)
-		}
-	}
+	files := wazero.NewFSConfig() // none; by default PDFium would see them all
 	ctx := experimental.WithCompilationWorkers(context.Background(), min(runtime.GOMAXPROCS(0), 4))
 	pool, err := webassembly.Init(webassembly.Config{
 		Context: ctx, MaxIdle: 1, MaxTotal: 1, RuntimeConfig: config, FSConfig: files, Stdout: io.Discard, Stderr: io.Discard,

@@ -144,7 +144,7 @@ func (d *Document) ask(q request, file io.Reader, timeout time.Duration) (r repl
 		err = json.NewEncoder(d.requests).Encode(q)
 	}
 	if err == nil && file != nil {
-		if _, err = io.CopyN(d.requests, file, q.Size); err == io.EOF {
+		if _, err = io.CopyN(d.requests, file, q.Size); errors.Is(err, io.EOF) {
 			return r, fault.Stale.New("the file shrank while it was read").Hintf("try again")
 		}
 	}

@@ -6,16 +6,16 @@ import (
 	"context"
 	"image"
 	"image/color"
-	_ "image/gif" // registers its decoder, as do the other blank imports
+	_ "image/gif" // registers its decoder
 	"image/jpeg"
 	"image/png"
 	"math"
 
-	_ "golang.org/x/image/bmp"
+	_ "golang.org/x/image/bmp" // likewise
 	"golang.org/x/image/draw"
 	"golang.org/x/image/math/f64"
-	_ "golang.org/x/image/tiff"
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/tiff" // likewise
+	_ "golang.org/x/image/webp" // likewise
 
 	"github.com/agentfs-go/agentfs/tools/internal/fault"
 )

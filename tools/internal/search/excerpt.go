@@ -3,6 +3,7 @@ package search
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"unicode/utf8"
 )
@@ -47,7 +48,7 @@ func (s *Scanner) Excerpts(context int) ([]Excerpt, error) {
 		if err == nil && lines.number%4096 == 0 {
 			err = s.ctx.Err()
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return nil, err

@@ -10,9 +10,13 @@ import (
 // Span is a range of bytes, and the line on which it starts.
 type Span struct{ Start, End, Line int }
 
-// Find returns where old occurs in s, between the lines first and last, without
-// overlap. Line endings match each other, and U+FFFD matches a byte that is not
-// UTF-8, unless exact is set. It also reports whether occurrences overlap.
+// MaxSpans bounds the memory that Find takes.
+const MaxSpans = 1_000_000
+
+// Find returns the first MaxSpans places where old occurs in s, between the
+// lines first and last, without overlap. Line endings match each other, and
+// U+FFFD matches a byte that is not UTF-8, unless exact is set. It also
+// reports whether occurrences overlap.
 func Find(s, old string, first, last int, exact bool) (spans []Span, overlap bool) {
 	if old == "" {
 		return nil, false
@@ -30,7 +34,7 @@ func Find(s, old string, first, last int, exact bool) (spans []Span, overlap boo
 	line, counted := first, 0
 	for at := 0; ; at += len(old) {
 		n := strings.Index(shown[at:], old)
-		if n < 0 {
+		if n < 0 || len(spans) == MaxSpans {
 			return spans, overlap
 		}
 		at += n
@@ -80,17 +84,26 @@ func normalize(s string) (shown string, original func(int) int) {
 	}
 }
 
-// Fit adapts a replacement to the span of s that it replaces. A line that was
+// Fitter adapts replacements to spans of a text, which come in order.
+type Fitter struct {
+	Text string
+
+	// The last line looked at, so that many spans in one huge line take linear time.
+	lineEnd int
+	ending  string
+}
+
+// Fit adapts a replacement to the span that it replaces. A line that was
 // there keeps its ending, and a new one takes that of its neighbour.
-func Fit(replacement, s string, span Span) (string, error) {
-	replaced := s[span.Start:span.End]
+func (f *Fitter) Fit(replacement string, span Span) (string, error) {
+	replaced := f.Text[span.Start:span.End]
 	replacement, err := Revive(replacement, replaced)
 	if err != nil || !strings.Contains(replacement, "\n") {
 		return replacement, err
 	}
 	old, lines := Split(replaced), Split(replacement)
 	if last := &old[len(old)-1]; last.End == "" {
-		last.End = endingNear(s, span.End)
+		last.End = f.endingAt(span.End)
 	}
 	endings := map[string][]string{}
 	for _, line := range old {
@@ -106,17 +119,18 @@ func Fit(replacement, s string, span Span) (string, error) {
 	return Join(lines), nil
 }
 
-// endingNear returns the ending of the line that holds an offset, or else of the line before.
-func endingNear(s string, at int) string {
-	// The bound keeps many replacements in one huge line linear.
-	const reach = 64 << 10
-	from := max(0, at-reach)
-	end := from + strings.LastIndexByte(s[from:at], '\n')
-	if n := strings.IndexByte(s[at:min(len(s), at+reach)], '\n'); n >= 0 {
-		end = at + n
+// endingAt returns the ending of the line that holds an offset, or else of the line before.
+func (f *Fitter) endingAt(at int) string {
+	if f.ending == "" || at > f.lineEnd {
+		end := strings.IndexByte(f.Text[at:], '\n')
+		if f.lineEnd = at + end; end < 0 {
+			f.lineEnd, end = len(f.Text), strings.LastIndexByte(f.Text, '\n')
+		} else {
+			end += at
+		}
+		if f.ending = "\n"; end > 0 && f.Text[end-1] == '\r' {
+			f.ending = "\r\n"
+		}
 	}
-	if end > 0 && s[end-1:end+1] == "\r\n" {
-		return "\r\n"
-	}
-	return "\n"
+	return f.ending
 }

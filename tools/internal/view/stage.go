@@ -144,11 +144,11 @@ func (s *Stage) renames(changed []*Staged) map[*Staged]*Staged {
 	}
 	movedTo := map[*Staged]*Staged{}
 	for _, f := range changed {
-		clear := !sources[f] && !f.IsDir()
-		for dir := f.Parent(); dir.Name != "." && clear; dir = dir.Parent() {
-			clear = s.files[dir.String()] == nil
+		free := !sources[f] && !f.IsDir()
+		for dir := f.Parent(); dir.Name != "." && free; dir = dir.Parent() {
+			free = s.files[dir.String()] == nil
 		}
-		if from := f.Origin; from != nil && clear && !from.Exists && from.Root == f.Root && movedTo[from] == nil {
+		if from := f.Origin; from != nil && free && !from.Exists && from.Root == f.Root && movedTo[from] == nil {
 			movedTo[from] = f
 		}
 	}
