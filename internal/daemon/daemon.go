@@ -5,7 +5,7 @@
 //
 // Lock order:
 //
-//	Daemon.history, Daemon.mounting
+//	runs.mu, and then Daemon.history or Daemon.mounting
 //	  Daemon.ruling
 //	    the engine's locks
 //	      Daemon.mu, root.mu, settingsFile.mu, the log's
@@ -56,6 +56,7 @@ type Daemon struct {
 	mounting sync.Mutex // guards changes to every root's mount
 	ruling   sync.Mutex // guards changes to rules, roots, and every root's policy
 	watch    *policyWatch
+	runs     runs
 
 	mu        sync.Mutex
 	roots     []*root // the workspace first; replaced, never changed

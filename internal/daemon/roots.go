@@ -80,7 +80,7 @@ func (d *Daemon) openRoots() error {
 		if _, err := os.Stat(spec.Path); err != nil {
 			continue // its changes wait for it to come back
 		}
-		if _, err := d.setRootLocked(spec, nil); err != nil {
+		if _, err := d.setRootLocked(spec, d.hidingState(spec)); err != nil {
 			return err
 		}
 	}

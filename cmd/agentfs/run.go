@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/sandbox"
+	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
+)
+
+func init() { register("run", groupWork, runCommand) }
+
+func runCommand(a *app) *cobra.Command {
+	var options sandbox.Options
+	var quiet bool
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- CMD [ARG...]",
+		Short: "Run a command in the sandbox, on the overlay",
+		Long: `Run a command as you, at the workspace's own path, on the overlay. Your home is an overlay
+too, with credentials hidden; all else is read-only. What the command leaves running ends with it.
+
+Exit status: the command's; 125 if the sandbox failed, 126 if the command cannot be run,
+127 if it was not found, and 2 for wrong usage or a wrong policy file.`,
+		Example: `  agentfs run -- claude
+  agentfs run --net none -- make test
+  agentfs run --allow-host api.openai.com --native node_modules -- codex`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return usage("run needs a command", "for example: agentfs run -- bash")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.Command = args
+			return a.run(cmd.Context(), options, quiet)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&options.Net, "net", "", "the `NETWORK`: host (the default) or none")
+	flags.StringArrayVar(&options.AllowHost, "allow-host", nil, "no network but this `HOST`, through a proxy: a name, *.name, address or range, with :PORT if you like")
+	flags.StringArrayVar(&options.Env, "env", nil, "pass the variable `NAME` although it looks like a credential, or set NAME=value")
+	flags.StringArrayVar(&options.EnvFiles, "env-file", nil, "set the variables in `FILE`, which is read on the host")
+	flags.StringVar(&options.Profile, "profile", "", "the agent's profile `NAME`, or none (default: chosen from CMD)")
+	flags.StringArrayVar(&options.AllowWrite, "allow-write", nil, "let writes in `DIR` go straight to the host")
+	flags.StringArrayVar(&options.Native, "native", nil, "serve the build folder `DIR` from a private real directory: fast, and never reviewed or committed")
+	flags.BoolVarP(&quiet, "quiet", "q", false, "say nothing of the changes, before or after")
+	return cmd
+}
+
+func (a *app) run(ctx context.Context, options sandbox.Options, quiet bool) error {
+	client, session, err := a.openSandbox(ctx, options)
+	if err != nil {
+		if slices.Contains([]string{ctl.CodeInvalid, ctl.CodePolicy}, display.AsError(err).Code) {
+			return err
+		}
+		return exitError{jail.StatusNoJail, err}
+	}
+	display.Warn(os.Stderr, session.Warnings...)
+	if session.Resumes != "" && !quiet {
+		fmt.Fprintf(os.Stderr, "agentfs: resuming the overlay %s, with earlier changes: %s\n", a.found.Name, session.Resumes)
+	}
+	status, warnings, err := session.Run(ctx)
+	display.Warn(os.Stderr, warnings...)
+	if err == nil && !quiet {
+		a.sumUp(ctx, client, session.Warnings)
+	}
+	if err == nil && status == 0 {
+		return nil
+	}
+	return exitError{status, err}
+}
+
+func (a *app) openSandbox(ctx context.Context, options sandbox.Options) (*ctl.Client, *sandbox.Session, error) {
+	client, err := a.owner()
+	if err != nil {
+		return nil, nil, err
+	}
+	session, err := sandbox.Open(ctx, client, *a.found, options)
+	return client, session, err
+}
+
+// sumUp says on stderr what the overlay holds, what was denied, and what to do next.
+func (a *app) sumUp(ctx context.Context, client *ctl.Client, warned []string) {
+	status, err := client.Status(ctx, ctl.StatusRequest{Seen: true})
+	if err != nil {
+		display.Warn(os.Stderr, "cannot list the changes: "+err.Error())
+		return
+	}
+	page := display.NewPage(os.Stderr)
+	defer page.Close()
+	page.Here, page.Flags = a.found.Here, a.page().Flags
+	if a.dir != "" {
+		page.Flags += " -C " + display.Escape(a.dir)
+	}
+	if summary := sandbox.Summary(status); summary == "" {
+		page.Line("agentfs: no changes")
+	} else {
+		page.Line("agentfs: changes in the overlay: %s", summary)
+		page.Line("agentfs: %s shows them, %s lands them, %s drops them", page.Command("diff"), page.Command("commit"), page.Command("discard"))
+	}
+	display.Warn(os.Stderr, slices.DeleteFunc(sandbox.OwnerMoved(status), func(w string) bool { return slices.Contains(warned, w) })...)
+	page.Denials(status)
+}
