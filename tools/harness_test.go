@@ -39,7 +39,7 @@ type backend struct {
 	open func(testing.TB, files) *bench
 }
 
-var backends = []backend{{"memory", inMemory}, {"folder", inFolder}}
+var backends = []backend{{"memory", inMemory}, {"folder", inFolder}, {"overlay", inOverlay}}
 
 // everywhere runs a test on each kind of Fs that can hold its files.
 func everywhere(t *testing.T, start files, test func(*bench)) {
@@ -195,6 +195,7 @@ type step struct {
 func run(t *testing.T, tool string, steps []step) {
 	for _, s := range steps {
 		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
 			everywhere(t, s.start, func(b *bench) {
 				want := b.tree()
 				maps.Copy(want, s.changes)
