@@ -68,7 +68,7 @@ func (a *app) completeCheckpoints(cmd *cobra.Command, _ []string, typed string) 
 func (a *app) completeChanges(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var paths []string
 	here := a.page().Here
-	for _, change := range display.Listed(a.statusToComplete(cmd).Changes) {
+	for _, change := range a.statusToComplete(cmd).Changes {
 		path := change.Raw()
 		if change.IgnoredUnder != "" {
 			path = change.IgnoredUnder

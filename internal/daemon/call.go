@@ -161,7 +161,6 @@ func shape(err error) *ctl.Error {
 	switch {
 	case errors.As(err, &conflict):
 		failure.Code, failure.Conflicts = ctl.CodeConflict, wireNotes(conflict.Conflicts)
-		failure.Message, _, _ = strings.Cut(failure.Message, "\n")
 	case errors.Is(err, overlay.ErrUsage):
 		failure.Code = ctl.CodeInvalid
 	case errors.Is(err, overlay.ErrBusy):

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -104,7 +106,7 @@ func (d *Daemon) land(c *call, r *root, options overlay.CommitOptions) (*ctl.Res
 		if !options.DryRun {
 			d.record(c, ctl.Event{Kind: ctl.EventCommit, Op: "commit failed", Root: r.Slug, Detail: shape(err).Message})
 		}
-		return nil, err
+		return nil, adviseCommit(err, options)
 	}
 	result := wireResult(landed)
 	followed := false
@@ -124,6 +126,23 @@ func (d *Daemon) land(c *call, r *root, options overlay.CommitOptions) (*ctl.Res
 		d.recordResult(c, ctl.EventCommit, op, r, result)
 	}
 	return result, nil
+}
+
+// advise gives a conflict its hint.
+func advise(err error, hint string) error {
+	if failure := shape(err); failure.Code == ctl.CodeConflict {
+		failure.Hint = hint
+		return failure
+	}
+	return err
+}
+
+func adviseCommit(err error, options overlay.CommitOptions) error {
+	const settle = "`agentfs sync` hands the conflicts to the agent; --prefer overlay or --prefer workspace settles them; or commit other paths"
+	if options.Expect != "" && slices.ContainsFunc(shape(err).Conflicts, func(n ctl.Note) bool { return strings.Contains(n.Why, options.Expect) }) {
+		return advise(err, "the agent has gone on working: look at the changes again")
+	}
+	return advise(err, settle)
 }
 
 // follow does to the followers what has been done to the workspace. That cannot be taken back,
@@ -148,7 +167,7 @@ func didSomething(result *overlay.Result) bool { return len(result.Changes)+len(
 func (d *Daemon) recordResult(c *call, kind, op string, r *root, result *ctl.Result) {
 	detail := display.Summary(result.Changes)
 	if len(result.Changes) > 0 {
-		detail += ": " + display.Some(convert(display.Listed(result.Changes), ctl.Change.Raw))
+		detail += ": " + display.Some(convert(result.Changes, ctl.Change.Raw))
 	}
 	d.record(c, ctl.Event{Kind: kind, Op: op, Root: r.Slug, Detail: detail})
 }
@@ -220,7 +239,7 @@ func (d *Daemon) undo(c *call, request ctl.UndoRequest) (any, error) {
 	defer d.history.Unlock()
 	undone, err := r.overlay.Undo(c.ctx, request.Prefer)
 	if err != nil {
-		return nil, err
+		return nil, advise(err, "--prefer workspace keeps what you did since; --prefer overlay undoes over it")
 	}
 	result := wireResult(undone)
 	if r == d.workspace && d.settings.get().FollowersLanded {

@@ -61,9 +61,9 @@ func summarize(ctx context.Context, place state.Place) Summary {
 		s.State, s.Error = "unreadable", err.Error()
 		return s
 	}
-	s.Changes, s.Size, s.PID, s.Mountpoint = len(display.Listed(status.Changes)), status.Size, status.PID, status.Mountpoint
+	s.Changes, s.Size, s.PID, s.Mountpoint = len(status.Changes), status.Size, status.PID, status.Mountpoint
 	for _, r := range status.Roots {
-		s.Changes += len(display.Listed(r.Changes))
+		s.Changes += len(r.Changes)
 	}
 	for _, repository := range status.Git {
 		s.Commits += len(repository.Commits)

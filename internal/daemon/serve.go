@@ -113,10 +113,9 @@ func (d *Daemon) landEdits(c *call, r *root, edited []string) (why []string) {
 		}
 		// Expect closes the gap in which a chosen path could turn sensitive.
 		_, err = d.land(c, r, overlay.CommitOptions{Paths: paths, Expect: status.Revision})
-		var conflict *overlay.ConflictError
 		if err == nil {
 			return why
-		} else if !errors.As(err, &conflict) || try == tries {
+		} else if shape(err).Code != ctl.CodeConflict || try == tries {
 			return append(why, shape(err).Message)
 		}
 	}

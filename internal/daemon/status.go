@@ -97,7 +97,7 @@ func mustExist(place state.Place) error {
 	if err := state.CheckName(place.Name); err != nil || place.Exists() {
 		return err
 	}
-	return invalid(fmt.Sprintf("%s has no overlay %s", place.Workspace, place.Name), "`agentfs list` names its overlays")
+	return &ctl.Error{Code: ctl.CodeNotFound, Message: fmt.Sprintf("%s has no overlay %s", place.Workspace, place.Name), Hint: "`agentfs list` names its overlays"}
 }
 
 // diff answers with one object, or with ?stream, that object on a line and then the raw patch.

@@ -2,7 +2,6 @@ package display
 
 import (
 	"fmt"
-	"path"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -11,7 +10,7 @@ import (
 // Summary counts changes by kind, as in "2 added, 1 modified".
 func Summary(changes []ctl.Change) string {
 	counts := map[string]int{}
-	for _, change := range Listed(changes) {
+	for _, change := range changes {
 		counts[change.Kind]++
 	}
 	var parts []string
@@ -24,24 +23,6 @@ func Summary(changes []ctl.Change) string {
 		return "no changes"
 	}
 	return strings.Join(parts, ", ")
-}
-
-// Listed leaves out the new and deleted folders that go without saying, since something in them
-// is listed.
-func Listed(changes []ctl.Change) []ctl.Change {
-	parents := map[string]bool{}
-	for _, change := range changes {
-		for dir := path.Dir(change.Raw()); !parents[dir]; dir = path.Dir(dir) {
-			parents[dir] = true
-		}
-	}
-	listed := make([]ctl.Change, 0, len(changes))
-	for _, c := range changes {
-		if c.Type != "dir" || c.Conflict || !parents[c.Raw()] || c.Kind != ctl.Added && c.Kind != ctl.Deleted {
-			listed = append(listed, c)
-		}
-	}
-	return listed
 }
 
 // Class says what a plain commit does with a change.
@@ -73,7 +54,7 @@ func ClassOf(c ctl.Change) Class {
 }
 
 func classify(changes []ctl.Change) (by [classes][]ctl.Change) {
-	for _, change := range Listed(changes) {
+	for _, change := range changes {
 		class := ClassOf(change)
 		by[class] = append(by[class], change)
 	}

@@ -14,7 +14,7 @@ const maxListed = 20
 
 // result prints what every result may hold around its one line of summary.
 func (p *Page) result(r *ctl.Result, limit int, done, nothing string) {
-	p.changes(Listed(r.Changes), limit)
+	p.changes(r.Changes, limit)
 	for _, path := range r.Merged {
 		p.Line("Merged the edits of both sides in %s", p.path(path))
 	}
@@ -62,7 +62,8 @@ func (p *Page) Discarded(r *ctl.Result) {
 
 // Undone prints what an undo took back.
 func (p *Page) Undone(r *ctl.Result) {
-	p.result(r, maxListed, "Took back the last commit", "Took back the last commit")
+	p.result(r, maxListed, "Took back", "Took back the last commit")
+	p.Line("Its changes are in the overlay again; %s drops them.", p.Command("discard"))
 }
 
 // Synced prints what a sync brought into the overlay.

@@ -60,7 +60,7 @@ func entriesOf(status *ctl.Status) []*entry {
 		entries = append(entries, git)
 	}
 	folders := map[string]*entry{}
-	for _, change := range display.Listed(status.Changes) {
+	for _, change := range status.Changes {
 		e := &entry{name: change.Raw(), changes: []ctl.Change{change}}
 		switch under := change.IgnoredUnder; {
 		case display.ClassOf(change) != display.Ignored:

@@ -82,12 +82,13 @@ func (m *model) pressOnText(key string) tea.Cmd {
 		if m.accepted = m.ready(); m.accepted {
 			return tea.Quit
 		}
+	case summary && m.plan == nil && key != "esc":
 	case summary && key == "o":
 		return m.summarize("overlay")
 	case summary && key == "w":
 		return m.summarize("workspace")
 	case summary && key == "R":
-		m.screen = m.behind
+		m.plan = nil
 		return m.reload()
 	default:
 		m.screen = m.behind
@@ -97,7 +98,7 @@ func (m *model) pressOnText(key string) tea.Cmd {
 
 // ready reports whether the plan on the summary can be carried out.
 func (m *model) ready() bool {
-	return !m.checking && m.plan.err == nil && (m.plan.Commit != nil || len(m.plan.dropping) > 0)
+	return m.plan != nil && !m.checking && m.plan.err == nil && (m.plan.Commit != nil || len(m.plan.dropping) > 0)
 }
 
 func (m *model) pressOnChanges(key string) tea.Cmd {
@@ -111,7 +112,8 @@ func (m *model) pressOnChanges(key string) tea.Cmd {
 		m.open(onHelp)
 	case "c":
 		m.open(onSummary)
-		return m.summarize("")
+		m.plan = nil
+		return m.reload()
 	case "R":
 		return m.reload()
 	case "/":
@@ -160,7 +162,7 @@ func (m *model) move(rows int) {
 }
 
 func (m *model) choose(i int) {
-	m.cursor, m.scroll, m.hunk = max(0, min(i, len(m.shown)-1)), 0, 0
+	m.cursor, m.scroll, m.hunk, m.found = max(0, min(i, len(m.shown)-1)), 0, 0, 0
 }
 
 // goToHunk moves by one hunk, and past a file's last or first to the next file.
@@ -252,9 +254,10 @@ func (m *model) applyFilter() {
 func (m *model) find() {
 	rows, search := m.layout().rows, strings.ToLower(m.search)
 	for i := range rows {
-		at := (m.scroll + 1 + i) % len(rows)
+		at := (max(m.found, m.scroll) + 1 + i) % len(rows)
 		if search != "" && strings.Contains(strings.ToLower(rows[at].text), search) {
-			m.scroll, m.hunk = at, max(rows[at].hunk, 0)
+			m.found, m.hunk = at, max(rows[at].hunk, 0)
+			m.scroll = max(0, min(at, len(rows)-m.bodyHeight()))
 			return
 		}
 	}

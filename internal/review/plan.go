@@ -49,20 +49,17 @@ func makePlan(root string, status *ctl.Status, entries []*entry, prefer string) 
 		if !lands && !drops && e.kind != gitEntry {
 			p.staying++
 		}
-		if e.stale && (lands || drops) {
-			p.err = fmt.Errorf("%s has changed since the review began; R reloads", e.name)
-		}
 		everything = everything && v != mixed && (v == accepted) == (e.class() <= display.Conflicts)
 	}
 	hasGit := len(entries) > 0 && entries[0].kind == gitEntry
 	p.gitStays = hasGit && !everything
-	p.drop = p.paths(status, entries, discarded)
+	p.drop = p.paths(entries, discarded)
 
 	request := &ctl.CommitRequest{Selection: ctl.Select(root), Expect: status.Revision, Prefer: prefer}
 	if everything && (hasGit || len(p.landing) > 0) {
 		p.Commit = request
 	} else if len(p.landing) > 0 {
-		paths := p.paths(status, entries, accepted)
+		paths := p.paths(entries, accepted)
 		for _, file := range hunks {
 			paths = append(paths, file.Raw())
 		}
@@ -76,12 +73,10 @@ func makePlan(root string, status *ctl.Status, entries []*entry, prefer string) 
 
 // paths returns what to name to the daemon for all that has a verdict whole. A name takes along
 // all below it, so it is an error if something there has another verdict.
-func (p *Plan) paths(status *ctl.Status, entries []*entry, v verdict) (paths []string) {
-	listed := map[string]bool{}
+func (p *Plan) paths(entries []*entry, v verdict) (paths []string) {
 	othersIn := map[string]*entry{} // by folder
 	for _, e := range entries {
 		for _, change := range e.changes {
-			listed[change.Raw()] = true
 			// What a commit holds back stays behind when only its folder is named.
 			if e.verdict() == v || v == accepted && e.class() > display.Conflicts && change.Kind != ctl.Deleted {
 				continue
@@ -91,7 +86,6 @@ func (p *Plan) paths(status *ctl.Status, entries []*entry, v verdict) (paths []s
 			}
 		}
 	}
-	named := map[string]bool{} // the folders above what is named
 	for _, e := range entries {
 		if e.verdict() != v || e.kind == gitEntry {
 			continue
@@ -104,17 +98,6 @@ func (p *Plan) paths(status *ctl.Status, entries []*entry, v verdict) (paths []s
 			if e.kind == fileEntry || v == discarded || !change.Sensitive {
 				paths = append(paths, change.Raw())
 			}
-			for dir := path.Dir(change.Raw()); !named[dir]; dir = path.Dir(dir) {
-				named[dir] = true
-			}
-		}
-	}
-	// A folder without a row goes with its contents: a deleted one when they land, and a new one
-	// when they are dropped. The other way round, the daemon sees to it.
-	implied := map[verdict]string{accepted: ctl.Deleted, discarded: ctl.Added}[v]
-	for _, change := range status.Changes {
-		if dir := change.Raw(); !listed[dir] && change.Kind == implied && named[dir] && othersIn[dir] == nil {
-			paths = append(paths, dir)
 		}
 	}
 	return paths

@@ -2,17 +2,19 @@
 // file or hunk, and commits exactly what was shown.
 //
 // The screen works from one status and its revision. A file's diff is fetched when it is first
-// shown, and must carry the stamp that the status gave that change; the commit then expects the
-// revision. So the agent can keep running.
+// shown, and must carry the stamp that the status gave that change. A newer status keeps only the
+// decisions whose stamps are the same, and the commit expects its revision. So the agent can keep running.
 package review
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
 )
 
 // screen is what fills the window.
@@ -48,11 +50,13 @@ type model struct {
 	typing bool // keys go to the filter or the search
 	filter string
 	search string
+	found  int // the row of the last match
 	notice string
 
-	plan     *Plan
-	checking bool // the plan's dry run is under way
-	accepted bool // the owner confirmed the plan
+	differing int   // entries that the last reload found changed
+	plan      *Plan // nil while the summary waits for its reload
+	checking  bool  // the plan's dry run is under way
+	accepted  bool  // the owner confirmed the plan
 }
 
 // Run shows the changes in status, which are those of root. It returns what the owner decided
@@ -73,17 +77,22 @@ func Run(ctx context.Context, client *ctl.Client, root string, status *ctl.Statu
 func IsEmpty(status *ctl.Status) bool { return len(entriesOf(status)) == 0 }
 
 // load takes a new status, and keeps the decisions about whatever is still the same.
-func (m *model) load(status *ctl.Status) {
-	old := map[string]*entry{}
+// It counts the entries that have changed or gone, and those that are new.
+func (m *model) load(status *ctl.Status) (differing int) {
+	old, names := map[string]*entry{}, map[string]bool{}
 	for _, e := range m.entries {
-		old[e.identity()] = e
+		old[e.identity()], names[e.name] = e, true
 	}
+	differing = len(m.entries)
 	at := m.current()
 	m.status, m.entries = status, entriesOf(status)
 	for i, e := range m.entries {
 		if same := old[e.identity()]; same != nil && !same.stale {
 			same.changes = e.changes // a conflict may have come or gone
 			m.entries[i] = same
+			differing--
+		} else if !names[e.name] {
+			differing++
 		}
 	}
 	m.applyFilter()
@@ -92,6 +101,7 @@ func (m *model) load(status *ctl.Status) {
 			m.choose(i)
 		}
 	}
+	return differing
 }
 
 // Messages from the commands that ask the daemon.
@@ -129,11 +139,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		msg.entry.decide(msg.entry.whole)
 		m.laid = layout{}
 	case reloaded:
-		if m.notice = "Reloaded. Whatever changed is undecided again."; msg.err != nil {
-			m.notice = msg.err.Error()
-		} else {
-			m.load(msg.status)
-		}
+		cmd = m.takeReload(msg)
 	case checked:
 		if msg.plan == m.plan {
 			m.checking, m.plan.preview, m.plan.err = false, msg.result, msg.err
@@ -161,6 +167,26 @@ func (m *model) reload() tea.Cmd {
 		status, err := m.client.Status(m.ctx, ctl.StatusRequest{Root: m.root})
 		return reloaded{status, err}
 	}
+}
+
+// takeReload shows a new status. The summary begins with one, so that it speaks of the present.
+func (m *model) takeReload(msg reloaded) tea.Cmd {
+	if msg.err != nil {
+		m.notice = msg.err.Error()
+	} else if m.differing = m.load(msg.status); m.screen != onSummary {
+		m.notice = cmp.Or(m.differences(), "Nothing has changed.")
+	}
+	if m.screen != onSummary {
+		return nil
+	}
+	return m.summarize("")
+}
+
+func (m *model) differences() string {
+	if m.differing == 0 {
+		return ""
+	}
+	return "The agent has gone on working: " + display.Count(m.differing, "row") + " changed, now undecided."
 }
 
 // summarize makes the plan, and has the daemon try it.

@@ -23,16 +23,6 @@ func planFor(changes []ctl.Change, verdicts map[string]verdict) *Plan {
 	return makePlan("", status, entries, "")
 }
 
-func TestAFolderIsNamedOnlyIfAllInItAgrees(t *testing.T) {
-	changes := []ctl.Change{change(ctl.Deleted, "d/"), change(ctl.Deleted, "d/1"), change(ctl.Deleted, "d/2"), change(ctl.Added, "z")}
-	if got := planFor(changes, map[string]verdict{"d/1": accepted}).Commit.Paths; !slices.Equal(got, []string{"d/1"}) {
-		t.Errorf("with one file accepted, the commit names %q", got)
-	}
-	if got := planFor(changes, map[string]verdict{"d/1": accepted, "d/2": accepted}).Commit.Paths; !slices.Equal(got, []string{"d/1", "d/2", "d"}) {
-		t.Errorf("with both accepted, the commit names %q", got)
-	}
-}
-
 func TestARenamedFolderCannotCarryARejectedEdit(t *testing.T) {
 	changes := []ctl.Change{change(ctl.Renamed, "d/"), change(ctl.Modified, "d/1")}
 	if planFor(changes, map[string]verdict{"d": accepted, "d/1": rejected}).err == nil {

@@ -194,6 +194,12 @@ func (m *model) diffLine(i int, focus screen) string {
 // summary says what the plan will do.
 func (m *model) summary() (lines []string) {
 	p := m.plan
+	if p == nil {
+		return []string{m.paint("Checking...", faint)}
+	}
+	if m.differing > 0 {
+		lines = append(lines, m.paint(m.differences(), bold, yellow), "")
+	}
 	if p.err != nil {
 		failure := display.AsError(p.err)
 		lines = append(lines, m.paint(display.Escape(failure.Message), bold, red))
@@ -201,7 +207,7 @@ func (m *model) summary() (lines []string) {
 			lines = append(lines, "  "+display.Escape(conflict.Raw()+": "+conflict.Why))
 		}
 		if len(failure.Conflicts) > 0 {
-			lines = append(lines, "R reloads what the agent has changed since. For a conflict with your own edits, o prefers the overlay and w the workspace.")
+			lines = append(lines, "o prefers the overlay, w the workspace. R checks again.")
 		}
 		lines = append(lines, "")
 	}
