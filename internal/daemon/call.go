@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -22,7 +23,7 @@ const (
 	// agentWriteTimeout frees what an agent's client holds by not reading. The owner's output
 	// may wait in a pager for as long as it likes.
 	agentWriteTimeout = time.Minute
-	// partingTimeout is how long a write may take once the daemon is stopping.
+	// partingTimeout is how long a call, and then a write, may take once the daemon is stopping.
 	partingTimeout = 2 * time.Second
 )
 
@@ -40,7 +41,7 @@ type call struct {
 	conn      *socket.Conn
 	leave     func()
 	stopping  <-chan struct{}
-	streaming bool // the status line has gone out
+	streaming atomic.Bool // the status line has gone out
 }
 
 func invalid(message, hint string) error {
@@ -95,11 +96,8 @@ func (c *call) send(value any) error {
 
 // Write writes part of a streamed answer at once.
 func (c *call) Write(data []byte) (int, error) {
-	if !c.streaming {
-		c.streaming = true
-		if c.w.Header().Get("Content-Type") == "" {
-			c.w.Header().Set("Content-Type", "application/x-ndjson")
-		}
+	if !c.streaming.Swap(true) && c.w.Header().Get("Content-Type") == "" {
+		c.w.Header().Set("Content-Type", "application/x-ndjson")
 	}
 	select {
 	case <-c.stopping:
@@ -134,7 +132,7 @@ func (c *call) finish(result any, err error) {
 		failure := shape(err)
 		result, status = failure, httpStatus(failure.Code)
 	}
-	if c.streaming {
+	if c.streaming.Load() {
 		if result != nil {
 			_ = c.send(result)
 		}

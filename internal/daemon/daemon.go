@@ -42,7 +42,7 @@ type Daemon struct {
 	log       *eventlog.Log
 	settings  *settingsFile
 	socketDir string // leads to place.RunDir, and fits a socket address
-	// life ends when the daemon begins to stop. Every request's context ends with it.
+	// life ends when the daemon begins to stop.
 	life context.Context
 	end  context.CancelFunc
 

@@ -72,8 +72,7 @@ func (d *Daemon) autoCommitting(c *call) bool {
 // autoCommit lands what a tool call changed, and adds the outcome to its result.
 func (d *Daemon) autoCommit(c *call, result tools.Result) (json.RawMessage, error) {
 	// The edit is made, so it lands even if its client does not wait for the answer.
-	patient := *c
-	patient.ctx = context.WithoutCancel(c.ctx)
+	c.ctx = context.WithoutCancel(c.ctx)
 	var why []string
 	for _, r := range d.allRoots() {
 		var edited []string
@@ -83,7 +82,7 @@ func (d *Daemon) autoCommit(c *call, result tools.Result) (json.RawMessage, erro
 			}
 		}
 		if len(edited) > 0 {
-			why = append(why, d.landEdits(&patient, r, edited)...)
+			why = append(why, d.landEdits(c, r, edited)...)
 		}
 	}
 	outcome, err := json.Marshal(struct {

@@ -74,8 +74,8 @@ func (d *Daemon) listen(path string, options socketOptions) (*endpoint, error) {
 		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { d.serve(w, r, options) }),
 		ReadHeaderTimeout: readTimeout,
 		IdleTimeout:       keepAlive,
-		ConnContext: func(_ context.Context, conn net.Conn) context.Context {
-			return context.WithValue(d.life, connKey{}, conn)
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
 		},
 	}
 	go func() {
@@ -107,7 +107,9 @@ func (d *Daemon) openAgentSocket(options socketOptions) (path string, closeSocke
 
 func (d *Daemon) serve(w http.ResponseWriter, r *http.Request, options socketOptions) {
 	conn := r.Context().Value(connKey{}).(*socket.Conn)
-	c := &call{ctx: r.Context(), pid: conn.Peer.PID, socketOptions: options, request: r, w: w, conn: conn}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	c := &call{ctx: ctx, pid: conn.Peer.PID, socketOptions: options, request: r, w: w, conn: conn}
 	handle, err := c.find()
 	if err == nil {
 		err = c.readBody(d.maxBody(c))
@@ -125,8 +127,14 @@ func (d *Daemon) serve(w http.ResponseWriter, r *http.Request, options socketOpt
 	defer c.leave()
 	conn.Working.Store(true)
 	defer conn.Working.Store(false)
-	// A client that has stopped reading must not keep the daemon from stopping.
-	defer context.AfterFunc(d.life, func() { _ = conn.SetWriteDeadline(time.Now().Add(partingTimeout)) })()
+	// When the daemon stops, a held call ends at once, and any other gets a moment to finish.
+	defer context.AfterFunc(d.life, func() {
+		_ = conn.SetWriteDeadline(time.Now().Add(partingTimeout)) // its client may have stopped reading
+		if c.streaming.Load() {
+			cancel()
+		}
+		time.AfterFunc(partingTimeout, cancel)
+	})()
 	c.stopping = d.life.Done()
 
 	d.refreshRules()
