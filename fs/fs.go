@@ -33,6 +33,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/fs/internal/conn"
 	"github.com/agentfs-go/agentfs/fs/internal/mounts"
+	"github.com/agentfs-go/agentfs/fs/internal/warm"
 	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -43,7 +44,8 @@ type Options struct {
 	ReadOnly bool
 	// AllowOther lets other users in, subject to the mode bits.
 	AllowOther bool
-	// Warm fills the kernel's caches in the background after mounting.
+	// Warm fills the kernel's caches in the background after mounting. It runs
+	// this program again for that, and takes it over before its main function.
 	Warm bool
 }
 
@@ -53,6 +55,8 @@ type Server struct {
 	device mounts.Device
 	conn   *conn.Conn
 	done   chan struct{}
+
+	stopWarming func()
 }
 
 // Available returns nil if this user can mount. An error has a Hint method that gives the fix.
@@ -82,8 +86,13 @@ func Mount(o *overlay.Overlay, dir string, options Options) (*Server, error) {
 		nodes.Detach()
 		return nil, err
 	}
+	s.stopWarming = func() {}
+	if options.Warm {
+		s.stopWarming = warm.Start(dir, nodes, s.conn.Strangers)
+	}
 	go func() {
 		<-s.conn.Done()
+		s.stopWarming()
 		nodes.Detach()
 		close(s.done)
 	}()
@@ -133,6 +142,7 @@ func (s *Server) Detach() error {
 }
 
 func (s *Server) unmount(lazy bool) error {
+	s.stopWarming()
 	if device, ours, err := mounts.Find(s.dir); err == nil && (!ours || device != s.device) {
 		return nil // someone else has unmounted it
 	}

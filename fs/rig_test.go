@@ -45,7 +45,7 @@ func newRig(t testing.TB, script string, adjust ...func(*rig)) *rig {
 	dir := testkit.Dir(t)
 	r := &rig{TB: t, ws: dir + "/ws", mnt: dir + "/mnt"}
 	testkit.Put(t, dir, map[string]string{"ws/": "", "mnt/": ""})
-	r.options = overlay.Options{Workspace: r.ws, StateDir: dir + "/state", Events: func(event overlay.Event) {
+	r.options = overlay.Options{Workspace: r.ws, StateDir: dir + "/state", Name: "default", Events: func(event overlay.Event) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.events = append(r.events, event)
@@ -100,7 +100,7 @@ func (r *rig) stop() {
 	if r.server == nil {
 		return
 	}
-	err := errors.Join(r.server.Detach(), r.o.Close(), overlay.Verify(r.options.StateDir, "default"))
+	err := errors.Join(r.server.Detach(), r.o.Close(), overlay.Verify(r.options.StateDir, r.options.Name))
 	r.server = nil
 	r.must(err)
 }

@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
@@ -20,6 +21,26 @@ func (o *Overlay) workspaceView() *view.View {
 	return &v
 }
 
+// folders yields the workspace's folders with all their entries, shallowest first. It skips .git, and the ignored and hidden.
+func (o *Overlay) folders(v *view.View) iter.Seq2[string, []host.Entry] {
+	return func(yield func(string, []host.Entry) bool) {
+		ignorer := change.NewIgnorer(v, o.desk.Indexes)
+		for dirs := []string{host.Top}; len(dirs) > 0; dirs = dirs[1:] {
+			entries, _ := v.Host.List(dirs[0]) // what cannot be listed, the agent cannot read either
+			if !yield(dirs[0], entries) {
+				return
+			}
+			for _, entry := range entries {
+				if path := host.Join(dirs[0], entry.Name); entry.Type == unix.S_IFDIR && entry.Name != ".git" && !v.HidesOrigin(path, entry.Type) {
+					if ignored, _ := ignorer.Match(path, true); !ignored {
+						dirs = append(dirs, path)
+					}
+				}
+			}
+		}
+	}
+}
+
 // IsSecret reports whether a workspace file is hidden as a secret.
 func (o *Overlay) IsSecret(path string) bool {
 	v := o.workspaceView()
@@ -30,18 +51,14 @@ func (o *Overlay) IsSecret(path string) bool {
 // Secrets lists the workspace's files that are hidden as secrets, outside ignored folders.
 func (o *Overlay) Secrets(ctx context.Context) (secrets []string, err error) {
 	v := o.workspaceView()
-	ignorer := change.NewIgnorer(v, o.desk.Indexes)
-	for dirs := []string{host.Top}; len(dirs) > 0 && ctx.Err() == nil; dirs = dirs[1:] {
-		entries, _ := v.Host.List(dirs[0]) // what cannot be listed cannot be read by the agent either
+	for dir, entries := range o.folders(v) {
 		for _, entry := range entries {
-			path := host.Join(dirs[0], entry.Name)
-			if entry.Type != unix.S_IFDIR {
-				if v.IsSecret(path, entry.Type) && !v.Policy.Hidden(path, false) {
-					secrets = append(secrets, path)
-				}
-			} else if ignored, _ := ignorer.Match(path, true); !ignored && entry.Name != ".git" && !v.Policy.Hidden(path, true) {
-				dirs = append(dirs, path)
+			if path := host.Join(dir, entry.Name); v.IsSecret(path, entry.Type) && !v.Policy.Hidden(path, false) {
+				secrets = append(secrets, path)
 			}
+		}
+		if ctx.Err() != nil {
+			break
 		}
 	}
 	slices.Sort(secrets)

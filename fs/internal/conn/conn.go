@@ -50,12 +50,14 @@ type Conn struct {
 	open   sync.RWMutex
 	closed bool
 
-	stopping atomic.Bool
-	reading  atomic.Bool
-	workers  atomic.Int32
-	taken    atomic.Uint64
-	watching atomic.Bool
-	counts   [len(opcodes)]atomic.Uint64
+	stopping  atomic.Bool
+	reading   atomic.Bool
+	workers   atomic.Int32
+	taken     atomic.Uint64
+	watching  atomic.Bool
+	familiar  atomic.Uint32
+	strangers atomic.Uint64
+	counts    [len(opcodes)]atomic.Uint64
 
 	// Only the worker that is reading uses these.
 	rest, resting int
@@ -98,8 +100,11 @@ func (c *Conn) Cut() {
 	<-c.done
 }
 
-// Served counts the requests so far.
-func (c *Conn) Served() uint64 { return c.taken.Load() }
+// Strangers counts the requests that have not come from this process id, from the first time that it is named.
+func (c *Conn) Strangers(pid int) uint64 {
+	c.familiar.Store(uint32(pid))
+	return c.strangers.Load()
+}
 
 // recruit starts a worker, if none is reading.
 func (c *Conn) recruit() {
@@ -121,6 +126,9 @@ func (c *Conn) work() {
 		opcode := binary.NativeEndian.Uint32(in[4:])
 		c.counts[min(opcode, uint32(len(opcodes)-1))].Add(1)
 		c.taken.Add(1)
+		if binary.NativeEndian.Uint32(in[unsafe.Offsetof(fuse.InHeader{}.Pid):]) != c.familiar.Load() {
+			c.strangers.Add(1)
+		}
 		c.reading.Store(false)
 		if slow(opcode, in[:n]) {
 			c.recruit()

@@ -10,7 +10,6 @@ import (
 const (
 	notifyInvalInode = 2
 	notifyInvalEntry = 3
-	notifyStore      = 4
 )
 
 // notify sends a header, some 64-bit words and a tail. It does not matter if
@@ -46,9 +45,4 @@ func (c *Conn) InvalidateNode(node uint64, data bool) {
 // InvalidateEntry drops a name.
 func (c *Conn) InvalidateEntry(parent uint64, name string) {
 	c.notify(notifyInvalEntry, append([]byte(name), 0), parent, sized(len(name)))
-}
-
-// Store puts a file's content in the page cache.
-func (c *Conn) Store(node uint64, data []byte) {
-	c.notify(notifyStore, data, node, 0, sized(len(data)))
 }

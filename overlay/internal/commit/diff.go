@@ -247,6 +247,12 @@ func (df *differ) file(c *change.Change, old, now side) error {
 	if err := df.ctx.Err(); err != nil {
 		return err
 	}
+	if old.place != nil && now.place != nil && old.path != now.path && old.place.Type() == unix.S_IFLNK {
+		// git apply writes below a link only if the patch deletes that, not if it moves it.
+		if there, err := df.view.Find(old.path); err == nil && there.IsDir() {
+			return errors.Join(df.file(c, old, side{path: old.path}), df.file(c, side{}, now))
+		}
+	}
 	file := DiffFile{Path: now.path, Change: c}
 	var loaded [2]patch.Side
 	for i, s := range []side{old, now} {

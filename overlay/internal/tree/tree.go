@@ -64,6 +64,7 @@ type Tree struct {
 
 	maxBytes    atomic.Int64
 	reportReads atomic.Bool
+	warmer      atomic.Int64
 
 	pause  sync.RWMutex
 	closed bool // guarded by pause
