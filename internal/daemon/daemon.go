@@ -50,7 +50,7 @@ type Daemon struct {
 	modelKey atomic.Pointer[modelKey]
 	// autoCommits counts the `serve --auto-commit` that use the usual agent socket.
 	autoCommits atomic.Int32
-	names       processNames
+	processes   processes
 
 	history  sync.Mutex // keeps the checkpoints of all roots in step
 	mounting sync.Mutex // guards changes to every root's mount

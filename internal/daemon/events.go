@@ -1,12 +1,8 @@
 package daemon
 
 import (
-	"bytes"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -26,7 +22,7 @@ func init() {
 
 // record logs what a caller did.
 func (d *Daemon) record(c *call, event ctl.Event) {
-	event.PID, event.Process = c.pid, d.names.of(c.pid)
+	event.PID, event.Process = d.processes.of(c.pid)
 	event.PathBase64 = ctl.NameOf(event.Path).PathBase64
 	d.log.Add(event)
 }
@@ -37,10 +33,10 @@ func (d *Daemon) observe(r *root, e overlay.Event) {
 	if r.Kind == rootPrivate && e.Kind == overlay.EventChange || isGitChurn(e) {
 		return
 	}
-	process := d.names.of(e.PID)
+	pid, process := d.processes.of(e.PID)
 	d.log.Add(ctl.Event{
 		Kind: string(e.Kind), Op: e.Op, Root: r.Slug, Path: e.Path, PathBase64: ctl.NameOf(e.Path).PathBase64,
-		From: e.From, PID: e.PID, Process: process, Detail: e.Reason,
+		From: e.From, PID: pid, Process: process, Detail: e.Reason,
 	})
 	if e.Kind == overlay.EventDenied && e.Ask {
 		d.ask(r, e, process)
@@ -52,26 +48,6 @@ func isGitChurn(e overlay.Event) bool {
 	_, inside, inGit := strings.Cut("/"+e.Path, "/.git/")
 	return inGit && e.Kind != overlay.EventDenied && e.Kind != overlay.EventFault &&
 		(strings.HasPrefix(inside, "objects/") || strings.HasSuffix(inside, ".lock") || inside == "index")
-}
-
-// processNames looks up the names of processes, and remembers the last for a moment, since
-// events come in bursts.
-type processNames struct {
-	mu   sync.Mutex
-	pid  int
-	name string
-	at   time.Time
-}
-
-func (p *processNames) of(pid int) string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if pid != p.pid || time.Since(p.at) > 20*time.Millisecond {
-		// Not cmdline: reading that takes a lock which the process may hold while it waits for us.
-		name, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/comm")
-		p.pid, p.name, p.at = pid, string(bytes.TrimSpace(name)), time.Now()
-	}
-	return p.name
 }
 
 func (d *Daemon) streamLog(c *call, since time.Time, follow bool) error {

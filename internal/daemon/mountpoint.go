@@ -123,9 +123,8 @@ func clearDead(place state.Place) (last string, err error) {
 // errInUse names the processes that stand in a mount or have a file of it open.
 func errInUse(dir string) error {
 	var users []string
-	var names processNames
-	processes, _ := filepath.Glob("/proc/[0-9]*")
-	for _, process := range processes {
+	all, _ := filepath.Glob("/proc/[0-9]*")
+	for _, process := range all {
 		open, _ := os.ReadDir(process + "/fd")
 		links := append(convert(open, func(fd os.DirEntry) string { return "fd/" + fd.Name() }), "cwd", "exe")
 		if slices.ContainsFunc(links, func(link string) bool {
@@ -134,7 +133,7 @@ func errInUse(dir string) error {
 			return inside
 		}) {
 			pid, _ := strconv.Atoi(filepath.Base(process))
-			users = append(users, fmt.Sprintf("%s (pid %d)", names.of(pid), pid))
+			users = append(users, fmt.Sprintf("%s (pid %d)", identify(pid).name, pid))
 		}
 	}
 	message := dir + " is in use"

@@ -39,7 +39,7 @@ func (p *Page) Stat(files []ctl.DiffFile) {
 	for i, file := range files {
 		names[i] = Escape(file.Raw())
 		if file.From != "" {
-			names[i] = Escape(file.From) + " => " + names[i]
+			names[i] = Escape(moved(file.From, file.Raw()))
 		}
 		width = max(width, min(utf8.RuneCountInString(names[i]), maxNameWidth))
 		most = max(most, file.Added+file.Removed)
@@ -60,6 +60,25 @@ func (p *Page) Stat(files []ctl.DiffFile) {
 		p.Line(" %-*s | %s", width, names[i], strings.TrimSuffix(size, " "))
 	}
 	p.Line(" %s changed, %s(+), %s(-)", Count(len(files), "file"), Count(added, "insertion"), Count(removed, "deletion"))
+}
+
+// moved writes a rename as git does, with the folders that both ends share said once: a/{b => c}/d.
+func moved(from, to string) string {
+	a, b := strings.SplitAfter(from, "/"), strings.SplitAfter(to, "/")
+	var head, tail string
+	for len(a) > 1 && len(b) > 1 && a[0] == b[0] {
+		head, a, b = head+a[0], a[1:], b[1:]
+	}
+	for len(a) > 1 && len(b) > 1 && a[len(a)-1] == b[len(b)-1] {
+		tail, a, b = a[len(a)-1]+tail, a[:len(a)-1], b[:len(b)-1]
+	}
+	middle := strings.TrimSuffix(strings.Join(a, ""), "/") + " => " + strings.TrimSuffix(strings.Join(b, ""), "/")
+	if tail != "" {
+		return head + "{" + middle + "}/" + tail
+	} else if head != "" {
+		return head + "{" + middle + "}"
+	}
+	return middle
 }
 
 // Omitted names what a patch leaves out.

@@ -52,5 +52,5 @@ func repeats(a, b ctl.Event) bool {
 
 // completes reports whether b only fills in the file that a created.
 func completes(a, b ctl.Event) bool {
-	return a.Kind == ctl.EventChange && a.Op == "create" && a.PID == b.PID && (b.Op == "write" || b.Op == "chmod")
+	return a.Kind == ctl.EventChange && a.Op == "create" && a.PID == b.PID && (b.Op == "write" || b.Op == "chmod" || b.Op == "touch")
 }

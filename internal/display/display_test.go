@@ -18,3 +18,16 @@ func TestEscape(t *testing.T) {
 		t.Errorf("EscapeText gave %q", got)
 	}
 }
+
+func TestARenameIsShortened(t *testing.T) {
+	for want, ends := range map[string][2]string{
+		"a => b":           {"a", "b"},
+		"d/{a => b}":       {"d/a", "d/b"},
+		"d/{a => b/c}/e/f": {"d/a/e/f", "d/b/c/e/f"},
+		"d/f => f":         {"d/f", "f"},
+	} {
+		if got := moved(ends[0], ends[1]); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
