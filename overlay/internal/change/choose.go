@@ -181,6 +181,12 @@ func (s *Set) ToLand(r *Request, dropped Choice) (land Choice, held []*Change, e
 			take(c)
 		}
 	}
+	// A deleted directory goes with the last thing in it.
+	for _, c := range slices.Backward(s.All) {
+		if c.Kind == Deleted && c.Children > 0 && c.Conflict == "" && !slices.ContainsFunc(c.Needs, func(n *Change) bool { return !land[n] }) {
+			take(c)
+		}
+	}
 	for _, c := range s.All {
 		if c.Void && (c.Parent == nil || land[c.Parent] || c.Parent.Kind == Renamed) {
 			land[c] = true
