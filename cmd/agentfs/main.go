@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
+	_ "github.com/agentfs-go/agentfs/internal/express" // may answer before main
 )
 
 // Exit statuses, besides 0.

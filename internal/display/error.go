@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/state"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
@@ -23,6 +24,8 @@ func AsError(err error) *ctl.Error {
 	}
 	if fault := new(*policy.Error); errors.As(err, fault) {
 		shaped.Code = ctl.CodePolicy
+	} else if fault := new(*state.Error); errors.As(err, fault) {
+		shaped.Code = ctl.CodeInvalid
 	}
 	shaped.Message = err.Error()
 	return &shaped

@@ -10,8 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/fnv"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -19,7 +17,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -38,21 +35,7 @@ const (
 	readyFD = 3
 	// startTimeout is generous, since a daemon may first have to recover a large commit.
 	startTimeout = 5 * time.Minute
-	// self still names this binary after an upgrade has replaced its file.
-	self = "/proc/self/exe"
 )
-
-// Build identifies this binary. The first page of an ELF file holds the linker's build ID.
-var Build = sync.OnceValue(func() string {
-	sum := fnv.New64a()
-	if file, err := os.Open(self); err == nil {
-		defer file.Close()
-		_, _ = io.CopyN(sum, file, 4096)
-		size, _ := file.Seek(0, io.SeekEnd)
-		fmt.Fprint(sum, size)
-	}
-	return strconv.FormatUint(sum.Sum64(), 16)
-})
 
 // Running returns a client that starts nothing: its calls fail with ctl.CodeNoDaemon instead.
 // It talks to a daemon of any build.
@@ -69,7 +52,7 @@ func Absent(err error) bool {
 // Client returns a client of the owner socket that starts the daemon whenever it has to.
 func Client(place state.Place, flags Flags) *ctl.Client {
 	client := Running(place)
-	client.Header.Set(ctl.HeaderBuild, Build())
+	client.Header.Set(ctl.HeaderBuild, state.Build())
 	if given := (url.Values{"blacklist": flags.Blacklist, "reveal": flags.Reveal}).Encode(); given != "" {
 		client.Header.Set(ctl.HeaderFlags, given)
 	}
@@ -121,7 +104,7 @@ func spawn(ctx context.Context, place state.Place) error {
 	}
 	defer stderr.Close()
 	daemon := &exec.Cmd{
-		Path:        self,
+		Path:        state.Self,
 		Args:        []string{"agentfs", Verb, "-C", place.Workspace, "-n", place.Name},
 		Env:         environment(place),
 		Dir:         "/",
@@ -130,7 +113,7 @@ func spawn(ctx context.Context, place state.Place) error {
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	// Started by its own path, the process shows in ps and top as agentfs rather than exe.
-	if path, err := os.Executable(); err == nil && sameFile(path, self) {
+	if path, err := os.Executable(); err == nil && sameFile(path, state.Self) {
 		daemon.Path = path
 	}
 	if err := daemon.Start(); err != nil {

@@ -29,7 +29,8 @@ Finishing
   R                reload, if the agent has gone on working
   q                quit, and change nothing
 
-The agent's git commits land only along with every ordinary file, and no held one.`
+The agent's git commits land only along with every ordinary file, all or none of the
+sensitive ones, and no ignored one.`
 
 // step turns a key into a move of so many rows.
 func (m *model) step(key string) int {

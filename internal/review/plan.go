@@ -31,6 +31,7 @@ func makePlan(root string, status *ctl.Status, entries []*entry, prefer string) 
 	var hunks []ctl.Hunks
 	// A commit of everything is the only kind that lands the agent's work in git.
 	everything := true
+	sensitive := slices.ContainsFunc(entries, func(e *entry) bool { return e.class() == display.Sensitive && e.verdict() == accepted })
 	for _, e := range entries {
 		v := e.verdict()
 		lands, drops := v == accepted || len(e.hunksWith(accepted)) > 0, v == discarded || len(e.hunksWith(discarded)) > 0
@@ -49,7 +50,8 @@ func makePlan(root string, status *ctl.Status, entries []*entry, prefer string) 
 		if !lands && !drops && e.kind != gitEntry {
 			p.staying++
 		}
-		everything = everything && v != mixed && (v == accepted) == (e.class() <= display.Conflicts)
+		wanted := e.class() <= display.Conflicts || sensitive && e.class() == display.Sensitive && !e.changes[0].Ignored
+		everything = everything && v != mixed && (v == accepted) == wanted
 	}
 	hasGit := len(entries) > 0 && entries[0].kind == gitEntry
 	p.gitStays = hasGit && !everything
@@ -57,7 +59,7 @@ func makePlan(root string, status *ctl.Status, entries []*entry, prefer string) 
 
 	request := &ctl.CommitRequest{Selection: ctl.Select(root), Expect: status.Revision, Prefer: prefer}
 	if everything && (hasGit || len(p.landing) > 0) {
-		p.Commit = request
+		request.Sensitive, p.Commit = sensitive, request
 	} else if len(p.landing) > 0 {
 		paths := p.paths(entries, accepted)
 		for _, file := range hunks {

@@ -3,19 +3,16 @@ package state
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-
-	"golang.org/x/sys/unix"
-
-	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/policy"
+	"path"
+	"syscall"
 )
 
 // PolicyFile is the name of a workspace's policy file.
-const PolicyFile = policy.WorkspaceFile
+const PolicyFile = ".agentfs.toml"
+
+var errNowhere = &Error{"the current folder is gone", "cd to the workspace, or name it with -C"}
 
 // Position is an overlay, and where in it the user stands.
 type Position struct {
@@ -31,14 +28,14 @@ func Find(dir, name string) (Position, error) {
 		return Position{}, err
 	}
 	// Unlike $PWD, the kernel's answer holds no symlink, and needs nothing of a dead mount.
-	cwd, cwdErr := unix.Getwd()
+	cwd, cwdErr := syscall.Getwd()
 	start := cwd
 	if dir != "" {
 		if start, err = Resolve(dir); err != nil {
 			return Position{}, err
 		}
 	} else if cwdErr != nil {
-		return Position{}, &ctl.Error{Code: ctl.CodeInvalid, Message: "the current folder is gone", Hint: "cd to the workspace, or name it with -C"}
+		return Position{}, errNowhere
 	}
 
 	at := Position{Place: Place{State: top, Workspace: start}, Here: "."}
@@ -65,7 +62,7 @@ func Find(dir, name string) (Position, error) {
 
 // nearest returns the first folder upward that looks like a workspace, or else start.
 func nearest(top, start string) string {
-	for dir := start; ; dir = filepath.Dir(dir) {
+	for dir := start; ; dir = path.Dir(dir) {
 		if exists(dir+"/.git") || exists(dir+"/"+PolicyFile) || hasOverlay(Place{State: top, Workspace: dir}) {
 			return dir
 		}
@@ -76,7 +73,7 @@ func nearest(top, start string) string {
 }
 
 func hasOverlay(p Place) bool {
-	overlays, _ := os.ReadDir(filepath.Join(p.Dir(), "overlays"))
+	overlays, _ := os.ReadDir(path.Join(p.Dir(), "overlays"))
 	return len(overlays) > 0
 }
 
@@ -93,25 +90,25 @@ func checkWorkspace(dir string) error {
 	default:
 		return nil
 	}
-	return &ctl.Error{Code: ctl.CodeInvalid, Message: fmt.Sprintf("the workspace %s %s", dir, why), Hint: "-C takes the real folder that the agent is to work on"}
+	return &Error{"the workspace " + dir + " " + why, "-C takes the real folder that the agent is to work on"}
 }
 
 // Path turns a path that the user typed into one from the top of the workspace. One that leads
 // out of the workspace comes back absolute, since it may lie in a mount or in another root.
 func (at Position) Path(typed string) string {
-	if !filepath.IsAbs(typed) {
-		typed = filepath.Join(at.Workspace, at.Here, typed)
+	if !path.IsAbs(typed) {
+		typed = path.Join(at.Workspace, at.Here, typed)
 	}
-	typed = filepath.Clean(typed)
-	if path, ok := Within(at.Workspace, typed); ok {
-		return path
+	typed = path.Clean(typed)
+	if inside, ok := Within(at.Workspace, typed); ok {
+		return inside
 	}
 	// The user may know the workspace by a symlink.
-	if parent, err := Resolve(filepath.Dir(typed)); err == nil {
-		typed = filepath.Join(parent, filepath.Base(typed))
+	if parent, err := Resolve(path.Dir(typed)); err == nil {
+		typed = path.Join(parent, path.Base(typed))
 	}
-	if path, ok := Within(at.Workspace, typed); ok {
-		return path
+	if inside, ok := Within(at.Workspace, typed); ok {
+		return inside
 	}
 	return typed
 }

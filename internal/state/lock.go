@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
+	"path"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Own waits for the lock that a daemon holds all its life, as does whatever handles an overlay
@@ -23,16 +22,16 @@ func (p Place) lock(ctx context.Context, name string) (*os.File, error) {
 	if err := p.Make(); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(p.RunDir(), name), os.O_CREATE|os.O_RDWR, 0o600)
+	file, err := os.OpenFile(path.Join(p.RunDir(), name), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
-		err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil {
 			return file, nil
 		}
-		if errors.Is(err, unix.EWOULDBLOCK) {
+		if errors.Is(err, syscall.EWOULDBLOCK) {
 			err = ctx.Err()
 		}
 		if err != nil {

@@ -3,24 +3,27 @@ package state
 import (
 	"errors"
 	"os"
-	"path/filepath"
+	"path"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
-// mountType is how the kernel's table of mounts names ours.
-const mountType = "fuse.agentfs"
+const (
+	// mountType is how the kernel's table of mounts names ours.
+	mountType = "fuse.agentfs"
+	// fuseMagic is FUSE_SUPER_MAGIC, of statfs(2).
+	fuseMagic = 0x65735546
+)
 
 func mountRecord(top, mountpoint string) string {
-	return filepath.Join(top, "mounted", hash(mountpoint))
+	return path.Join(top, "mounted", hash(mountpoint))
 }
 
 // RecordMount notes that a mount point shows this overlay, so that commands run inside it find
 // the overlay, and so that the mount can be cleared if its daemon is killed.
 func (p Place) RecordMount(mountpoint string) error {
 	record := mountRecord(p.State, mountpoint)
-	if err := os.MkdirAll(filepath.Dir(record), 0o700); err != nil {
+	if err := os.MkdirAll(path.Dir(record), 0o700); err != nil {
 		return err
 	}
 	return os.WriteFile(record, []byte(p.Name+"\x00"+p.Workspace), 0o600)
@@ -61,8 +64,8 @@ func readMountRecord(top, mountpoint string) (Place, bool) {
 
 // mountAround returns the overlay whose mount holds dir, and the mount point, if there is one.
 func mountAround(top, dir string) (Place, string) {
-	var about unix.Statfs_t
-	if err := unix.Statfs(dir, &about); err == nil && about.Type != unix.FUSE_SUPER_MAGIC || errors.Is(err, unix.ENOENT) {
+	var about syscall.Statfs_t
+	if err := syscall.Statfs(dir, &about); err == nil && about.Type != fuseMagic || errors.Is(err, syscall.ENOENT) {
 		return Place{}, ""
 	}
 	for _, mountpoint := range AllMounts() {

@@ -8,17 +8,19 @@
 //	    roots/SLUG-HASH/     the engine's state directory for each further root
 //	    run/NAME/            sockets, locks and the daemon's stderr
 //	    mounts/NAME[@SLUG]/  default mount points
+//
+// Package express uses this one before most others are initialised, so it keeps to the few
+// imports that come first: path, not path/filepath, and no fmt.
 package state
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
+	"errors"
+	"hash/fnv"
 	"os"
-	"path/filepath"
+	"path"
+	"strconv"
 	"strings"
-
-	"github.com/agentfs-go/agentfs/ctl"
+	"syscall"
 )
 
 // DefaultName is the overlay that commands use unless told otherwise.
@@ -34,45 +36,59 @@ type Place struct {
 	Name      string
 }
 
+// Error is a fault in how the user named a workspace, an overlay or the state folder.
+type Error struct{ message, hint string }
+
+func (e *Error) Error() string { return e.message }
+
+// Hint says how to mend it.
+func (e *Error) Hint() string { return e.hint }
+
 // Top returns the folder that holds all state. It need not exist.
 func Top() (string, error) {
 	dir := os.Getenv("AGENTFS_STATE_DIR")
 	if dir == "" {
 		base := os.Getenv("XDG_STATE_HOME")
-		if !filepath.IsAbs(base) {
+		if !path.IsAbs(base) {
 			home, err := os.UserHomeDir()
 			if err != nil {
-				return "", &ctl.Error{Code: ctl.CodeInvalid, Message: "there is nowhere to keep state: HOME is not set", Hint: "set HOME or AGENTFS_STATE_DIR"}
+				return "", &Error{"there is nowhere to keep state: HOME is not set", "set HOME or AGENTFS_STATE_DIR"}
 			}
-			base = filepath.Join(home, ".local", "state")
+			base = path.Join(home, ".local", "state")
 		}
-		dir = filepath.Join(base, "agentfs")
+		dir = path.Join(base, "agentfs")
 	}
 	return Resolve(dir)
 }
 
 // Resolve makes a path absolute and follows the symlinks in as much of it as can be reached.
-func Resolve(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
+func Resolve(name string) (string, error) {
+	if !path.IsAbs(name) {
+		cwd, err := syscall.Getwd()
+		if err != nil {
+			return "", errNowhere
+		}
+		name = cwd + "/" + name
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved, nil
+	// The kernel knows the real path of what is open. O_PATH asks nothing of a mount, live or dead.
+	const oPath = 0x200000
+	if fd, err := syscall.Open(name, oPath|syscall.O_CLOEXEC, 0); err == nil {
+		defer syscall.Close(fd)
+		return os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
 	}
-	parent, err := Resolve(filepath.Dir(path))
-	return filepath.Join(parent, filepath.Base(path)), err
+	parent, err := Resolve(path.Dir(path.Clean(name)))
+	return path.Join(parent, path.Base(path.Clean(name))), err
 }
 
-// Within returns path relative to dir, and whether it is dir (".") or lies below it.
-func Within(dir, path string) (string, bool) {
-	if path == dir {
+// Within returns name relative to dir, and whether it is dir (".") or lies below it.
+func Within(dir, name string) (string, bool) {
+	if name == dir {
 		return ".", true
 	}
 	if dir == "" {
 		return "", false
 	}
-	return strings.CutPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+	return strings.CutPrefix(name, strings.TrimSuffix(dir, "/")+"/")
 }
 
 // CheckName refuses a name that could not serve as a file name and as part of a git branch's.
@@ -82,10 +98,9 @@ func CheckName(name string) error {
 	if good && !strings.ContainsFunc(name, unusual) {
 		return nil
 	}
-	return &ctl.Error{
-		Code:    ctl.CodeInvalid,
-		Message: fmt.Sprintf("%q cannot name an overlay", name),
-		Hint:    fmt.Sprintf("use up to %d letters, digits, '-', '_' and inner dots, as in fix-login", maxName),
+	return &Error{
+		strconv.Quote(name) + " cannot name an overlay",
+		"use up to " + strconv.Itoa(maxName) + " letters, digits, '-', '_' and inner dots, as in fix-login",
 	}
 }
 
@@ -94,8 +109,9 @@ func unusual(r rune) bool {
 }
 
 func hash(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:8])
+	sum := fnv.New64a()
+	sum.Write([]byte(text))
+	return strconv.FormatUint(sum.Sum64(), 16)
 }
 
 // Named returns the place of another overlay of the same workspace.
@@ -111,33 +127,33 @@ func (p Place) Dir() string {
 			return '_'
 		}
 		return r
-	}, filepath.Base(p.Workspace))
-	return filepath.Join(p.State, base[:min(len(base), 16)]+"-"+hash(p.Workspace))
+	}, path.Base(p.Workspace))
+	return path.Join(p.State, base[:min(len(base), 16)]+"-"+hash(p.Workspace))
 }
 
 // OverlayDir holds what lasts as long as the overlay does.
-func (p Place) OverlayDir() string { return filepath.Join(p.Dir(), "overlays", p.Name) }
+func (p Place) OverlayDir() string { return path.Join(p.Dir(), "overlays", p.Name) }
 
 // RootDir is the state directory of a further root.
-func (p Place) RootDir(slug, path string) string {
-	return filepath.Join(p.Dir(), "roots", slug+"-"+hash(path))
+func (p Place) RootDir(slug, dir string) string {
+	return path.Join(p.Dir(), "roots", slug+"-"+hash(dir))
 }
 
 // RunDir holds the overlay's sockets and locks.
-func (p Place) RunDir() string { return filepath.Join(p.Dir(), "run", p.Name) }
+func (p Place) RunDir() string { return path.Join(p.Dir(), "run", p.Name) }
 
 // Socket is the owner socket. Its path may be too long for a socket address.
-func (p Place) Socket() string { return filepath.Join(p.RunDir(), "owner.sock") }
+func (p Place) Socket() string { return path.Join(p.RunDir(), "owner.sock") }
 
 // Stderr is where the daemon writes warnings and, if it crashes, why.
-func (p Place) Stderr() string { return filepath.Join(p.RunDir(), "stderr") }
+func (p Place) Stderr() string { return path.Join(p.RunDir(), "stderr") }
 
 // MountDir is the default mount point of a root. The workspace's slug is empty.
 func (p Place) MountDir(slug string) string {
 	if slug != "" {
 		slug = "@" + slug
 	}
-	return filepath.Join(p.Dir(), "mounts", p.Name+slug)
+	return path.Join(p.Dir(), "mounts", p.Name+slug)
 }
 
 // ID tells this overlay from all the user's others, in a few characters.
@@ -146,26 +162,19 @@ func (p Place) ID() string { return hash(p.RunDir()) }
 // Exists reports whether the overlay has been made.
 func (p Place) Exists() bool { return exists(p.OverlayDir()) }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
+func exists(name string) bool {
+	_, err := os.Lstat(name)
 	return err == nil
 }
 
 // Check refuses a workspace and a state folder of which one holds the other.
 func (p Place) Check() error {
+	const hint = "choose a project's folder with -C, or set AGENTFS_STATE_DIR to a folder outside the workspace"
 	if _, inside := Within(p.Workspace, p.State); inside {
-		return &ctl.Error{
-			Code:    ctl.CodeInvalid,
-			Message: fmt.Sprintf("the state folder %s is inside the workspace %s", p.State, p.Workspace),
-			Hint:    "choose a project's folder with -C, or set AGENTFS_STATE_DIR to a folder outside the workspace",
-		}
+		return &Error{"the state folder " + p.State + " is inside the workspace " + p.Workspace, hint}
 	}
 	if _, inside := Within(p.State, p.Workspace); inside {
-		return &ctl.Error{
-			Code:    ctl.CodeInvalid,
-			Message: fmt.Sprintf("the workspace %s is inside the state folder %s", p.Workspace, p.State),
-			Hint:    "choose a project's folder with -C, or set AGENTFS_STATE_DIR to a folder of its own",
-		}
+		return &Error{"the workspace " + p.Workspace + " is inside the state folder " + p.State, hint}
 	}
 	return nil
 }
@@ -176,11 +185,14 @@ func (p Place) Make() error {
 	if err == nil {
 		err = os.Chmod(p.State, 0o700)
 	}
-	if label := filepath.Join(p.Dir(), "workspace"); err == nil && !exists(label) {
+	label := path.Join(p.Dir(), "workspace")
+	if owner, _ := os.ReadFile(label); err == nil && len(owner) == 0 {
 		err = os.WriteFile(label, []byte(p.Workspace+"\n"), 0o600)
+	} else if err == nil && string(owner) != p.Workspace+"\n" {
+		err = errors.New(p.Dir() + " belongs to another workspace")
 	}
 	if err != nil {
-		return &ctl.Error{Code: ctl.CodeFailed, Message: "cannot keep state: " + err.Error(), Hint: "set AGENTFS_STATE_DIR to a folder that you own"}
+		return &Error{"cannot keep state: " + err.Error(), "set AGENTFS_STATE_DIR to a folder that you own"}
 	}
 	return nil
 }
