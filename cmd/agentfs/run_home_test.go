@@ -85,13 +85,21 @@ func TestRunKeepsLogins(t *testing.T) {
 	b.guards("cat ~/.codex/auth.json", claude...)
 	b.Run("checkpoint", "early")
 
-	b.want(b.during("cd; printf two > t; chmod 4777 t; mv t "+login+"; echo evil > .claude.json; echo evil > .claude/settings.json", func() {
-		testkit.Soon(t, "the refreshed login lands", func() bool { return testkit.Read(t, b.Home, login) == "two" })
-		onHost("two")
+	b.want(b.during("cd; printf [2] > t; chmod 4777 t; mv t "+login+"; echo evil > .claude.json; echo evil > .claude/settings.json", func() {
+		testkit.Soon(t, "the refreshed login lands", func() bool { return testkit.Read(t, b.Home, login) == "[2]" })
+		onHost("[2]")
 		testkit.Soon(t, "the overlay lets go of it", func() bool { return b.Changed("--root", "home")[login] == "" })
 		testkit.Put(t, b.Home, map[string]string{login: "host"})
 	}, "until grep -q host "+login+"; do sleep 0.01; done; printf three > "+login, claude...), "")
 	onHost("three")
+
+	b.want(b.during("exec 3> ~/"+login+"; printf th >&3", func() {
+		testkit.Soon(t, "the first half lands", func() bool { return testkit.Read(t, b.Home, login) == "th" })
+	}, "printf ree >&3", claude...), "")
+	onHost("three")
+	b.prints("printf stale > ~/"+login+"; agentfs checkpoint stale > /dev/null; printf three > ~/"+login, "", claude...)
+	b.Run("restore", "stale")
+	b.prints("cat ~/"+login, "three", claude...)
 
 	b.Run("restore", "early")
 	b.prints("cat ~/"+login, "three", claude...)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -123,13 +124,16 @@ func TestRunWorksOnTheOverlay(t *testing.T) {
 }
 
 func TestRunRefusesWrongUsage(t *testing.T) {
-	b := newRunBox(t, map[string]string{"ws/file": "", "ws/.git/": ""})
+	testkit.Need(t, "git")
+	b := newRunBox(t, map[string]string{"ws/file": "", "ws/src/a": ""})
+	b.Sh(b.Workspace, "git init -q; git add src; ln -s ../home link")
 	for flags, want := range map[string]string{
 		"--net off": `no network "off"`, "--net host --allow-host a.test": "leave out one", "--allow-host http://a.test": "is not a host",
 		"--profile nobody": "aider, claude, codex, gemini, opencode", "--env a-b": "not the name of a variable", "--env-file gone": "cannot read gone",
 		"--allow-write gone": "not a folder", "--allow-write /": "cannot be written through", "--allow-write .": "cannot be written through",
 		"--allow-write ../config/agentfs": "agentfs's own folder", "--native ../mnt": "not inside the workspace", "--native .git/objects": "must stay in the view",
 		"--native file": "not a folder", "--native a --native a/b": "overlaps", "--native ~/.ssh/x": "is hidden", "-C ..": "holds your home", "-C ../home": "holds your home",
+		"--native src": "git tracks files", "--allow-write link": "leaves the workspace", "--allow-write=": "is empty", "--native \xff": "not UTF-8",
 	} {
 		b.says(2, runArgs("echo ran >&2", strings.Fields(flags)), want)
 	}
@@ -159,6 +163,31 @@ func TestRunKeepsTheOwnersPowersOutside(t *testing.T) {
 	b.prints(`for route in commit discard run; do curl -s -o /dev/null -w '%{http_code} ' --unix-socket $AGENTFS_SOCKET -d {} http://x/v1/$route; done`, "403 403 403")
 	b.guards("agentfs commit --dry-run")
 	b.guards("env -u AGENTFS_SOCKET agentfs commit")
+}
+
+func TestRunCannotReachSocketsThroughAView(t *testing.T) {
+	testkit.Need(t, "curl")
+	b := newRunBox(t, nil)
+	for _, dir := range []string{b.Home, b.Workspace, b.Dir + "/run"} {
+		listener, err := net.Listen("unix", dir+"/service")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer listener.Close()
+		go func() { _ = http.Serve(listener, http.NotFoundHandler()) }()
+		b.guards("curl -sS --unix-socket " + dir + "/service http://x/")
+	}
+}
+
+func TestRunMasksOtherMountsOfWhatIsHidden(t *testing.T) {
+	testkit.Need(t, "unshare")
+	b := newRunBox(t, map[string]string{"ws/app/.env": "secret", "home/.ssh/key": "secret", "whole/": "", "part/": "", "home/alias/": ""})
+	const find = "grep -rls secret $D/whole $D/part ~/alias | wc -l"
+	got := b.Sh(b.Workspace, "unshare -Urm bash -ec 'mount --bind $D $D/whole; mount --bind app $D/part; mount --bind . ~/alias; "+
+		find+"; agentfs run bash -c \""+find+"\"; agentfs stop > /dev/null'")
+	if got != "4\n0" {
+		t.Errorf("files found outside, and in the sandbox: %q", got)
+	}
 }
 
 func TestRunsShareAnOverlay(t *testing.T) {

@@ -3,6 +3,7 @@ package daemon
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -33,7 +34,8 @@ type keeper struct {
 	home   *root
 	refuse []string
 
-	landing  sync.Mutex // held while landing; guards warnings
+	landing  sync.Mutex        // held while landing; guards the next two
+	held     map[string][]byte // landed, but still in the overlay
 	warnings []string
 
 	mu      sync.Mutex
@@ -42,7 +44,7 @@ type keeper struct {
 
 // keepLogins starts keeping a run's logins. finish lands what is left, and says what could not be kept.
 func keepLogins(d *Daemon, home *root, request *sandbox.Request) (finish func() (warnings []string)) {
-	k := &keeper{daemon: d, home: home, refuse: request.Refuse, changed: map[string]bool{}}
+	k := &keeper{daemon: d, home: home, refuse: request.Refuse, held: map[string][]byte{}, changed: map[string]bool{}}
 	var logins []string
 	for _, path := range request.Keep {
 		throughHost := slices.ContainsFunc(request.AllowWrite, func(dir string) bool { return covers(dir, path) })
@@ -72,6 +74,9 @@ func keepLogins(d *Daemon, home *root, request *sandbox.Request) (finish func() 
 		k.land()
 		k.landing.Lock()
 		defer k.landing.Unlock()
+		for path, content := range k.held {
+			k.release(path, content)
+		}
 		return slices.Compact(k.warnings)
 	}
 }
@@ -125,6 +130,7 @@ func (k *keeper) land() {
 }
 
 // landOne leaves the host's file alone if the agent's is gone or empty: `rm -rf ~` must not log the owner out.
+// Preconditions: k.landing is held.
 func (k *keeper) landOne(path string) (kept bool, err error) {
 	content, err := k.read(path)
 	if errors.Is(err, os.ErrNotExist) || err == nil && len(content) == 0 {
@@ -135,13 +141,24 @@ func (k *keeper) landOne(path string) (kept bool, err error) {
 	if kept, err = sandbox.SaveLogin(filepath.Join(k.home.Path, path), content, k.refuse); err != nil {
 		return false, err
 	}
+	// A writer that has paused would write on into a dropped file, unseen. What
+	// is not a whole JSON text therefore stays in the overlay until the run ends.
+	if !json.Valid(content) {
+		k.held[path] = content
+	} else {
+		k.release(path, content)
+	}
+	return kept, nil
+}
+
+// release drops the overlay's file if it still has the content that was landed.
+func (k *keeper) release(path string, content []byte) {
 	// The revision is taken first, so that a write after the second look makes the drop fail.
 	if diff, err := k.home.overlay.Diff(context.Background(), io.Discard, overlay.DiffOptions{Paths: []string{path}, Ignored: true}); err == nil {
 		if now, _ := k.read(path); bytes.Equal(now, content) {
 			k.drop(path, diff.Revision)
 		}
 	}
-	return kept, nil
 }
 
 // read returns a login file as the view has it.

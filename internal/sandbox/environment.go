@@ -50,6 +50,7 @@ func (p *plan) setEnvironment(options Options) error {
 	p.pinPnpmStore(env)
 	maps.Copy(env, given)
 	env["PATH"] = insidePath(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin"))
+	env["HOME"] = pastPrivateLinks(env["HOME"])
 	env["XDG_RUNTIME_DIR"] = jail.RuntimeDir()
 	env["AGENTFS_SOCKET"], env["AGENTFS_WORKSPACE"], env["AGENTFS_NAME"] = insideSocket, p.at.Workspace, p.at.Name
 	for _, name := range slices.Sorted(maps.Keys(env)) {
@@ -130,16 +131,22 @@ func (p *plan) pinPnpmStore(env environment) {
 	env["npm_config_store_dir"], env["pnpm_config_store_dir"] = store, store
 }
 
-// insidePath puts agentfs on a PATH. It also follows the links that version
-// managers such as fnm keep in /run or /tmp, which the sandbox has anew.
+// insidePath puts agentfs on a PATH.
 func insidePath(path string) string {
-	dirs := filepath.SplitList(path)
-	for i, dir := range dirs {
-		if holds("/run", dir) || holds("/tmp", dir) {
-			if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-				dirs[i] = resolved
-			}
+	dirs := []string{insideBin}
+	for _, dir := range filepath.SplitList(path) {
+		dirs = append(dirs, pastPrivateLinks(dir))
+	}
+	return strings.Join(dirs, ":")
+}
+
+// pastPrivateLinks follows the links in /run and /tmp, which the sandbox has
+// anew. Version managers such as fnm keep theirs there.
+func pastPrivateLinks(path string) string {
+	if holds("/run", path) || holds("/tmp", path) {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			return resolved
 		}
 	}
-	return insideBin + ":" + strings.Join(dirs, ":")
+	return path
 }

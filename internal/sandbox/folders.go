@@ -3,6 +3,7 @@ package sandbox
 import (
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,7 +18,9 @@ import (
 func (p *plan) locate(configured, flagged []string) (paths []string, err error) {
 	for i, path := range slices.Concat(configured, flagged) {
 		base := p.spec.Dirs[0]
-		if i < len(configured) {
+		if path == "" {
+			return nil, invalid("name a folder; is a variable unset?", "the folder of --allow-write or --native is empty")
+		} else if i < len(configured) {
 			path, base = config.Expand(path), p.at.Workspace
 		} else if strings.HasPrefix(path, "~/") { // a shell leaves the one in --flag=~/dir alone
 			path = os.Getenv("HOME") + path[1:]
@@ -25,10 +28,15 @@ func (p *plan) locate(configured, flagged []string) (paths []string, err error) 
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(base, path)
 		}
-		if path, err = state.Resolve(path); err != nil {
+		resolved, err := state.Resolve(path)
+		if err != nil {
 			return nil, err
 		}
-		paths = append(paths, path)
+		// The link may be a stranger's, or the agent's.
+		if holds(p.at.Workspace, filepath.Clean(path)) && !holds(p.at.Workspace, resolved) {
+			return nil, invalid("if you mean that folder, name it", "%s is a link that leaves the workspace, to %s", path, resolved)
+		}
+		paths = append(paths, resolved)
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths), nil
@@ -65,11 +73,19 @@ func (p *plan) placeNative(options Options) (err error) {
 			return invalid(hint, "--native: %s holds files that must stay in the view", dir)
 		case err == nil && !info.IsDir():
 			return invalid(hint, "--native: %s is not a folder", dir)
+		case err == nil && holds(p.at.Workspace, dir) && tracksFilesIn(p.at.Workspace, dir):
+			return invalid(hint, "--native: git tracks files in %s, and the agent would find them deleted", dir)
 		case slices.ContainsFunc(p.request.Native, inside) || slices.ContainsFunc(p.request.AllowWrite, overlaps):
 			return invalid("leave out one of them", "--native: %s overlaps another --native or --allow-write folder", dir)
 		}
 	}
 	return nil
+}
+
+// tracksFilesIn overlooks the dotfile that keeps an empty build folder in a repository.
+func tracksFilesIn(workspace, dir string) bool {
+	names, _ := exec.Command("git", "-C", workspace, "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--", dir).Output()
+	return slices.ContainsFunc(strings.Split(string(names), "\x00"), func(name string) bool { return !strings.HasPrefix(filepath.Base(name), ".") })
 }
 
 // outsideGitDir returns the git directory of a linked worktree or a submodule, or "".

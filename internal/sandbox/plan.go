@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
@@ -62,6 +63,13 @@ func (p *plan) settle(options Options) error {
 	for _, step := range []func(Options) error{p.findRoots, p.chooseProfile, p.allowWrites, p.placeNative, p.hide, p.setEnvironment} {
 		if err := step(options); err != nil {
 			return err
+		}
+	}
+	// JSON would turn such a path into another, and the daemon would hide the wrong one.
+	r := p.request
+	for _, path := range slices.Concat([]string{r.Home, r.GitDir}, r.Hide, r.Reveal, r.AllowWrite, r.Native) {
+		if !utf8.ValidString(path) {
+			return invalid("rename it", "the sandbox cannot take the path %q, which is not UTF-8", path)
 		}
 	}
 	return nil

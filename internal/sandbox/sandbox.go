@@ -115,5 +115,5 @@ func (s *Session) Run(ctx context.Context) (status int, warnings []string, err e
 		}}).Serve(listener)
 	})
 	_ = s.stream.HangUp()
-	return status, (<-parted).Warnings, explain(err)
+	return status, append((<-parted).Warnings, s.jail.Lacked...), explain(err)
 }

@@ -21,6 +21,7 @@ const (
 	// From init.
 	msgTerminal messageKind = iota // with the master of the command's terminal
 	msgListener                    // with the listener of NetProxy
+	msgLacks                       // text: a protection that the kernel cannot give
 	msgUnbuilt                     // number: an errno; text: why
 	msgFailed                      // number: the exit status; text: why
 	msgStopped                     // number: the signal

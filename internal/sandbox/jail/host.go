@@ -67,7 +67,7 @@ func (t *tree) show(path string, kind fs.FileMode) error {
 		return ignoreExists(err)
 	}
 	switch {
-	case slices.Contains(systemDirs[:], path) || !slices.Contains(localKinds[:], t.host.holding(path).kind) || t.layered >= maxLayered:
+	case slices.Contains(systemDirs[:], path) || !slices.Contains(localKinds[:], t.host.holding(path).kind) || t.layered >= maxLayered || t.noOverlayfs:
 	case t.host.below(path):
 		return t.showEntries(path)
 	case t.showLayered(path) == nil:
@@ -91,7 +91,9 @@ func (t *tree) showLayered(dir string) error {
 	defer unix.Close(fd)
 	t.layered++
 	// Without a writable layer, overlayfs wants two others.
-	return t.mountNew("overlay", dir, readOnly, fmt.Sprintf("lowerdir=/proc/self/fd/%d:/proc/self/fd/%d", fd, t.blankDir))
+	err = t.mountNew("overlay", dir, readOnly, fmt.Sprintf("lowerdir=/proc/self/fd/%d:/proc/self/fd/%d", fd, t.blankDir))
+	t.noOverlayfs = errors.Is(err, unix.ENODEV) || errors.Is(err, unix.EPERM)
+	return err
 }
 
 // boundSockets returns the real paths of the sockets that the caller's network knows.

@@ -87,7 +87,7 @@ func (p *initProcess) build() error {
 	if p.spec = decodeSpec(string(text)); p.spec == nil {
 		return io.ErrUnexpectedEOF
 	}
-	if err := buildTree(p.spec); err != nil {
+	if err := buildTree(p.spec, func(protection string) { p.control.send(message{kind: msgLacks, text: protection}) }); err != nil {
 		return err
 	}
 	if err := p.setUpNetwork(); err != nil {

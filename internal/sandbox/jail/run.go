@@ -57,6 +57,7 @@ func (j *Jail) Run(ctx context.Context, spec *Spec, serve func(net.Listener, Loo
 	if status, err = s.watch(ctx); err != nil {
 		j.kill()
 	}
+	j.Lacked = s.lacks
 	if s.terminal != nil {
 		s.terminal.close()
 	}
@@ -86,6 +87,7 @@ type supervisor struct {
 
 	terminal    *terminal // nil if no stream is one
 	listener    net.Listener
+	lacks       []string
 	askedToStop bool // SIGTSTP was passed on, and the command has yet to stop
 }
 
@@ -144,6 +146,8 @@ func (s *supervisor) handle(m message) (err error) {
 		if s.listener, err = net.FileListener(m.file); err == nil {
 			go s.serve(s.listener, s.loopback)
 		}
+	case msgLacks:
+		s.lacks = append(s.lacks, m.text)
 	case msgStopped:
 		s.stopped(syscall.Signal(m.number))
 	}

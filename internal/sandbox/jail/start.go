@@ -13,6 +13,9 @@ import (
 // Jail is an init that waits to be told what to build. It is started ahead,
 // while its caller works that out. Call Run or Abandon, once.
 type Jail struct {
+	// Lacked names, once Run has returned, the protections that turned out to be missing.
+	Lacked []string
+
 	pid           int
 	spec          *os.File // init reads it to its end
 	control, dial channel

@@ -27,11 +27,12 @@ type tree struct {
 	host                MountTable
 	layers              []Bind // all that covers the host, parents first
 	layered             int    // how many of the host's folders are shown through overlayfs
+	noOverlayfs         bool
 }
 
 // buildTree makes the jail's mounts, and makes them this thread's root.
 // Preconditions: this is the main thread, which /proc/self describes.
-func buildTree(spec *Spec) (err error) {
+func buildTree(spec *Spec, lacks func(protection string)) (err error) {
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return fmt.Errorf("creating namespaces: %w", err)
 	}
@@ -50,6 +51,9 @@ func buildTree(spec *Spec) (err error) {
 	t.plan(spec)
 	if err := t.showEntries("/"); err != nil {
 		return err
+	}
+	if t.noOverlayfs && !landlockGuardsPaths() {
+		lacks("this kernel has no overlayfs, so sockets that the host made during the run, outside /run, /tmp and home, could be reached")
 	}
 	for _, layer := range t.layers {
 		if err := t.mount(layer); err != nil {
