@@ -199,10 +199,13 @@ func (d *Desk) carryOut(ctx context.Context, p *tree.Paused, job *job, result *R
 		if err != nil {
 			return fmt.Errorf("%w; taking it back failed too, and the next command tries again: %w", cause, err)
 		}
+		if clash, ok := errors.AsType[*land.Clash](cause); ok {
+			return &ConflictError{[]Note{{clash.Path, strings.Join(append([]string{clash.Why}, notes...), "; ")}}}
+		}
 		if len(notes) > 0 {
 			return fmt.Errorf("%w; %s", cause, strings.Join(notes, "; "))
 		}
-		return asConflict(cause)
+		return cause
 	})
 	if err != nil {
 		return err

@@ -1,8 +1,6 @@
 package commit
 
 import (
-	"slices"
-
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
@@ -61,11 +59,13 @@ func (r *rebase) after(e *editor) error {
 			e.keepMtime(c)
 		}
 	}
-	for _, dir := range slices.Backward(r.spared) {
+	for _, dir := range r.spared {
 		if st, _ := e.Host.Stat(dir); st.IsDir() {
-			_, _ = e.override(host.Parent(dir)) // it fails below another leftover
 			e.PutBase(dir, &state.Base{Stamp: st.Stamp, Since: e.now, Flags: state.Leftover})
 		}
+	}
+	for _, dir := range r.spared {
+		_, _ = e.override(host.Parent(dir)) // it fails below another leftover
 	}
 	e.pruneAll()
 	return nil

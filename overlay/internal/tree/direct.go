@@ -148,12 +148,19 @@ func (t *Tree) Freeze(c Caller, path string) error {
 		if n.dir != nil {
 			e.then(func() { t.unwatchLocked(n) })
 		}
-		return e.update(n, func(inode *state.Inode, place *view.Place) (err error) {
+		err := e.update(n, func(inode *state.Inode, place *view.Place) (err error) {
+			if place.Host.Exists() {
+				e.claim(place.Origin, place.Host)
+			}
 			if inode.Own = state.OwnAll; attr.IsSymlink() {
 				inode.Target, err = t.view.Readlink(place)
 			}
 			return err
 		})
+		if err == nil && n.dir != nil {
+			e.PutEntry(n.links[0].parent.inode.ID, n.links[0].name, state.Entry{Inode: n.inode.ID, Subdir: true})
+		}
+		return err
 	})
 }
 

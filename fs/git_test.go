@@ -1,0 +1,181 @@
+package fs_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/agentfs-go/agentfs/internal/testkit"
+	"github.com/agentfs-go/agentfs/overlay"
+)
+
+const (
+	repository = "git init -q; echo 1 > a; echo 1 > b; git add .; git commit -qm start"
+	// history prints each ref with its commits, where HEAD is, and what git status says.
+	history = `git fsck --no-dangling --no-progress 2>&1 | grep -v ^notice || true
+		for ref in $(git for-each-ref --format='%(refname:short)'); do echo $ref: $(git log --format=%s $ref); done
+		echo on $(git branch --show-current) $(git status --porcelain)`
+)
+
+func newRepository(t *testing.T, script string, adjust ...func(*rig)) *rig {
+	t.Helper()
+	testkit.Need(t, "git")
+	return newRig(t, script, adjust...)
+}
+
+func oneLine(text string) string { return strings.ReplaceAll(text, "\n", "; ") }
+
+func TestHistoryLands(t *testing.T) {
+	const work = "echo 2 > a; git commit -qam agent"
+	for _, test := range []struct{ name, start, agent, owner, want string }{
+		{"fast-forward", "", work + "; echo 2 > b; git add b", "", "main: agent start; on main M b"},
+		{"packed refs", "git gc -q", work + "; git gc -q --prune=now", "", "main: agent start; on main"},
+		{"new branch and tags", "", "git switch -qc work; " + work + "; git tag v1; git tag -am x v2", "", "main: start; work: agent start; v1: agent start; v2: agent start; on work"},
+		{"deleted refs stay", "git branch old; git tag v0", "git branch -qD old; git tag -d v0", "", "main: start; old: start; v0: start; on main"},
+		{"moved tag", "git tag v0", work + "; git tag -f v0", "", "main: agent start; agentfs/default/v0: agent start; v0: start; on main"},
+		{"rewritten", "", "echo 2 > a; git commit -qam agent --amend", "", "agentfs/default/main: agent; main: start; on main M a"},
+		{"owner committed", "", work, "echo 2 > b; git commit -qam owner", "agentfs/default/main: agent start; main: owner start; on main M a"},
+		{"owner staged", "", work, "echo 2 > b; git add b", "agentfs/default/main: agent start; main: start; on main M a M b"},
+		{"owner only looked", "", work, "touch b; git status", "main: agent start; on main"},
+		{"detached", "", "git switch -q --detach; " + work, "git commit -qm owner --allow-empty", "agentfs/default/HEAD: agent start; main: owner start; on main M a"},
+		{"held in history", "", "echo x > .envrc; git add .; git commit -qm in; git rm -q .envrc; git commit -qm out", "", "agentfs/default/main: out in start; main: start; on main"},
+		{"hidden file deleted", "echo k > x.key; git add .; git commit -qm key", work, "", "agentfs/default/main: agent key start; main: key start; on main M a"},
+		{"branch in another worktree", "git worktree add -q ../other -b other", work + "; git update-ref refs/heads/other HEAD", "", "agentfs/default/other: agent start; main: agent start; other: start; on main"},
+		{"split index", "git update-index --split-index", work, "", "main: agent start; on main"},
+		{"index version 4", "git update-index --index-version 4", work, "", "main: agent start; on main"},
+		{"made anew", "", "rm -rf .git; git init -q; git add .; git commit -qm anew", "", "agentfs/default/main: anew; main: start; on main"},
+		{"deleted", "", "rm -rf .git; echo 2 > a", "", "main: start; on main M a"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			r := newRepository(t, repository+"\n"+test.start, withPolicy(`blacklist = ["*.key"]`))
+			r.agent(test.agent)
+			r.owner(test.owner)
+			before := r.owner(history)
+			r.commit(overlay.CommitOptions{})
+			r.want("the repository", oneLine(r.owner(history)), test.want)
+			// In a split index, git status rewrites what counts as the entries.
+			if test.name != "deleted refs stay" && test.name != "split index" {
+				r.undo()
+				r.want("the repository after undo", r.owner(history), before)
+				r.commit(overlay.CommitOptions{})
+				r.want("the repository, committed again", oneLine(r.owner(history)), test.want)
+			}
+		})
+	}
+}
+
+func TestFirstCommitLands(t *testing.T) {
+	for _, format := range []string{"sha1", "sha256"} {
+		r := newRepository(t, "git init -q --object-format="+format)
+		r.agent("echo 1 > a; git add a; git commit -qm first")
+		r.commit(overlay.CommitOptions{})
+		r.want("the repository", oneLine(r.owner(history)), "main: first; on main")
+	}
+}
+
+func TestRefreshedIndexGivesWay(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("touch -d 2001-01-01 a; git status")
+	status, err := r.o.Status(context.Background())
+	r.must(err)
+	r.want("the status", fmt.Sprint(status.Changes, status.Git), "[] []")
+	r.stop()
+	r.owner("echo 2 > b; git commit -qam owner")
+	r.start()
+	r.want("the view's repository", oneLine(r.agent(history)), "main: owner start; on main")
+}
+
+func TestRealChangePinsTheView(t *testing.T) {
+	r, ctx := newRepository(t, repository), context.Background()
+	r.agent("echo 2 > a; git add a")
+	r.owner("echo 2 > b; git commit -qm owner b; git branch extra; git pack-refs --all")
+	r.restart()
+	r.want("the pinned view", oneLine(r.agent(history)), "main: start; on main M a M b")
+	status, err := r.o.Status(ctx)
+	r.must(err)
+	r.want("the status", fmt.Sprintf("%+v", status.Git), "[{Path: Branch:main OwnerMoved:true Staged:true Commits:[] Refs:[]}]")
+	r.agent("git checkout -q b")
+	r.wantIn("the conflict", r.conflicts(overlay.CommitOptions{}), "b: it would put the file back")
+	_, err = r.o.Discard(ctx, overlay.DiscardOptions{Paths: []string{"b"}})
+	r.must(err)
+	_, err = r.o.Sync(ctx)
+	r.must(err)
+	r.want("the view after a sync", oneLine(r.agent(history)), "extra: owner start; main: owner start; on main M a")
+}
+
+func TestSwitchedBranchConflicts(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("echo 2 > a")
+	r.owner("git switch -qc other")
+	r.wantIn("the conflict", r.conflicts(overlay.CommitOptions{}), "a: the owner has switched from main to other")
+	_, err := r.o.Sync(context.Background())
+	r.must(err)
+	r.commit(overlay.CommitOptions{})
+	r.want("the repository", oneLine(r.owner(history)), "main: start; other: start; on other M a")
+}
+
+func TestSomePathsLandFilesOnly(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("echo 2 > a; git commit -qam agent")
+	r.commit(overlay.CommitOptions{Paths: []string{"a"}})
+	r.want("the repository", oneLine(r.owner(history)), "main: start; on main M a")
+	r.commit(overlay.CommitOptions{})
+	r.want("the repository after a full commit", oneLine(r.owner(history)), "main: agent start; on main")
+}
+
+func TestSubmodulesAndNestedRepositories(t *testing.T) {
+	r := newRepository(t, "mkdir ../lib nested; (cd ../lib; "+repository+"); (cd nested; "+repository+"); echo nested > .gitignore; "+
+		repository+"; git -c protocol.file.allow=always submodule -q add ../lib mod; git commit -qm sub; : > .gitignore; echo nested > .git/info/exclude; git commit -qam plain")
+	r.agent("for d in mod nested; do (cd $d; echo 2 > a; git commit -qam agent); done; git commit -qam bump")
+	status, err := r.o.Status(context.Background())
+	r.must(err)
+	r.want("the repositories in the status", fmt.Sprint(len(status.Git)), "3")
+	r.commit(overlay.CommitOptions{Ignored: true})
+	r.want("the repository", oneLine(r.owner(history)), "main: bump plain sub start; on main")
+	r.want("the nested one", oneLine(r.owner("cd nested\n"+history)), "main: agent start; on main")
+	r.want("the submodule", r.owner("cd mod; git log --format=%s | paste -sd' '; git status --porcelain"), "agent start")
+}
+
+func TestLargeFilesLandWithTheirPointers(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent(`id=$(echo large | sha256sum | cut -c-64); dir=.git/lfs/objects/${id:0:2}/${id:2:2}; mkdir -p $dir; echo large > $dir/$id; echo forged > $dir/${id:0:63}x
+		printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 6\n' $id > big; git add big; git commit -qm big`)
+	r.commit(overlay.CommitOptions{})
+	r.want("the large files", r.owner("cat .git/lfs/objects/*/*/*; git status --porcelain"), "large")
+}
+
+func TestAForgedObjectDoesNotLand(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent(`echo 2 > a; git commit -qam agent; at() { echo .git/objects/${1:0:2}/${1:2}; }
+		cp -f $(at $(echo evil | git hash-object -w --stdin)) $(at $(git rev-parse HEAD:a))`)
+	if _, err := r.o.Commit(context.Background(), overlay.CommitOptions{}); err == nil {
+		t.Fatal("the commit succeeded")
+	}
+	r.untouched = testkit.ExactTree(t, r.ws) // git may leave a temporary pack behind
+	r.want("the repository", oneLine(r.owner(history)), "main: start; on main")
+}
+
+func TestHostGitRunsNothingOfTheAgents(t *testing.T) {
+	r := newRepository(t, repository)
+	ran := r.ws + "/../ran"
+	r.agent(fmt.Sprintf(`echo 2 > a; git commit -qam agent; printf '#!/bin/sh\ntouch %[1]s\n' > .git/hooks/reference-transaction
+		chmod +x .git/hooks/*; git config core.fsmonitor 'touch %[1]s; false'`, ran))
+	r.changes()
+	r.commit(overlay.CommitOptions{Sensitive: true})
+	r.want("what ran", r.owner("ls .."), "mnt\nstate\nws")
+	r.wantIn("what the owner's own git runs", r.owner("git branch x; ls .."), "ran")
+}
+
+func TestBranchLeavesTheOwnerAlone(t *testing.T) {
+	r := newRepository(t, "mkdir d; echo x > d/x; "+repository+"; echo owner > b")
+	r.agent("echo 2 > a; git commit -qm agent a; mv d e; echo w > wip; ln -s a link; echo x > .envrc")
+	r.commit(overlay.CommitOptions{Branch: "try", Message: "-rest"})
+	r.want("the repository", oneLine(r.owner(history)), "main: start; try: -rest agent start; on main M b")
+	r.want("the branch", oneLine(r.owner("git diff --name-status main try")), "M\ta; R100\td/x\te/x; A\tlink; A\twip")
+	for _, name := range []string{"try", "-x", "a..b"} {
+		if _, err := r.o.Commit(context.Background(), overlay.CommitOptions{Branch: name}); err == nil {
+			t.Fatalf("made the branch %q", name)
+		}
+	}
+}

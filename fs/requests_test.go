@@ -1,0 +1,66 @@
+package fs_test
+
+import (
+	"testing"
+
+	"github.com/agentfs-go/agentfs/internal/testkit"
+)
+
+const (
+	manyFiles = 1000
+	fillMany  = "mkdir d{0..9}; for f in d{0..9}/f{00..99}; do echo text > $f; done; touch -d 2001-01-01 d*/*"
+)
+
+// requests counts what the kernel asks while a script runs, but for the forgetting that it does in its own time.
+func (r *rig) requests(script string) (count int) {
+	r.Helper()
+	before := r.server.Requests()
+	r.agent(script)
+	for name, after := range r.server.Requests() {
+		if name != "FORGET" && name != "BATCH_FORGET" {
+			count += int(after - before[name])
+		}
+	}
+	return count
+}
+
+func TestRepeatedWorkSendsNoRequestPerFile(t *testing.T) {
+	testkit.Need(t, "git", "rg")
+	r := newRig(t, fillMany+"; git init -q; git add .; git commit -qm all")
+	for _, script := range []string{"git status", "rg -c text", "find . -size +1"} {
+		first := r.requests(script + "; " + script)
+		// What is left is git taking its lock.
+		if again := r.requests(script); again > 10 {
+			t.Errorf("%s sent %d requests when repeated, and %d at first", script, again, first)
+		}
+	}
+}
+
+func TestRequestsPerFile(t *testing.T) {
+	testkit.Need(t, "tar", "rg")
+	r := newRig(t, fillMany+"; tar cf ../all.tar .")
+	for _, work := range []struct {
+		script string
+		most   float64
+	}{{"rg -c text", 1.3}, {"mkdir copy; tar xf ../all.tar -C copy", 8.2}, {"rm -r copy", 2.2}} {
+		if each := float64(r.requests(work.script)) / manyFiles; each > work.most {
+			t.Errorf("%s sent %.2f requests a file, want at most %.1f", work.script, each, work.most)
+		}
+	}
+}
+
+func TestWarmingSparesTheFirstSearch(t *testing.T) {
+	testkit.Need(t, "rg")
+	r := newRig(t, fillMany+"; echo out > .gitignore; mkdir out; echo text > out/f; echo text > private", withPolicy("[[rule]]\npaths = ['private']\nallow = []"),
+		func(r *rig) { r.mount.Warm = true })
+	testkit.Soon(t, "all is warm", func() bool { return r.server.Requests()["READ"] > manyFiles })
+	r.agent("rg -c text d?")
+	if reads := r.server.Requests()["READ"]; reads != manyFiles+1 {
+		t.Errorf("%d files were read, want the .gitignore and each plain file once", reads)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.events) > 0 {
+		t.Errorf("warming was logged: %v", r.events)
+	}
+}
