@@ -83,6 +83,12 @@ func (f *file) open(perm fs.FileMode) error {
 	case !st.IsRegular():
 		return unix.ENXIO
 	}
+	if f.peek {
+		// A peek is no attempt by the agent: its refusal is not reported, and asks for no approval.
+		if read, _, _ := f.fs.Rights(place.Path); !read {
+			return unix.EACCES
+		}
+	}
 	attr, err := t.Find(c, place.Path)
 	if err != nil {
 		return err

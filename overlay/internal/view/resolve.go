@@ -2,6 +2,7 @@ package view
 
 import (
 	"errors"
+	"io/fs"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -16,6 +17,9 @@ const maxLinks = 40
 // just the last name is missing, the error is ENOENT and the place has its Path.
 // A way out of the view gives EXDEV.
 func (v *View) Resolve(path string, follow bool) (Place, error) {
+	if place, ok := v.untouchedDir(path); ok {
+		return place, nil
+	}
 	root, err := v.Root()
 	if err != nil {
 		return Place{}, err
@@ -85,4 +89,18 @@ func (v *View) Untouched(path string) (origin string, ok bool) {
 			return "", false
 		}
 	}
+}
+
+// untouchedDir finds a real folder that no override lies on the way to, with one stat in place of one for each name.
+func (v *View) untouchedDir(path string) (Place, bool) {
+	if strings.Count(path, "/") == 0 || len(v.Anchors) > 0 || !fs.ValidPath(path) {
+		return Place{}, false
+	}
+	origin, ok := v.Untouched(path)
+	if !ok {
+		return Place{}, false
+	}
+	st, err := v.Host.Stat(origin)
+	place := Place{Path: path, Origin: origin, Host: st}
+	return place, err == nil && st.IsDir() && !v.Hides(&place)
 }

@@ -292,6 +292,9 @@ func (v *View) Find(path string) (Place, error) {
 	if path == host.Top {
 		return v.Root()
 	}
+	if dir, ok := v.untouchedDir(path); ok {
+		return dir, nil
+	}
 	for name := range strings.SplitSeq(path, "/") {
 		if !place.IsDir() {
 			return Place{}, unix.ENOENT
