@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"path"
 
@@ -43,8 +44,9 @@ func (c copier) permitSource(from view.Place) error {
 	if read, write, _ := from.Rights(); !from.IsDir() && (!read || !write) {
 		// Trying gives the rule's name, and queues the right for approval if the rule asks.
 		if !c.dryRun && !from.IsLink() {
-			if _, err := from.PeekFile(0); !read && err != nil {
-				return err
+			if !read {
+				_, err := from.ReadFile(0)
+				return cmp.Or(err, forbidden("reading", from))
 			}
 			if err := from.CheckWritable(); err != nil {
 				return fault.From(err).Hintf("a copy needs read and write on its source; read_file and write_file make a new file with the same text")

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -147,11 +148,10 @@ func (s *searching) visit(scanner *search.Scanner, e view.Entry) (enter bool) {
 // search adds the matches in the file p under the given name, or says why it
 // passed the file over, which it never does to one that the caller named.
 func (s *searching) search(scanner *search.Scanner, p view.Place, name string, named bool) (skipped string, err error) {
-	// Coming across a file is no attempt to read it: it should not be logged as a denial, nor ask for approval.
-	if read, _, _ := p.Rights(); !read && !named {
-		return "unreadable", nil
-	}
 	file, err := p.Peek()
+	if named && errors.Is(err, fs.ErrPermission) {
+		file, err = p.Open() // unlike coming across a file, this is an attempt, for the log and for approval
+	}
 	if err != nil {
 		return "", err
 	}

@@ -12,7 +12,7 @@
 //	Transact(func(afero.Fs) error) error
 //	// Rights says what policy allows.
 //	Rights(name string) (read, write, remove bool)
-//	// Peek is Open, but does not count as the agent having seen the file.
+//	// Peek is Open, but does not count as the agent having seen the file, or tried to.
 //	Peek(name string) (afero.File, error)
 //
 // Without Transact, edits within one process still exclude each other and a

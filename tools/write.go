@@ -84,9 +84,6 @@ func writeFile(ctx context.Context, c *call, a writeArgs) (*writeResult, error) 
 
 // glimpse returns a file's content for the sake of a diff, if it may be read and is small enough.
 func glimpse(p view.Place, limit int64) (content []byte, ok bool) {
-	if read, _, _ := p.Rights(); !read {
-		return nil, false
-	}
 	content, err := p.PeekFile(limit)
 	return content, err == nil
 }
@@ -94,7 +91,7 @@ func glimpse(p view.Place, limit int64) (content []byte, ok bool) {
 // appendTo adds to a file of any size, which other writers may be adding to as well.
 func appendTo(c *call, p view.Place, a writeArgs) (*writeResult, error) {
 	before, whole := glimpse(p, c.Limits.WriteBytes)
-	if read, _, _ := p.Rights(); read && !whole {
+	if !whole {
 		if file, err := p.Peek(); err == nil {
 			before, _ = io.ReadAll(io.LimitReader(file, text.HeadSize)) // without it, the text goes in as it is
 			file.Close()

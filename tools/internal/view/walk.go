@@ -179,7 +179,7 @@ func withRules(ignore *policy.Ignore, dir Place, holds func(name string) bool) *
 		folder = ""
 	}
 	add := func(file Place) {
-		if read, _, _ := file.Rights(); read && file.Refresh() == nil && file.Info != nil {
+		if file.Refresh() == nil && file.Info != nil {
 			if content, err := file.PeekFile(maxIgnoreFile); err == nil { // as git does, go on without it
 				ignore = ignore.With(folder, content)
 			}
