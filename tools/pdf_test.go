@@ -186,3 +186,18 @@ func TestAStuckOrDeadReaderCostsOnlyItsCall(t *testing.T) {
 		t.Errorf("readers are left: %v", left)
 	}
 }
+
+func TestACacheThatCrashesTheReaderIsDropped(t *testing.T) {
+	b := withPDFs(t, files{"a.pdf": makePDF("", says("Fine"))})
+	b.want("read_pdf", `{"pdf_path": "a.pdf"}`, ``)
+	b.options.CacheDir = testkit.Dir(t)
+	b.must(os.CopyFS(b.options.CacheDir, os.DirFS(pdfCache)))
+	entries, _ := filepath.Glob(b.options.CacheDir + "/*/*")
+	code := []byte(testkit.Read(t, entries[0]))
+	copy(code[1000:], bytes.Repeat([]byte{0x7f}, 30_000)) // within the table of functions
+	b.must(os.WriteFile(entries[0], code, 0o600))
+	b.want("read_pdf", `{"pdf_path": "a.pdf"}`, `"code": "invalid", "hint": "~try once more"`)
+	if _, err := os.Stat(entries[0]); err == nil {
+		t.Error("the damaged code is still there")
+	}
+}

@@ -77,7 +77,7 @@ func (c Client) header(contentType string) http.Header {
 
 // redact hides the key, which servers quote in their errors.
 func (c Client) redact(s string) string {
-	if key := strings.TrimSpace(c.APIKey); key != "" {
+	if key := strings.TrimSpace(c.APIKey); len(key) > 3 { // a shorter one is a placeholder, and would match anywhere
 		return strings.ReplaceAll(s, key, "[key]")
 	}
 	return s

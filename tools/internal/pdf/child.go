@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"runtime"
 	"syscall"
 
@@ -94,11 +93,7 @@ func load(in io.Reader, q request, cacheDir string) (*engine, Info, error) {
 	}
 	instance, err := startPDFium(cacheDir)
 	if err != nil && cacheDir != "" {
-		// The cache is damaged or cannot be written. Dropping its entries lets the next child mend it.
-		entries, _ := filepath.Glob(cacheDir + "/wazero-*/*")
-		for _, entry := range entries {
-			_ = os.Remove(entry)
-		}
+		dropCache(cacheDir) // it is damaged, or cannot be written
 		instance, err = startPDFium("")
 	}
 	if err != nil {

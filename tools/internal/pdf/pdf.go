@@ -10,8 +10,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
+	"syscall"
 	"time"
 
 	"github.com/agentfs-go/agentfs/tools/internal/fault"
@@ -65,6 +67,7 @@ type Document struct {
 	Info
 
 	ctx      context.Context
+	cacheDir string
 	child    *exec.Cmd
 	requests *os.File
 	replies  *os.File
@@ -78,8 +81,8 @@ func Open(ctx context.Context, file io.Reader, size int64, password, cacheDir st
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	d := &Document{ctx: ctx}
-	if err := d.start(cacheDir); err != nil {
+	d := &Document{ctx: ctx, cacheDir: cacheDir}
+	if err := d.start(); err != nil {
 		d.Close()
 		return nil, fault.Unavailable.New("cannot start the PDF reader: %v", err)
 	}
@@ -93,7 +96,7 @@ func Open(ctx context.Context, file io.Reader, size int64, password, cacheDir st
 }
 
 // start gives the child pipes of its own, since a program's other packages may print while they initialise.
-func (d *Document) start(cacheDir string) error {
+func (d *Document) start() error {
 	theirRequests, requests, err := os.Pipe()
 	if err != nil {
 		return err
@@ -107,7 +110,7 @@ func (d *Document) start(cacheDir string) error {
 	defer theirReplies.Close()
 	d.replies, d.decoder = replies, json.NewDecoder(replies)
 	child := exec.CommandContext(d.ctx, "/proc/self/exe")
-	child.Args, child.Dir, child.ExtraFiles = []string{childName, cacheDir}, "/", []*os.File{theirRequests, theirReplies}
+	child.Args, child.Dir, child.ExtraFiles = []string{childName, d.cacheDir}, "/", []*os.File{theirRequests, theirReplies}
 	if err = child.Start(); err == nil {
 		d.child = child
 	}
@@ -121,8 +124,24 @@ func (d *Document) Close() {
 	if d.child != nil {
 		_ = d.child.Process.Kill() // it has nothing to save
 		_ = d.child.Wait()
+		// A bad PDF makes PDFium trap, not crash. A crash points to the cached
+		// code, whose checksum leaves out the table of functions.
+		if status, ok := d.child.ProcessState.Sys().(syscall.WaitStatus); ok && status != 0 && status.Signal() != syscall.SIGKILL {
+			dropCache(d.cacheDir)
+		}
 	}
 	<-children
+}
+
+// dropCache removes the compiled code, so that the next child makes it anew.
+func dropCache(dir string) {
+	if dir == "" {
+		return
+	}
+	entries, _ := fs.Glob(os.DirFS(dir), "wazero-*/*")
+	for _, entry := range entries {
+		_ = os.Remove(dir + "/" + entry) // another process may have been first
+	}
 }
 
 // Text returns the text of a page, counted from 1.
@@ -151,7 +170,7 @@ func (d *Document) ask(q request, file io.Reader, timeout time.Duration) (r repl
 	if err == nil {
 		err = d.decoder.Decode(&r)
 	}
-	const hint = "the PDF may be damaged or very complex: try other pages with page_numbers"
+	const hint = "try once more; if it fails again the PDF is damaged or too complex, and other page_numbers may work"
 	switch {
 	case d.ctx.Err() != nil:
 		return r, d.ctx.Err()
