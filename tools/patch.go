@@ -1,21 +1,15 @@
 package tools
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/patch"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
 	"github.com/agentfs-go/agentfs/tools/internal/view"
 )
-
-// A patch may hold so many times EditBytes in memory, over all its files.
-const stagedFiles = 8
 
 // maxDiffs is how many files of a patch have their diff in the result.
 const maxDiffs = 20
@@ -49,16 +43,6 @@ type patched struct {
 	SHA256  string        `json:"sha256,omitempty"`
 
 	before, after []byte
-}
-
-// patcher stages the files of one patch.
-type patcher struct {
-	patchArgs
-	ctx   context.Context
-	limit int64
-	held  int64 // bytes in memory
-	edit  *view.Edit
-	stage *view.Stage
 }
 
 func applyPatch(ctx context.Context, c *call, a patchArgs) (*patchResult, error) {
@@ -112,212 +96,4 @@ func (a patchArgs) parse() ([]patch.File, error) {
 		return nil, fault.Invalid.New("expected_sha256 is for a patch of one file").Hintf("leave it out: the hunks' context is checked anyway")
 	}
 	return files, nil
-}
-
-// step stages the files of one commit. It takes all that is deleted, moved or copied first, as git means it.
-func (p *patcher) step(files []patch.File) ([]patched, error) {
-	sources, versions := make([]*view.Staged, len(files)), make([]view.Version, len(files))
-	for i, f := range files {
-		if f.Action == patch.Create || f.Action == patch.Update {
-			continue
-		}
-		var err error
-		if sources[i], err = p.source(f); err != nil {
-			return nil, err
-		}
-		versions[i] = sources[i].Version
-	}
-	for i, f := range files {
-		if f.Action == patch.Delete || f.Action == patch.Move {
-			sources[i].Set(view.Version{})
-			sources[i].Prune = f.Format == patch.Git
-		}
-	}
-	results := make([]patched, len(files))
-	for i, f := range files {
-		var err error
-		if results[i], err = p.file(f, sources[i], versions[i]); err != nil {
-			return nil, err
-		}
-	}
-	return results, nil
-}
-
-// find returns the first of names that exists, or else the first.
-func (p *patcher) find(names []string, follow bool) (first *view.Staged, err error) {
-	resolve := p.edit.ResolveName
-	if follow {
-		resolve = p.edit.Resolve
-	}
-	for i, name := range names {
-		place, failed := resolve(name)
-		if i == 0 && failed != nil {
-			err = failed
-		}
-		if failed != nil {
-			continue
-		}
-		if f := p.stage.At(place); f.Exists {
-			return f, nil
-		} else if i == 0 {
-			first = f
-		}
-	}
-	return first, err
-}
-
-// source returns the file that a delete, move or copy starts from.
-func (p *patcher) source(f patch.File) (*view.Staged, error) {
-	names := f.Names
-	if f.Action != patch.Delete {
-		names = []string{f.From}
-	}
-	source, err := p.find(names, false)
-	if err == nil && !source.Exists {
-		err = absent(source)
-	}
-	if err == nil && source.Link && !f.Link && len(f.Hunks) > 0 {
-		err = fault.Invalid.New("%q is a symbolic link", source.Place).Hintf("change the file that it leads to in one section, and the link in another")
-	}
-	if err == nil && f.Action == patch.Copy && source.Origin != nil {
-		err = copier{dryRun: p.DryRun}.permitSource(source.Origin.Place)
-	}
-	return source, err
-}
-
-func absent(f *view.Staged) error {
-	if err := f.NeedFile(); err != nil {
-		return err
-	}
-	return fault.NotFound.New("%q is deleted or moved earlier in the patch", f.Place)
-}
-
-// target returns the file that f ends at, and the version that its hunks apply to.
-func (p *patcher) target(f *patch.File, from view.Version) (*view.Staged, view.Version, error) {
-	target, err := p.find(f.Names, !f.Link && f.From == "")
-	if err != nil {
-		return nil, from, err
-	}
-	if h := f.Hunks; f.Action == patch.Update && !target.Exists && len(h) == 1 && h[0].MakesFile() {
-		f.Action = patch.Create
-	}
-	switch {
-	case f.Action == patch.Update && !target.Exists:
-		err = absent(target)
-	case f.Action == patch.Update:
-		from = target.Version
-	case target.Exists && f.Format != patch.V4A:
-		err = fault.Exists.New("%q exists, and the patch would make it anew", target.Place).
-			Hintf("write the patch as a change to the file, or replace the file with write_file")
-	case strings.HasSuffix(f.Names[0], "/"):
-		err = fault.IsADirectory.New("%q names a folder", f.Names[0]).Hintf("name a file")
-	case f.Action == patch.Create:
-		from = view.Version{Exists: true, Link: f.Link, Data: []byte{}}
-	}
-	return target, from, err
-}
-
-func (p *patcher) file(f patch.File, source *view.Staged, version view.Version) (r patched, err error) {
-	target := source
-	if f.Action != patch.Delete {
-		if target, version, err = p.target(&f, version); err != nil {
-			return r, err
-		}
-	}
-	r = patched{File: target.String(), Action: f.Action, Hunks: len(f.Hunks)}
-	if source != nil && source != target {
-		r.From = source.String()
-	} else if f.Action == patch.Move {
-		r.Action = patch.Update
-	}
-	if err := p.checkExpected(cmp.Or(source, target)); err != nil {
-		return r, err
-	}
-	if len(f.Hunks) > 0 || f.Binary != nil {
-		if err := p.change(&r, f, target.Place, version); err != nil {
-			return r, err
-		}
-		version.Data = r.after
-	}
-	if f.Action == patch.Delete {
-		if _, left := text.Decode(r.after); left != "" {
-			return r, fault.NoMatch.New("%q holds more than the lines that the patch deletes with it", target.Place).
-				Hintf("read it again, or delete it with manage_path")
-		}
-		r.SHA256, r.after = "", nil
-		return r, nil
-	}
-	// Git knows only 644 and 755, and a new file's usual mode is the first.
-	if f.Mode != 0 && (f.Action != patch.Create || f.Mode != 0o644) {
-		version.Mode = f.Mode
-	}
-	target.Set(version)
-	return r, nil
-}
-
-func (p *patcher) checkExpected(subject *view.Staged) error {
-	if p.Expected == "" || subject.Info == nil {
-		return p.check(subject.Place, nil)
-	}
-	content, err := subject.ReadFile(p.limit)
-	if err != nil {
-		return err
-	}
-	return p.check(subject.Place, content)
-}
-
-// change works out the new content of a file.
-func (p *patcher) change(r *patched, f patch.File, place view.Place, version view.Version) (err error) {
-	if r.before, err = version.Content(p.limit); err != nil {
-		return err
-	}
-	switch {
-	case f.Binary != nil:
-		r.after, err = f.Binary.Apply(r.before, p.limit)
-	case text.IsBinary(r.before) && bytes.IndexByte(r.before, 0) >= 0: // git makes hunks for the others
-		return notText(place)
-	case text.Detect(r.before).Wide():
-		r.after, err = rewrite(place, r.before, func(s string) (result string, err error) {
-			result, r.Matches, err = f.Apply(p.ctx, s, p.Threshold)
-			return strings.TrimPrefix(result, text.BOM), err
-		})
-	default:
-		var result string
-		result, r.Matches, err = f.Apply(p.ctx, string(r.before), p.Threshold)
-		r.after = []byte(result)
-	}
-	if err != nil {
-		return fault.Within(fmt.Sprintf("no file was changed: %q", cmp.Or(r.From, r.File)), err)
-	}
-	if r.after == nil {
-		r.after = []byte{}
-	}
-	if p.held += int64(len(r.before) + len(r.after)); p.held > stagedFiles*p.limit {
-		return fault.TooLarge.New("the files of the patch hold over %d bytes together", stagedFiles*p.limit).Hintf("split it into several patches")
-	}
-	r.SHA256 = digest(r.after)
-	return nil
-}
-
-func (p *patcher) finish() (changed []string, err error) {
-	if err := p.stage.Check(); err != nil {
-		return nil, err
-	}
-	moved := map[*view.Staged]bool{}
-	for _, f := range p.stage.Changed() {
-		changed, moved[f.Origin] = append(changed, f.String()), true
-	}
-	if !p.DryRun {
-		return changed, p.stage.Flush(p.limit)
-	}
-	for _, f := range p.stage.Changed() {
-		may := mayDelete
-		if f.Exists || moved[f] {
-			may = mayWrite
-		}
-		if err := may(f.Place); err != nil {
-			return nil, err
-		}
-	}
-	return changed, nil
 }

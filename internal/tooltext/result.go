@@ -46,8 +46,7 @@ type Result struct {
 		Label string
 	}
 
-	Committed   json.RawMessage
-	CommitError json.RawMessage `json:"commit_error"`
+	CommitError string `json:"commit_error"`
 
 	// JSON is the whole result.
 	JSON json.RawMessage `json:"-"`

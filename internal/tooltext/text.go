@@ -38,7 +38,7 @@ func (r *Result) Text(tool string) string {
 	if r.DryRun {
 		out.add("dry run: nothing was changed")
 	}
-	if r.CommitError != nil {
+	if r.CommitError != "" {
 		out.addf("the edit is in the overlay, but could not be committed: %s", r.CommitError)
 	}
 	if r.Hint != "" {

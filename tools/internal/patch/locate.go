@@ -1,57 +1,14 @@
 package patch
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/near"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
 )
-
-const (
-	// looseContext is the threshold from which outer context may differ or be dropped.
-	looseContext = 0.8
-	// similar is how alike an outer context line must be, by near.Similarity.
-	similar = 0.7
-)
-
-// strictness is how two lines are compared.
-type strictness int
-
-const (
-	exact         strictness = iota // but for a byte order mark
-	trailingSpace                   // and white space at the end
-	anySpace                        // and at the start, and Unicode punctuation
-)
-
-func (s strictness) key(line string) string {
-	line = text.Show(strings.TrimPrefix(line, text.BOM))
-	switch s {
-	case trailingSpace:
-		return strings.TrimRightFunc(line, unicode.IsSpace)
-	case anySpace:
-		return strings.TrimSpace(strings.Map(plainPunctuation, strings.ReplaceAll(line, "…", "...")))
-	}
-	return line
-}
-
-func plainPunctuation(r rune) rune {
-	switch {
-	case r <= unicode.MaxASCII:
-	case r >= '‐' && r <= '―', r == '−':
-		return '-'
-	case r >= '‘' && r <= '‛':
-		return '\''
-	case r >= '“' && r <= '‟':
-		return '"'
-	case unicode.Is(unicode.Zs, r):
-		return ' '
-	}
-	return r
-}
 
 // index is a file's lines under one strictness.
 type index struct {
@@ -102,55 +59,6 @@ func (l *locator) occurrences(old []Line, s strictness, floor int) []int {
 	return found
 }
 
-// attempt is one way of reading a hunk.
-type attempt struct {
-	hunk       Hunk
-	strictness strictness
-	how        string
-	whole      *Hunk // if set, hunk is this without its outer context, which must be similar
-}
-
-// attempts lists the readings of h that the threshold allows, strictest first.
-func attempts(h Hunk, format Format, threshold float64) []attempt {
-	all := []attempt{{h, exact, "exact", nil}}
-	if threshold == 0 {
-		return all
-	}
-	if format == V4A {
-		for _, ops := range []string{"+-", "+- "} {
-			if bare, ok := h.unpadded(ops); ok {
-				all = append(all, attempt{bare, exact, "padded", nil})
-			}
-		}
-	}
-	all = append(all, attempt{h, trailingSpace, "whitespace", nil}, attempt{h, anySpace, "whitespace", nil})
-	if threshold < looseContext {
-		return all
-	}
-	lead, trail := h.margins()
-	without := func(before, after int) Hunk {
-		cut := h
-		before, after = min(before, lead), min(after, trail)
-		cut.Lines, cut.Start, cut.AtEnd = h.Lines[before:len(h.Lines)-after], h.Start+before, h.AtEnd && after == 0
-		return cut
-	}
-	all = append(all, attempt{without(lead, trail), anySpace, "similar_context", &h})
-	drop := func(before, after int) {
-		cut := without(before, after)
-		if slices.ContainsFunc(cut.old(), func(l Line) bool { return !isBlank(l.Text) }) {
-			all = append(all, attempt{cut, anySpace, "dropped_context", nil})
-		}
-	}
-	for n := 1; n <= min(max(lead, trail), 8); n++ {
-		drop(n, n-1)
-		drop(n-1, n)
-		drop(n, n)
-	}
-	drop(lead, 0)
-	drop(0, trail)
-	return all
-}
-
 // placement is where a hunk goes, and in which reading.
 type placement struct {
 	attempt
@@ -160,7 +68,7 @@ type placement struct {
 
 func (l *locator) locate(h Hunk, format Format, threshold float64) (placement, error) {
 	floor, err := l.anchor(h.Anchors, threshold)
-	if err != nil {
+	if err = cmp.Or(l.ctx.Err(), err); err != nil {
 		return placement{}, err
 	}
 	if len(h.old()) == 0 {
@@ -238,11 +146,11 @@ func (l *locator) candidates(try attempt, floor int) []int {
 		found = l.withSimilarContext(found, *try.whole, len(old))
 	}
 	if h.AtEnd || h.oldUnended || h.newUnended {
-		last := slices.DeleteFunc(slices.Clone(found), func(at int) bool {
-			return slices.ContainsFunc(l.lines[at+len(old):], func(line text.Line) bool { return !isBlank(line.Text) })
-		})
-		if len(last) > 0 || h.AtEnd {
-			return last[max(len(last)-1, 0):]
+		last := found[max(len(found)-1, 0):]
+		if len(last) > 0 && !slices.ContainsFunc(l.lines[last[0]+len(old):], func(line text.Line) bool { return !isBlank(line.Text) }) {
+			return last
+		} else if h.AtEnd {
+			return nil
 		}
 	}
 	if ahead, _ := slices.BinarySearch(found, l.cursor); !h.Numbered && ahead < len(found) {
@@ -282,65 +190,4 @@ func (l *locator) choose(try attempt, found []int) (placement, error) {
 		i--
 	}
 	return placement{attempt: try, at: found[i]}, nil
-}
-
-// insertionPoint places a hunk that only adds and has no context.
-func (l *locator) insertionPoint(h Hunk, anchor int) (int, error) {
-	switch {
-	case h.Numbered && (h.Start+l.drift > len(l.lines) || h.Start+l.drift < 0):
-		return 0, fault.NoMatch.New("it adds after line %d, and the file has %d lines", h.Start, len(l.lines)).Hintf("give it context lines")
-	case h.Numbered:
-		return h.Start + l.drift, nil
-	case len(h.Anchors) > 0 && !h.AtEnd:
-		return anchor + 1, nil
-	}
-	return len(l.lines), nil
-}
-
-// anchor returns the line of the last of some anchors, each found after the one before it, or 0 for none.
-func (l *locator) anchor(anchors []string, threshold float64) (int, error) {
-	if len(anchors) == 0 {
-		return 0, nil
-	}
-	var missing string
-	// An anchor may name a block that the last hunk was in too.
-	for _, from := range []int{l.cursor, 0} {
-		at := from - 1
-		for _, missing = range anchors {
-			if at = l.findAnchor(missing, at+1, threshold); at < 0 {
-				break
-			}
-		}
-		if at >= 0 {
-			return at, nil
-		}
-	}
-	return 0, fault.NoMatch.New("its anchor %.200q was not found", missing).Hintf("%s", near.Lines([]string{missing}, l.lines))
-}
-
-func (l *locator) findAnchor(anchor string, from int, threshold float64) int {
-	x, key := l.index(anySpace), anySpace.key(anchor)
-	if whole := x.where[key]; len(whole) > 0 || threshold == 0 {
-		if i, _ := slices.BinarySearch(whole, from); i < len(whole) {
-			return whole[i]
-		}
-		return -1
-	}
-	// Models name a function without its parameters. Being tolerant, this must be unique.
-	found := -1
-	for at := from; at < len(x.keys); at++ {
-		before, after, ok := strings.Cut(x.keys[at], key)
-		if ok && !splitsWord(before, key) && !splitsWord(key, after) {
-			if found >= 0 {
-				return -1
-			}
-			found = at
-		}
-	}
-	return found
-}
-
-func splitsWord(left, right string) bool {
-	inWord := func(b byte) bool { return b == '_' || unicode.IsLetter(rune(b)) || unicode.IsDigit(rune(b)) }
-	return left != "" && right != "" && inWord(left[len(left)-1]) && inWord(right[0])
 }

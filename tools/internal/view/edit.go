@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -18,9 +17,6 @@ import (
 
 // PermissionBits are the bits of a mode that chmod sets.
 const PermissionBits = fs.ModePerm | fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
-
-// siblingPrefix starts the names of the files that an edit keeps for a moment.
-const siblingPrefix = ".agentfs-"
 
 type transactor interface {
 	Transact(func(afero.Fs) error) error
@@ -36,14 +32,14 @@ var plainEdits sync.Mutex
 type Edit struct {
 	*View
 	undo  []func() error
-	aside []Place      // to remove once the edit has succeeded
-	open  []afero.File // replaced files, which an undo copies back
+	aside map[Place]bool // to remove once the edit has succeeded
+	open  []afero.File   // replaced files, which an undo copies back
 }
 
 // Edit runs change while no other edit runs, and undoes it if it fails.
 // Places must be resolved anew, through the Edit.
 func (v *View) Edit(change func(*Edit) error) error {
-	e := &Edit{View: &View{Strict: v.Strict}}
+	e := &Edit{View: &View{Strict: v.Strict}, aside: map[Place]bool{}}
 	defer v.lockPlain()()
 	return e.enter(v.Roots, change)
 }
@@ -80,7 +76,7 @@ func (e *Edit) finish(err error) error {
 		defer file.Close()
 	}
 	if err == nil {
-		for _, p := range e.aside {
+		for p := range e.aside {
 			if p.Refresh() == nil && p.Info != nil { // else its folder went too
 				err = errors.Join(err, p.Root.Fs.RemoveAll(p.Name))
 			}
@@ -194,7 +190,7 @@ func (p Place) swap(content io.Reader) error {
 	return err
 }
 
-func (p Place) sibling() Place { return p.Parent().Child(siblingPrefix + rand.Text()) }
+func (p Place) sibling() Place { return p.Parent().Child(".agentfs-" + rand.Text()) }
 
 // CheckWritable opens the file p for writing and writes nothing, so that a refusal comes in the Fs's own words.
 func (p Place) CheckWritable() error {
@@ -217,16 +213,14 @@ func (e *Edit) Remove(p Place) error {
 		return fault.At(p.String(), p.Root.Fs.RemoveAll(p.Name))
 	}
 	aside := p.sibling()
-	e.aside = append(e.aside, aside)
+	e.aside[aside] = true
 	return e.rename(p, aside)
 }
 
 // isEmpty reports whether a folder holds nothing but what this edit has removed.
 func (e *Edit) isEmpty(dir Place) bool {
 	entries, err := dir.ReadDir()
-	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
-		return !strings.HasPrefix(entry.Name(), siblingPrefix) || !slices.Contains(e.aside, dir.Child(entry.Name()))
-	})
+	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return !e.aside[dir.Child(entry.Name())] })
 }
 
 // Rename moves from to a place in the same root, and makes its parents. It replaces a file, but no folder.

@@ -120,15 +120,23 @@ func (s *Stage) Flush(limit int64) error {
 			}
 		}
 	}
-	for _, step := range []func(*Staged) error{
-		func(f *Staged) error { return s.clear(f, movedTo[f]) },
-		s.write,
-		s.prune,
-	} {
-		for _, f := range changed {
-			if err := step(f); err != nil {
+	for _, f := range changed {
+		if err := s.vacate(f, movedTo[f]); err != nil {
+			return err
+		}
+	}
+	for _, f := range changed {
+		if err := s.write(f); err != nil {
+			return err
+		}
+	}
+	tried := map[Place]bool{}
+	for _, f := range changed {
+		if dir := f.Parent(); f.Prune && !f.Exists && !tried[dir] {
+			if err := s.prune(dir); err != nil {
 				return err
 			}
+			tried[dir] = true
 		}
 	}
 	return nil
@@ -164,8 +172,8 @@ func (f *Staged) detach(limit int64) (err error) {
 	return err
 }
 
-// clear takes away the real file at f, unless it can be written over.
-func (s *Stage) clear(f, movedTo *Staged) error {
+// vacate takes away the real file at f, unless it can be written over.
+func (s *Stage) vacate(f, movedTo *Staged) error {
 	if movedTo != nil {
 		return s.edit.Rename(f.Place, movedTo.Place)
 	}
@@ -196,8 +204,9 @@ func (s *Stage) write(f *Staged) (err error) {
 	return s.edit.Chmod(f.Place, f.Mode)
 }
 
-func (s *Stage) prune(f *Staged) error {
-	for dir := f.Parent(); f.Prune && !f.Exists && dir.Name != "."; dir = dir.Parent() {
+// prune removes dir and its parents for as long as they are empty, and may be removed.
+func (s *Stage) prune(dir Place) error {
+	for ; dir.Name != "."; dir = dir.Parent() {
 		if _, _, remove := dir.Rights(); !remove || dir.Refresh() != nil || !dir.IsDir() || !s.edit.isEmpty(dir) {
 			break
 		}

@@ -1,0 +1,71 @@
+package patch
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/near"
+)
+
+// insertionPoint places a hunk that only adds and has no context.
+func (l *locator) insertionPoint(h Hunk, anchor int) (int, error) {
+	switch {
+	case h.Numbered && (h.Start+l.drift > len(l.lines) || h.Start+l.drift < 0):
+		return 0, fault.NoMatch.New("it adds after line %d, and the file has %d lines", h.Start, len(l.lines)).Hintf("give it context lines")
+	case h.Numbered:
+		return h.Start + l.drift, nil
+	case len(h.Anchors) > 0 && !h.AtEnd:
+		return anchor + 1, nil
+	}
+	return len(l.lines), nil
+}
+
+// anchor returns the line of the last of some anchors, each found after the one before it, or 0 for none.
+func (l *locator) anchor(anchors []string, threshold float64) (int, error) {
+	if len(anchors) == 0 {
+		return 0, nil
+	}
+	var missing string
+	// An anchor may name a block that the last hunk was in too.
+	for _, from := range []int{l.cursor, 0} {
+		at := from - 1
+		for _, missing = range anchors {
+			if at = l.findAnchor(missing, at+1, threshold); at < 0 {
+				break
+			}
+		}
+		if at >= 0 {
+			return at, nil
+		}
+	}
+	return 0, fault.NoMatch.New("its anchor %.200q was not found", missing).Hintf("%s", near.Lines([]string{missing}, l.lines))
+}
+
+func (l *locator) findAnchor(anchor string, from int, threshold float64) int {
+	x, key := l.index(anySpace), anySpace.key(anchor)
+	if whole := x.where[key]; len(whole) > 0 || threshold == 0 {
+		if i, _ := slices.BinarySearch(whole, from); i < len(whole) {
+			return whole[i]
+		}
+		return -1
+	}
+	// Models name a function without its parameters. Being tolerant, this must be unique.
+	found := -1
+	for at := from; at < len(x.keys); at++ {
+		before, after, ok := strings.Cut(x.keys[at], key)
+		if ok && !splitsWord(before, key) && !splitsWord(key, after) {
+			if found >= 0 {
+				return -1
+			}
+			found = at
+		}
+	}
+	return found
+}
+
+func splitsWord(left, right string) bool {
+	inWord := func(b byte) bool { return b == '_' || unicode.IsLetter(rune(b)) || unicode.IsDigit(rune(b)) }
+	return left != "" && right != "" && inWord(left[len(left)-1]) && inWord(right[0])
+}
