@@ -23,6 +23,8 @@ const (
 	HeaderFlags = "Agentfs-Flags"
 	// HeaderModelKey holds the key for the configured model. The daemon keeps it in memory only.
 	HeaderModelKey = "Agentfs-Model-Key"
+	// HeaderAlias holds, URL-escaped, a path that leads to the workspace through a symlink. Tools then take it too.
+	HeaderAlias = "Agentfs-Alias"
 	// HeaderAutoCommit, if not empty, lands what a tool call changes.
 	HeaderAutoCommit = "Agentfs-Auto-Commit"
 )

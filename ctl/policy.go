@@ -26,6 +26,8 @@ type Approvals struct {
 type ApproveRequest struct {
 	IDs  []int `json:"ids"`
 	Deny bool  `json:"deny,omitempty"`
+	// Folder grants the right in the whole folder of each path, as far as rules ask for it there.
+	Folder bool `json:"folder,omitempty"`
 }
 
 // Why is the answer to GET /v1/policy/why.

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"net/url"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -70,7 +73,20 @@ func (a *app) owner() (*ctl.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return launch.Client(place, a.flags), nil
+	client := launch.Client(place, a.flags)
+	if alias := a.spelling(); alias != place.Workspace {
+		client.Header.Set(ctl.HeaderAlias, url.PathEscape(alias))
+	}
+	return client, nil
+}
+
+// spelling returns the workspace's path as the user's shell writes it, symlinks and all.
+func (a *app) spelling() string {
+	path, _ := filepath.Abs(cmp.Or(a.dir, "."))
+	if a.dir == "" {
+		path = strings.TrimSuffix(path, "/"+a.found.Here)
+	}
+	return path
 }
 
 // ownerPlace returns the overlay for a verb that only the owner may use.

@@ -40,13 +40,15 @@ With no ID, list the queue, and on a terminal ask about each request.`,
 			if len(args) > 0 {
 				return a.answer(cmd.Context(), client, request)
 			}
-			if request.Deny {
-				return usage("--deny needs the ids to refuse", "`agentfs approve` lists the ids")
+			if request.Deny || request.Folder {
+				return usage("--deny and --folder need the ids of requests", "`agentfs approve` lists the ids")
 			}
 			return a.showQueue(cmd.Context(), client)
 		}),
 	}
 	cmd.Flags().BoolVar(&request.Deny, "deny", false, "refuse these requests")
+	cmd.Flags().BoolVar(&request.Folder, "folder", false, "grant the right in each path's whole folder, for programs that save through a temporary file")
+	cmd.MarkFlagsMutuallyExclusive("deny", "folder")
 	a.jsonFlag(cmd)
 	return cmd
 }
@@ -89,7 +91,7 @@ func (a *app) showQueue(ctx context.Context, client *ctl.Client) error {
 	}
 	answers := bufio.NewScanner(os.Stdin)
 	for _, request := range queue.Approvals {
-		fmt.Printf("Allow %s? [y]es, [n]o, Enter to leave it waiting, [q]uit: ", asked(request))
+		fmt.Printf("Allow %s? [y]es, in its whole [f]older, [n]o, Enter to leave it waiting, [q]uit: ", asked(request))
 		if !answers.Scan() {
 			fmt.Println()
 			break
@@ -97,8 +99,8 @@ func (a *app) showQueue(ctx context.Context, client *ctl.Client) error {
 		switch reply := strings.ToLower(strings.TrimSpace(answers.Text())); reply {
 		case "q", "quit":
 			return nil
-		case "y", "yes", "n", "no":
-			if err := a.answer(ctx, client, ctl.ApproveRequest{IDs: []int{request.ID}, Deny: reply[0] == 'n'}); err != nil {
+		case "y", "yes", "n", "no", "f", "folder":
+			if err := a.answer(ctx, client, ctl.ApproveRequest{IDs: []int{request.ID}, Deny: reply[0] == 'n', Folder: reply[0] == 'f'}); err != nil {
 				return err
 			}
 		}

@@ -43,6 +43,11 @@ What a patch leaves out is named on stderr.`,
 				return err
 			}
 			display.Omitted(os.Stderr, diff.Omitted)
+			if request.Since+request.Against == "" && len(diff.Files) > 0 {
+				if status, err := client.Status(cmd.Context(), ctl.StatusRequest{Root: a.root}); err == nil {
+					display.SensitiveIn(os.Stderr, diff, status)
+				}
+			}
 			if exitCode && len(diff.Files) > 0 {
 				return exitError{status: exitFailed}
 			}

@@ -131,3 +131,22 @@ func TestReviewOnANarrowTerminalWithoutColour(t *testing.T) {
 	term.Press("y")
 	term.Await("Nothing was committed", "exit 0")
 }
+
+func TestReviewLandsARenamedFolderWithoutTheEditsInIt(t *testing.T) {
+	t.Parallel()
+	b := e2e.New(t, map[string]string{"old/kept": "1\n", "old/lost": "2\n"})
+	b.Sh(b.Mount(), "mv old new; echo rejected >> new/kept; echo discarded >> new/lost")
+	term := b.Terminal(100, 24, "agentfs review")
+	term.Await("renamed from old")
+	term.Press("a")
+	term.Await("+rejected")
+	term.Press("r")
+	term.Await("+discarded")
+	term.Press("d", "c")
+	term.Await("y go ahead")
+	term.Press("y")
+	term.Await("exit 0")
+	if got := b.Sh(b.Workspace, "ls; cat new/* ../mnt/new/*"); got != "new\n1\n2\n1\nrejected\n2" {
+		t.Errorf("the workspace and then the view hold %q", got)
+	}
+}

@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -58,6 +59,9 @@ func (d *Daemon) approve(c *call, request ctl.ApproveRequest) (any, error) {
 		var waiting []ctl.Approval
 		for _, asked := range s.Waiting {
 			if slices.Contains(request.IDs, asked.ID) {
+				if request.Folder {
+					asked.Name = ctl.NameOf(path.Dir(asked.Raw()))
+				}
 				answered = append(answered, asked)
 			} else {
 				waiting = append(waiting, asked)

@@ -109,6 +109,11 @@ func (d *Daemon) land(c *call, r *root, options overlay.CommitOptions) (*ctl.Res
 		return nil, adviseCommit(err, options)
 	}
 	result := wireResult(landed)
+	// A file of which no hunk was chosen has only moved with its folder.
+	result.Changes = slices.DeleteFunc(result.Changes, func(change ctl.Change) bool {
+		hunks, byHunk := options.Hunks[change.Raw()]
+		return byHunk && len(hunks) == 0
+	})
 	followed := false
 	if len(options.Paths)+len(options.Hunks) == 0 && options.Branch == "" {
 		followed = d.follow(c, r, result, func(ctx context.Context, follower *overlay.Overlay) (*overlay.Result, error) {

@@ -91,9 +91,7 @@ func (d *Daemon) why(c *call) (any, error) {
 	path := paths[0]
 	answer := ctl.Why{Name: ctl.NameOf(path), Root: r.Slug, Rights: []ctl.Decision{}}
 	dir := strings.HasSuffix(given, "/") || r.isDir(c, path)
-	if path == "." {
-		path = ""
-	}
+	path = policyPath(path)
 	rules := r.policy.Load()
 	if rules.Hidden(path, dir) || r.overlay.IsSecret(path) {
 		answer.Hidden = rules.Why(path, dir, 0).String()

@@ -49,6 +49,7 @@ type root struct {
 
 	mu          sync.Mutex
 	subscribers []*func(overlay.Event) // replaced, never changed
+	aliases     []string               // paths that lead to it through a symlink
 }
 
 // openedRoots returns every root that is open, the workspace first.
@@ -166,10 +167,28 @@ func (r *root) publish(event overlay.Event) {
 
 // places returns the absolute paths that name the root.
 func (r *root) places() []string {
+	places := []string{r.Path}
 	if dir := r.mountpoint(); dir != "" {
-		return []string{r.Path, dir}
+		places = append(places, dir)
 	}
-	return []string{r.Path}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return append(places, r.aliases...)
+}
+
+// addAlias notes a path if it does lead to the root. A command that stands in the view sends a
+// path there, which the daemon must not touch.
+func (r *root) addAlias(alias string) {
+	const maxAliases = 16
+	places := r.places()
+	if len(places) > maxAliases || slices.ContainsFunc(places, func(place string) bool { return covers(place, alias) }) {
+		return
+	}
+	if target, err := state.Resolve(alias); err == nil && target == r.Path {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.aliases = append(r.aliases, alias)
+	}
 }
 
 // rootFor returns the root with a slug, if the caller may know of it.

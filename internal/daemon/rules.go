@@ -162,11 +162,19 @@ func (d *Daemon) buildPolicyLocked(r *root) *policy.Policy {
 	built := policy.New(r.sources...)
 	for _, granted := range d.settings.get().Granted {
 		if right, ok := policy.ParseRight(granted.Right); ok && granted.Root == r.Slug {
-			built = built.Grant(granted.Raw(), right)
+			built = built.Grant(policyPath(granted.Raw()), right)
 		}
 	}
 	r.policy.Store(built)
 	return built
+}
+
+// policyPath spells the top of a root as policy does.
+func policyPath(path string) string {
+	if path == "." {
+		return ""
+	}
+	return path
 }
 
 // setFlags makes a command's --blacklist and --reveal the overlay's. One that was not given stays as it is.

@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"time"
@@ -197,10 +198,13 @@ func (c *call) readBody(limit int64) (err error) {
 	return nil
 }
 
-// heedHeaders takes the model key and the policy flags from an owner's command.
+// heedHeaders takes the model key, the policy flags and the like from an owner's command.
 func (d *Daemon) heedHeaders(c *call) error {
 	header := c.request.Header
 	d.setModelKey(header.Get(ctl.HeaderModelKey))
+	if alias, err := url.PathUnescape(header.Get(ctl.HeaderAlias)); err == nil && alias != "" {
+		d.workspace.addAlias(alias)
+	}
 	c.AutoCommit = header.Get(ctl.HeaderAutoCommit) != ""
 	if flags := header.Get(ctl.HeaderFlags); flags != "" {
 		return d.setFlags(c, flags)

@@ -91,3 +91,20 @@ func Omitted(w io.Writer, notes []ctl.Note) {
 		fmt.Fprintf(w, "agentfs: left out %s: %s\n", Escape(note.Raw()), Escape(note.Why))
 	}
 }
+
+// SensitiveIn names the files of a patch that a commit would hold back as sensitive.
+func SensitiveIn(w io.Writer, diff *ctl.Diff, status *ctl.Status) {
+	inPatch := map[string]bool{}
+	for _, file := range diff.Files {
+		inPatch[file.Raw()] = true
+	}
+	var names []string
+	for _, change := range status.Changes {
+		if change.Sensitive && inPatch[change.Raw()] {
+			names = append(names, change.Raw())
+		}
+	}
+	if names != nil {
+		Warn(w, "the patch has sensitive files, which can run code or widen access: "+Some(names))
+	}
+}

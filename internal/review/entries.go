@@ -111,6 +111,13 @@ func (e *entry) decide(v verdict) {
 	}
 }
 
+// isTextEdit reports whether the change has been seen to be hunks and nothing else. Such a file
+// can move with its folder while its edits stay behind.
+func (e *entry) isTextEdit() bool {
+	return e.patch != nil && len(e.patch.hunks) > 0 && len(e.patch.notes) == 0 && e.class() == display.Lands &&
+		e.changes[0].Kind == ctl.Modified && e.changes[0].Type == "file"
+}
+
 // hunksWith returns the places of the hunks that have a verdict.
 func (e *entry) hunksWith(v verdict) (places []int) {
 	for i, given := range e.hunks {

@@ -47,11 +47,12 @@ type model struct {
 	textTop        int // the first visible row of help or the summary
 	laid           layout
 
-	typing bool // keys go to the filter or the search
-	filter string
-	search string
-	found  int // the row of the last match
-	notice string
+	fetching bool
+	typing   bool // keys go to the filter or the search
+	filter   string
+	search   string
+	found    int // the row of the last match
+	notice   string
 
 	differing int   // entries that the last reload found changed
 	plan      *Plan // nil while the summary waits for its reload
@@ -134,6 +135,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.notice = ""
 		cmd = m.press(msg)
 	case fetched:
+		m.fetching = false
 		msg.entry.patch, msg.entry.stale, msg.entry.err = msg.patch, msg.stale, msg.err
 		msg.entry.hunks = make([]verdict, msg.patch.hunkCount())
 		msg.entry.decide(msg.entry.whole)
@@ -148,13 +150,14 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, tea.Batch(cmd, m.fetch())
 }
 
-// fetch asks for the diff of the entry under the cursor, once.
+// fetch asks for the diff of the entry under the cursor, once. One request is under way at a
+// time, so that scrolling through the list does not ask for every file.
 func (m *model) fetch() tea.Cmd {
 	e := m.current()
-	if e == nil || e.asked || e.kind != fileEntry {
+	if e == nil || m.fetching || e.asked || e.kind != fileEntry {
 		return nil
 	}
-	e.asked = true
+	e.asked, m.fetching = true, true
 	change := e.changes[0]
 	return func() tea.Msg {
 		p, stamp, err := fetchPatch(m.ctx, m.client, m.root, change)

@@ -181,10 +181,11 @@ func (p Place) Check() error {
 
 // Make creates the folders that a daemon needs before it opens the overlay.
 func (p Place) Make() error {
-	err := os.MkdirAll(p.RunDir(), 0o700)
-	if err == nil {
-		err = os.Chmod(p.State, 0o700)
+	// A folder that already holds something may be shared, like /tmp. What we put in it is private all the same.
+	if entries, err := os.ReadDir(p.State); err == nil && len(entries) == 0 {
+		_ = os.Chmod(p.State, 0o700)
 	}
+	err := os.MkdirAll(p.RunDir(), 0o700)
 	label := path.Join(p.Dir(), "workspace")
 	if owner, _ := os.ReadFile(label); err == nil && len(owner) == 0 {
 		err = os.WriteFile(label, []byte(p.Workspace+"\n"), 0o600)
