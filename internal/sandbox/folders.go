@@ -47,7 +47,7 @@ func (p *plan) allowWrites(options Options) (err error) {
 		return err
 	}
 	for _, dir := range p.request.AllowWrite {
-		kernels := slices.ContainsFunc([]string{"/dev", "/proc", "/sys"}, func(top string) bool { return holds(top, dir) })
+		kernels := anyHolds([]string{"/dev", "/proc", "/sys"}, dir)
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 			return invalid("make the folder first", "--allow-write: %s is not a folder", dir)
 		} else if kernels || holds(dir, insideBin) || slices.Contains(p.roots(), dir) {

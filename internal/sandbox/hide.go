@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
@@ -30,7 +29,8 @@ func (p *plan) hide(Options) error {
 	shown := slices.Concat(p.request.Reveal, p.request.AllowWrite, p.roots())
 
 	// In the workspace, policy alone decides: it may be the repository of the owner's dotfiles.
-	hidden := slices.DeleteFunc(p.realPaths(p.credentials(homes)), func(path string) bool { return holds(p.at.Workspace, path) })
+	inWorkspace := func(path string) bool { return holds(p.at.Workspace, path) }
+	hidden := slices.DeleteFunc(p.realPaths(p.credentials(homes)), inWorkspace)
 	hidden = Except(append(hidden, p.realPaths(expandAll(p.config.Sandbox.Hide))...), shown)
 	own := append(p.realPaths(everyPlace(ownFolders[:], homes)), p.at.State)
 	for _, dir := range own {
@@ -44,20 +44,17 @@ func (p *plan) hide(Options) error {
 	for _, path := range slices.Concat(hidden, p.roots()) {
 		others = append(others, mounts.Aliases(path, path != p.request.Home)...)
 	}
-	for _, path := range append(others, mounts.Foreign()...) {
-		inHidden := slices.ContainsFunc(hidden, func(dir string) bool { return holds(dir, path) })
-		if !inHidden && !holds(p.at.Workspace, path) && !slices.ContainsFunc(shown, func(s string) bool { return holds(path, s) }) {
+	for _, path := range append(slices.DeleteFunc(others, inWorkspace), mounts.Foreign()...) {
+		if !anyHolds(hidden, path) && !slices.ContainsFunc(shown, func(s string) bool { return holds(path, s) }) {
 			hidden = append(hidden, path)
 		}
 	}
 	slices.Sort(hidden)
 	p.spec.Hide = slices.Compact(hidden)
 	// The daemon has no use for those outside the roots.
-	p.request.Hide = slices.DeleteFunc(slices.Clone(p.spec.Hide), func(path string) bool {
-		return !slices.ContainsFunc(p.roots(), func(root string) bool { return holds(root, path) })
-	})
+	p.request.Hide = slices.DeleteFunc(slices.Clone(p.spec.Hide), func(path string) bool { return !anyHolds(p.roots(), path) })
 	for _, dir := range p.request.Native {
-		if slices.ContainsFunc(p.spec.Hide, func(path string) bool { return holds(path, dir) }) {
+		if anyHolds(p.spec.Hide, dir) {
 			return invalid("name a folder that a build fills", "--native: %s is hidden from the sandbox", dir)
 		}
 	}
@@ -82,7 +79,7 @@ func (p *plan) guardOwn(dir string) error {
 		}
 	}
 	// What is not there cannot be masked, and the command could make it.
-	if slices.ContainsFunc(p.request.AllowWrite, func(outer string) bool { return holds(outer, dir) }) {
+	if anyHolds(p.request.AllowWrite, dir) {
 		return os.MkdirAll(dir, 0o700)
 	}
 	return nil
@@ -90,7 +87,7 @@ func (p *plan) guardOwn(dir string) error {
 
 // canWrite reports whether a real path lies where the command can write.
 func (p *plan) canWrite(path string) bool {
-	return slices.ContainsFunc(slices.Concat(p.roots(), p.request.AllowWrite), func(dir string) bool { return holds(dir, path) })
+	return anyHolds(p.roots(), path) || anyHolds(p.request.AllowWrite, path)
 }
 
 // expandAll leaves out a path that needs a variable which is not set.
@@ -106,23 +103,40 @@ func expandAll(templates []string) (paths []string) {
 // realPaths follows symlinks. A path that is not there is kept only if it would
 // appear in a writable place; it is resolved as far as it goes.
 func (p *plan) realPaths(paths []string) (resolved []string) {
-	parents := map[string]string{} // many share one
 	for _, path := range paths {
-		dir, name := filepath.Split(path)
-		if _, known := parents[dir]; !known {
-			parents[dir], _ = state.Resolve(dir)
-		}
-		path = filepath.Join(parents[dir], name)
-		info, err := os.Lstat(path)
-		if err == nil && info.Mode().Type() == os.ModeSymlink {
-			path, _ = state.Resolve(path)
-		}
 		// A history that is linked to /dev/null must not hide that.
-		if (err == nil || p.canWrite(path)) && !strings.HasPrefix(path, "/dev/") {
-			resolved = append(resolved, path)
+		if found := p.links.follow(path); (found.exists || p.canWrite(found.path)) && !holds("/dev", found.path) {
+			resolved = append(resolved, found.path)
 		}
 	}
 	return resolved
+}
+
+// links remembers where paths lead. Every run looks for some hundred, which share a few parents.
+type links map[string]destination
+
+type destination struct {
+	path   string
+	exists bool
+}
+
+func (l links) follow(path string) destination {
+	if path == "/" {
+		return destination{path, true}
+	}
+	found, known := l[path]
+	if known {
+		return found
+	}
+	found = l.follow(filepath.Dir(path))
+	if found.path = filepath.Join(found.path, filepath.Base(path)); found.exists {
+		info, err := os.Lstat(found.path)
+		if found.exists = err == nil; found.exists && info.Mode().Type() == os.ModeSymlink {
+			found.path, _ = state.Resolve(found.path)
+		}
+	}
+	l[path] = found
+	return found
 }
 
 // Except takes the shown paths out of the hidden ones. A hidden folder with

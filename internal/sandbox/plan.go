@@ -34,6 +34,7 @@ type plan struct {
 	config   *config.Config
 	profiles map[string]config.Profile
 	profile  config.Profile
+	links    links
 
 	request  Request
 	spec     jail.Spec
@@ -48,7 +49,7 @@ func invalid(hint, format string, args ...any) error {
 
 // newPlan goes as far as the network, which is all that a jail needs to start.
 func newPlan(at state.Position, options Options) (p *plan, err error) {
-	p = &plan{at: at}
+	p = &plan{at: at, links: links{}}
 	if p.config, err = config.Load(at.Workspace); err != nil {
 		return nil, err
 	}
@@ -107,6 +108,10 @@ func (p *plan) roots() []string {
 func holds(dir, path string) bool {
 	_, inside := state.Within(dir, path)
 	return inside
+}
+
+func anyHolds(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return holds(dir, path) })
 }
 
 func (p *plan) chooseProfile(options Options) (err error) {

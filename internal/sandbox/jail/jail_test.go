@@ -162,6 +162,13 @@ func TestNetwork(t *testing.T) {
 	}
 }
 
+func TestResolverSettingsInRunAreKept(t *testing.T) {
+	testkit.Need(t, "unshare")
+	newSite(t, map[string]string{"etc/": "", "run/resolve/stub": "settings", "run/resolve/other": ""}).prints(
+		`ln -s ../run/resolve/stub $D/etc/resolv.conf
+		unshare -Urm sh -ec 'mount --bind $D/etc /etc; mount --bind $D/run /run; jail sh -c "ls /run/resolve; cat /etc/resolv.conf"'`, "stub\nsettings")
+}
+
 func TestWhatIsLeftRunningEnds(t *testing.T) {
 	s := newSite(t, nil)
 	// The lock is free again only when the last process that holds it is gone.

@@ -45,10 +45,10 @@ func buildTree(spec *Spec, lacks func(protection string)) (err error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return mountError("/", err)
 	}
+	t.plan(spec)
 	if err := t.makeRoot(); err != nil {
 		return mountError("/", err)
 	}
-	t.plan(spec)
 	if err := t.showEntries("/"); err != nil {
 		return err
 	}
@@ -70,7 +70,8 @@ func (t *tree) makeRoot() (err error) {
 	if t.root, err = newMount("tmpfs", writable, "mode=755"); err != nil {
 		return err
 	}
-	// A mount on "/" does not show to a process whose root is the one beneath.
+	// A mount on "/" does not show to a process whose root is the one beneath,
+	// except through "..". So from here on, no symlink of the host may be followed.
 	if err := unix.MoveMount(t.root, "", unix.AT_FDCWD, "/", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return err
 	}
