@@ -33,7 +33,7 @@ type ignoreDir struct {
 type ignoreRepo struct {
 	// A path of the view is one of the repository with top cut off and prefix put on.
 	top, prefix string
-	real        *git.Index
+	owners      *git.Index
 	// loadOwn returns the agent's index. It is called at most once.
 	loadOwn func() *git.Index
 	own     *git.Index
@@ -50,7 +50,7 @@ func (r *ignoreRepo) tracks(path string) bool {
 	if r.loadOwn != nil {
 		r.own, r.loadOwn = r.loadOwn(), nil
 	}
-	return r.real.Has(r.name(path)) || r.own.Has(r.name(path))
+	return r.owners.Has(r.name(path)) || r.own.Has(r.name(path))
 }
 
 // NewIgnorer reads the rules that hold at the top of the workspace.
@@ -81,7 +81,7 @@ func NewIgnorer(v *view.View, indexes *git.Indexes) *Ignorer {
 	return g
 }
 
-func (g *Ignorer) repoRules(path string, real git.Repo) *ignoreDir {
+func (g *Ignorer) repoRules(path string, owners git.Repo) *ignoreDir {
 	dir := &ignoreDir{repo: &ignoreRepo{top: path}}
 	gitDir := host.Join(path, ".git")
 	read := func(name string) ([]byte, error) { return g.view.ReadFile(gitDir+"/"+name, git.FileMax) }
@@ -94,9 +94,9 @@ func (g *Ignorer) repoRules(path string, real git.Repo) *ignoreDir {
 	}
 	global, _ := git.ReadReal(g.settings.Excludes)
 	local, err := read("info/exclude")
-	if real.Dir != "" {
-		if dir.repo.real = g.indexes.Of(real); err != nil {
-			local, _ = real.Read("info/exclude")
+	if owners.Dir != "" {
+		if dir.repo.owners = g.indexes.Of(owners); err != nil {
+			local, _ = owners.Read("info/exclude")
 		}
 	}
 	dir.rules = dir.rules.With("", global).With("", local)
@@ -129,11 +129,11 @@ func (g *Ignorer) dir(path string) *ignoreDir {
 		dir.under = path
 	default:
 		if _, err := g.view.Find(path + "/.git"); err == nil {
-			real, _ := git.Find(g.view.Host.Abs(path))
-			if real.Work != g.view.Host.Abs(path) {
-				real = git.Repo{}
+			owners, _ := git.Find(g.view.Host.Abs(path))
+			if owners.Work != g.view.Host.Abs(path) {
+				owners = git.Repo{}
 			}
-			dir = g.repoRules(path, real)
+			dir = g.repoRules(path, owners)
 		}
 		g.withIgnoreFile(path, dir)
 	}

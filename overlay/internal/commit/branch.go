@@ -23,24 +23,24 @@ import (
 // commitBranch makes a branch of the agent's commits and its uncommitted work.
 // The owner's files, index and HEAD stay as they are, and so does the overlay.
 func (d *Desk) commitBranch(p *tree.Paused, l *landing, result *Result) error {
-	real, found := d.repo()
+	owners, found := d.repo()
 	if !found || !git.Installed() {
 		return change.Usage("commit without --branch", "a branch needs git, and a workspace that is a git repository")
 	}
-	ref, err := real.CheckBranch(l.options.Branch)
+	ref, err := owners.CheckBranch(l.options.Branch)
 	if errors.Is(err, git.ErrBranchName) || errors.Is(err, git.ErrBranchExists) {
 		return change.Usage("choose another name", "%q: %v", l.options.Branch, err)
 	}
 	if err != nil || l.options.DryRun {
 		return err
 	}
-	start := real.Head().Commit
+	start := owners.Head().Commit
 	tip, err := d.agentTip(p.View, start)
 	if err != nil {
 		return err
 	}
-	prefix := strings.TrimPrefix(real.Rel(d.Host.Abs(host.Top))+"/", "/")
-	committed, err := real.Touched(tip)
+	prefix := strings.TrimPrefix(owners.Rel(d.Host.Abs(host.Top))+"/", "/")
+	committed, err := owners.Touched(tip)
 	if err != nil {
 		return err
 	}
@@ -55,11 +55,11 @@ func (d *Desk) commitBranch(p *tree.Paused, l *landing, result *Result) error {
 		return err
 	}
 	message := cmp.Or(l.options.Message, "Uncommitted work of overlay "+d.Name)
-	if tip, err = real.CommitWork(tip, work, filepath.Join(scratch, "index"), paths, message); err != nil || tip == start {
+	if tip, err = owners.CommitWork(tip, work, filepath.Join(scratch, "index"), paths, message); err != nil || tip == start {
 		result.Changes = nil
 		return err
 	}
-	record := &land.Record{Previous: noteID(p, noteCommit), Git: []*git.Landing{{Dir: real.Dir, Refs: []git.RefUpdate{{Name: ref, New: tip}}}}}
+	record := &land.Record{Previous: noteID(p, noteCommit), Git: []*git.Landing{{Dir: owners.Dir, Refs: []git.RefUpdate{{Name: ref, New: tip}}}}}
 	result.Notes = append(result.Notes, fmt.Sprintf("made the branch %s at %.7s; the overlay keeps its changes", l.options.Branch, tip))
 	return d.carryOut(context.Background(), p, &job{
 		land.NewPlan(d.Host), record, l.options.Progress, func(*editor) error { return nil },

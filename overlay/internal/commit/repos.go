@@ -21,10 +21,10 @@ import (
 
 // A repository is a pinned git directory, seen from one work tree.
 type repository struct {
-	dir  *view.Place
-	pin  *git.Pin
-	tree string // the key in pin.Trees
-	real git.Repo
+	dir    *view.Place
+	pin    *git.Pin
+	tree   string // the key in pin.Trees
+	owners git.Repo
 	// work is the work tree's path in the view.
 	work string
 }
@@ -47,8 +47,8 @@ func (d *Desk) open(v *view.View, dir *view.Place, workTree *Desk) *repository {
 			}
 		})
 	}
-	r.real = git.At(d.Host.Abs(below(dir.Origin, r.tree)))
-	if work, inside := strings.CutPrefix(r.real.WorkTree(), d.Host.Abs(host.Top)+"/"); inside && r.real.Work == "" {
+	r.owners = git.At(d.Host.Abs(below(dir.Origin, r.tree)))
+	if work, inside := strings.CutPrefix(r.owners.WorkTree(), d.Host.Abs(host.Top)+"/"); inside && r.owners.Work == "" {
 		r.work = work // a submodule
 	}
 	return r
@@ -109,7 +109,7 @@ func (r *repository) shadow(v *view.View, dir string) (*git.Shadow, error) {
 		}
 		return exportFile(v, place, filepath.Join(dir, name), 0o600)
 	}
-	return git.NewShadow(dir, r.real, func() (err error) {
+	return git.NewShadow(dir, r.owners, func() (err error) {
 		for _, name := range []string{"objects", "refs", "packed-refs", "reftable", filepath.Join(r.tree, "HEAD"), filepath.Join(r.tree, "index")} {
 			err = errors.Join(err, r.ownFiles(v, name, export))
 		}
@@ -141,7 +141,7 @@ func (d *Desk) reportRepos(p *tree.Paused, set *change.Set) (reports []RepoStatu
 		if r == nil {
 			continue
 		}
-		head := r.real.Head()
+		head := r.owners.Head()
 		key := fmt.Sprint(repo.Place.Path, repoVersion(p.View, r.dir), head, r.pin.Trees)
 		if d.reports[key] = known[key]; known[key] == nil {
 			d.reports[key] = d.reportRepo(p.View, r)
@@ -268,7 +268,7 @@ func (r *repository) importLFS(v *view.View) error {
 		}
 		defer content.Close()
 		sum, err := content.Sum()
-		id, path := hex.EncodeToString([]byte(sum)), filepath.Join(r.real.Common, name)
+		id, path := hex.EncodeToString([]byte(sum)), filepath.Join(r.owners.Common, name)
 		if _, exists := os.Lstat(path); err != nil || exists == nil || name != "lfs/objects/"+id[:2]+"/"+id[2:4]+"/"+id {
 			return err
 		}

@@ -27,7 +27,7 @@ func (d *Desk) Sync(ctx context.Context) (*Result, error) {
 			}
 			if report := d.reportRepo(p.View, r); report.Branch != "" && len(report.Commits)+len(report.Refs) == 0 {
 				idle = append(idle, repo)
-			} else if r.real.Head() != r.pin.Trees[r.tree].Head {
+			} else if r.owners.Head() != r.pin.Trees[r.tree].Head {
 				result.Notes = append(result.Notes, "the agent has commits or branches of its own, so its git does not follow the owner's HEAD")
 			}
 		}

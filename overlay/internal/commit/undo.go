@@ -56,15 +56,15 @@ func (d *Desk) pinForUndo(p *tree.Paused, done, record *land.Record) (repin func
 	var paths []string
 	for _, landing := range done.Git {
 		record.Git = append(record.Git, landing.Inverse())
-		real := git.At(landing.Dir)
-		rest, inside := strings.CutPrefix(real.Common+"/", d.Host.Abs(host.Top)+"/")
+		owners := git.At(landing.Dir)
+		rest, inside := strings.CutPrefix(owners.Common+"/", d.Host.Abs(host.Top)+"/")
 		path := below(host.Top, strings.TrimSuffix(rest, "/"))
 		dir, err := p.View.Find(path)
 		// A branch that was made from the overlay left all in it.
 		if !inside || err != nil || landing.OldHead == (git.Head{}) {
 			continue
 		}
-		if r := d.open(p.View, &dir, nil); r != nil && r.real.Tree() != r.pin.Trees[r.tree] {
+		if r := d.open(p.View, &dir, nil); r != nil && r.owners.Tree() != r.pin.Trees[r.tree] {
 			continue
 		}
 		if err := d.pin(p.Caller(), path); err != nil {

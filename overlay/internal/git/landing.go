@@ -65,8 +65,8 @@ type lander struct {
 // Plan says how the agent's history arrives. Its objects must have been imported.
 // held says which paths of the work tree must not reach the owner's branch or index.
 func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held func(path string) bool) (*Landing, error) {
-	head := s.real.Head()
-	l := &lander{Landing: &Landing{Dir: s.real.Dir, OldHead: head, NewHead: head}, shadow: s, owner: s.real.Git(), overlay: overlay}
+	head := s.owners.Head()
+	l := &lander{Landing: &Landing{Dir: s.owners.Dir, OldHead: head, NewHead: head}, shadow: s, owner: s.owners.Git(), overlay: overlay}
 	var err error
 	if l.refs, err = l.owner.Refs(); err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held func(path string
 
 // whyStay says why the owner's branch, HEAD and index do not follow the agent's, or else how the index changes.
 func (l *lander) whyStay(pinned Tree, held func(string) bool) (index []IndexChange, why string, err error) {
-	switch now := l.shadow.real.Tree(); {
+	switch now := l.shadow.owners.Tree(); {
 	case now.Head != pinned.Head:
 		return nil, "the owner's HEAD has moved", nil
 	case now.Index != pinned.Index:

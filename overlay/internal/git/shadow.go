@@ -33,21 +33,21 @@ func (r Repo) Tree() Tree {
 // refs, HEAD, index and new objects in a scratch directory, with a config of ours.
 type Shadow struct {
 	Git
-	Refs map[string]string
-	Head Head
-	real Repo
+	Refs   map[string]string
+	Head   Head
+	owners Repo
 }
 
 // NewShadow makes a shadow in an empty directory, which fill puts the agent's files in.
-func NewShadow(dir string, real Repo, fill func() error) (*Shadow, error) {
+func NewShadow(dir string, owners Repo, fill func() error) (*Shadow, error) {
 	config := "[core]\nbare = true\nrepositoryformatversion = 1\n[extensions]\n"
-	extensions, _ := real.Git().run("config", "--local", "--get-regexp", `^extensions\.(objectformat|refstorage)$`)
+	extensions, _ := owners.Git().run("config", "--local", "--get-regexp", `^extensions\.(objectformat|refstorage)$`)
 	for _, line := range fields(extensions, "\n") {
 		config += strings.Replace(strings.TrimPrefix(line, "extensions."), " ", " = ", 1) + "\n"
 	}
 	err := errors.Join(fill(), os.MkdirAll(dir+"/refs", 0o700), os.MkdirAll(dir+"/objects/info", 0o700))
-	ours := map[string]string{"config": config, "objects/info/alternates": real.Common + "/objects\n"}
-	if shallow, err := real.Read("shallow"); err == nil {
+	ours := map[string]string{"config": config, "objects/info/alternates": owners.Common + "/objects\n"}
+	if shallow, err := owners.Read("shallow"); err == nil {
 		ours["shallow"] = string(shallow)
 	}
 	for name, text := range ours {
@@ -56,7 +56,7 @@ func NewShadow(dir string, real Repo, fill func() error) (*Shadow, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Shadow{Git: Git{dir: dir}, real: real}
+	s := &Shadow{Git: Git{dir: dir}, owners: owners}
 	s.Head = s.Git.Head()
 	s.Refs, err = s.Git.Refs()
 	return s, err
@@ -69,7 +69,7 @@ func (s *Shadow) Moved(pin *Pin) []string {
 
 // revisions is input for git that names the agent's new history.
 func (s *Shadow) revisions(pin *Pin) (string, error) {
-	known, err := s.real.Git().Refs()
+	known, err := s.owners.Git().Refs()
 	var lines []string
 	for _, name := range s.Moved(pin) {
 		lines = append(lines, s.Refs[name]+"\n")
@@ -77,7 +77,7 @@ func (s *Shadow) revisions(pin *Pin) (string, error) {
 	if s.Head.Commit != "" {
 		lines = append(lines, s.Head.Commit+"\n")
 	}
-	if known[""] = s.real.Head().Commit; len(lines) == 0 {
+	if known[""] = s.owners.Head().Commit; len(lines) == 0 {
 		return "", err
 	}
 	for _, id := range known {
@@ -126,7 +126,7 @@ func (s *Shadow) Import(pin *Pin) error {
 	if _, err := pack.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	return s.real.Git().pipe(pack, io.Discard, "index-pack", "--stdin", "--strict")
+	return s.owners.Git().pipe(pack, io.Discard, "index-pack", "--stdin", "--strict")
 }
 
 // entries maps each path of the index to its lines of mode, object and stage.

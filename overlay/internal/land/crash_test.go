@@ -190,10 +190,9 @@ func TestErrorAtEveryPoint(t *testing.T) {
 			point, stop := atPoint(n, func() error { return unix.EIO })
 			err := run(o, verb)
 			stop()
-			what, want := fmt.Sprintf("an error at %q (%v)", *point, err), s.after
+			what := fmt.Sprintf("an error at %q (%v)", *point, err)
 			if err != nil {
-				want = s.before
-				testkit.SameTree(t, what+": the workspace at once", testkit.Tree(t, s.ws), want)
+				testkit.SameTree(t, what+": the workspace at once", testkit.Tree(t, s.ws), s.before)
 			}
 			testkit.SameTree(t, what+": the view at once", s.describe(o), s.view)
 			s.must(o.Close())

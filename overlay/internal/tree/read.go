@@ -27,7 +27,6 @@ func (t *Tree) openLocked(n *node) (*view.Content, view.Place, error) {
 		}
 		if err == nil {
 			content.Close()
-			err = unix.ESTALE
 		} else if !place.Backed() || !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENXIO) {
 			return nil, place, err
 		}
