@@ -65,6 +65,16 @@ func beneath(name string) string {
 
 // OpenFile is like [os.OpenFile], but never waits for the other end of a FIFO.
 func (d *Dir) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, error) {
+	// os.Root makes a system call for each part of a path, which doubles the
+	// time of a search. It is left with links, old kernels, and the wording of errors.
+	if flag&^unix.O_DIRECTORY == os.O_RDONLY {
+		fd, err := unix.Openat2(int(d.top.Fd()), beneath(name), &unix.OpenHow{
+			Flags: uint64(flag | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY), Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+		})
+		if err == nil {
+			return os.NewFile(uintptr(fd), filepath.Join(d.Name(), name)), nil
+		}
+	}
 	file, err := d.root.OpenFile(beneath(name), flag|unix.O_NONBLOCK, perm.Perm())
 	if err != nil {
 		return nil, err
@@ -73,16 +83,7 @@ func (d *Dir) OpenFile(name string, flag int, perm fs.FileMode) (afero.File, err
 }
 
 // Open is like [os.Open].
-func (d *Dir) Open(name string) (afero.File, error) {
-	// os.Root makes a system call for each part of a path, which doubles the time of a search.
-	fd, err := unix.Openat2(int(d.top.Fd()), beneath(name), &unix.OpenHow{
-		Flags: unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK | unix.O_NOCTTY, Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
-	})
-	if err != nil { // a link, an old kernel, or a failure that os.Root will word
-		return d.OpenFile(name, os.O_RDONLY, 0)
-	}
-	return os.NewFile(uintptr(fd), filepath.Join(d.Name(), name)), nil
-}
+func (d *Dir) Open(name string) (afero.File, error) { return d.OpenFile(name, os.O_RDONLY, 0) }
 
 // Create is like [os.Create].
 func (d *Dir) Create(name string) (afero.File, error) {

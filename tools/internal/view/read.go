@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -170,9 +171,9 @@ func (p Place) readAll(open func() (afero.File, error), limit int64) ([]byte, er
 
 // ReadDir returns the entries of the folder at p, sorted by name.
 func (p Place) ReadDir() ([]fs.DirEntry, error) {
-	dir, err := p.Open()
+	dir, err := p.Root.Fs.OpenFile(p.Name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
-		return nil, err
+		return nil, fault.At(p.String(), err)
 	}
 	defer dir.Close()
 	var entries []fs.DirEntry
