@@ -111,10 +111,10 @@ func (r *rawFS) SetAttr(_ cancel, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.St
 		set.Mode = &in.Mode
 	}
 	if given(fuse.FATTR_UID) {
-		set.UID = &in.Owner.Uid
+		set.UID = &in.Uid
 	}
 	if given(fuse.FATTR_GID) {
-		set.GID = &in.Owner.Gid
+		set.GID = &in.Gid
 	}
 	if given(fuse.FATTR_SIZE) {
 		set.Size = new(int64(in.Size))
