@@ -120,3 +120,18 @@ func TestRunTakesTheOwnersProfile(t *testing.T) {
 		t.Errorf("kept %q", got)
 	}
 }
+
+func TestRunBeginsWithACheckpoint(t *testing.T) {
+	b := newRunBox(t, map[string]string{"ws/a": "owner\n"})
+	b.untouched(b.Workspace, b.Home)
+	b.prints("echo first > a; echo first > ~/h", "")
+	b.prints("echo second > a; echo second > ~/h; touch extra", "")
+	if got := strings.Count(b.Run("checkpoints"), "before run"); got != 2 {
+		t.Errorf("two runs took %d checkpoints", got)
+	}
+	if diff := b.Run("diff", "--since", "before run"); !strings.Contains(diff, "-first\n+second\n") {
+		t.Errorf("the last run did this:\n%s", diff)
+	}
+	b.Run("restore", "before run")
+	b.prints("ls; cat a ~/h", "a\nfirst\nfirst")
+}

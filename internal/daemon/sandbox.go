@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -91,8 +92,14 @@ func (d *Daemon) prepareRun(c *call, request *sandbox.Request, undo *[]func()) (
 			grant.Views = append(grant.Views, sandbox.Folder{Source: dir, Target: r.Path})
 		}
 	}
+	// The checkpoint waits for the disk, and the status need not.
+	saved := make(chan error)
+	go func() {
+		_, err := d.checkpoint("before run", true)
+		saved <- err
+	}()
 	status, err := d.describe(c.ctx, d.workspace, true)
-	if err != nil {
+	if err = cmp.Or(<-saved, err); err != nil {
 		return grant, nil, err
 	}
 	grant.Resumes = sandbox.Summary(status)
