@@ -31,8 +31,8 @@ func (l *locator) anchor(anchors []string, threshold float64) (int, error) {
 	// An anchor may name a block that the last hunk was in too.
 	for _, from := range []int{l.cursor, 0} {
 		at := from - 1
-		for _, missing = range anchors {
-			if at = l.findAnchor(missing, at+1, threshold); at < 0 {
+		for depth, anchor := range anchors {
+			if at, missing = l.findAnchor(anchor, depth > 0, at+1, threshold), anchor; at < 0 {
 				break
 			}
 		}
@@ -43,13 +43,17 @@ func (l *locator) anchor(anchors []string, threshold float64) (int, error) {
 	return 0, fault.NoMatch.New("its anchor %.200q was not found", missing).Hintf("%s", near.Lines([]string{missing}, l.lines))
 }
 
-func (l *locator) findAnchor(anchor string, from int, threshold float64) int {
+func (l *locator) findAnchor(anchor string, inner bool, from int, threshold float64) int {
 	x, key := l.index(anySpace), anySpace.key(anchor)
 	if whole := x.where[key]; len(whole) > 0 || threshold == 0 {
-		if i, _ := slices.BinarySearch(whole, from); i < len(whole) {
-			return whole[i]
+		i, _ := slices.BinarySearch(whole, from)
+		if whole = whole[i:]; len(whole) == 0 {
+			return -1
+		} else if inner && indentOf(anchor) == "" { // it is inside a block, so its indentation was left out
+			return whole[0]
 		}
-		return -1
+		// Indentation tells a function from a method of the same name, and a key from a nested one.
+		return whole[max(slices.IndexFunc(whole, func(at int) bool { return indentOf(l.lines[at].Text) == indentOf(anchor) }), 0)]
 	}
 	// Models name a function without its parameters. Being tolerant, this must be unique.
 	found := -1

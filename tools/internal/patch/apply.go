@@ -25,6 +25,7 @@ type splicer struct {
 	ended bool                // whether the result ends in a newline
 	// Git made the patch from this very content, so each byte of it is meant.
 	verbatim bool
+	uniform  bool // the file has one kind of line ending
 }
 
 // Apply returns content with the file's hunks applied. A byte order mark that
@@ -39,6 +40,8 @@ func (f *File) Apply(ctx context.Context, content string, threshold float64) (st
 	if marked && content == "" && len(f.Hunks) > 0 && len(f.Hunks[0].old()) > 0 {
 		s.lines = []text.Line{{}} // to git, the mark alone is a line
 	}
+	crlf, lf := strings.Count(content, "\r\n"), strings.Count(content, "\n")
+	s.uniform = lf > 0 && (crlf == 0 || crlf == lf)
 	s.removed = make([]bool, len(s.lines))
 	s.ended = len(s.lines) == 0 || s.lines[len(s.lines)-1].End != ""
 	withCR := slices.ContainsFunc(f.Hunks, func(h Hunk) bool { return slices.ContainsFunc(h.Lines, func(l Line) bool { return l.CR }) })
@@ -46,7 +49,7 @@ func (f *File) Apply(ctx context.Context, content string, threshold float64) (st
 	for i, h := range f.Hunks {
 		p, err := s.locate(h, f.Format, threshold)
 		if err == nil {
-			// A patch that has the file's own endings means the endings that it adds, too.
+			// A patch that has the file's own endings can mean the endings that it adds, too.
 			err = s.splice(p, (withCR || s.verbatim) && s.sameEndings(p), f.Format)
 		}
 		if err != nil {
@@ -133,6 +136,17 @@ func (s *splicer) replace(at int, run Hunk, ownEndings bool) error {
 			return err
 		}
 		texts = strings.Split(revived, "\n")
+	}
+	// A second kind of ending is a slip, unless some line changes in nothing else.
+	if ownEndings && s.uniform && !s.verbatim {
+		old := map[string]bool{}
+		for _, l := range removed {
+			old[l.Text] = l.CR
+		}
+		ownEndings = slices.ContainsFunc(added, func(l Line) bool {
+			cr, same := old[l.Text]
+			return same && cr != l.CR
+		})
 	}
 	for i, line := range texts {
 		end := "\n"

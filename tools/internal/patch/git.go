@@ -104,7 +104,9 @@ func (p *parser) gitContent(f *File, h gitHeader) error {
 			h.prefixed = from != to
 		}
 	}
-	if _, rest, ok := strings.Cut(name, "/"); ok && h.prefixed && name[0] != '/' {
+	// Models leave the prefix out of --- and +++ that they wrote after diff --git.
+	_, bare, _ := strings.Cut(h.name, "/")
+	if _, rest, ok := strings.Cut(name, "/"); ok && h.prefixed && name[0] != '/' && name != bare {
 		name = rest
 	}
 	if h.renamedTo != "" {

@@ -23,7 +23,7 @@ func (h *Hunk) header(line string) (announced counts) {
 		return counts{oldCount, newCount}
 	}
 	if rest = strings.TrimSpace(strings.TrimSuffix(rest, "@@")); strings.Trim(rest, ".…@ ") != "" {
-		h.Anchors = append(h.Anchors, rest)
+		h.Anchors = append(h.Anchors, indentOf(strings.TrimPrefix(line[len("@@"):], " "))+rest)
 	}
 	return counts{}
 }
@@ -41,7 +41,7 @@ func lineRange(s string) (start, count int, ok bool) {
 func hasOp(line string) bool { return line != "" && strings.IndexByte(" +-\\", line[0]) >= 0 }
 
 // body fills h from its lines. A line with no mark is context that has lost its
-// space, unless no change follows it: then it is whatever came after the patch.
+// space, unless no change follows it: then it starts the tail.
 func (h *Hunk) body(lines []text.Line) {
 	end := len(lines)
 	for i, line := range slices.Backward(lines) {
@@ -55,16 +55,47 @@ func (h *Hunk) body(lines []text.Line) {
 		end--
 	}
 	for _, line := range lines[:end] {
-		l := Line{Op: ' ', Text: line.Text, CR: line.End == "\r\n"}
-		if strings.HasPrefix(l.Text, `\ `) {
+		if strings.HasPrefix(line.Text, `\ `) {
 			h.markUnended()
-			continue
+		} else {
+			h.Lines = append(h.Lines, marked(line))
 		}
-		if hasOp(l.Text) && l.Text[0] != '\\' {
-			l.Op, l.Text = l.Text[0], l.Text[1:]
-		}
-		h.Lines = append(h.Lines, l)
 	}
+	tail := lines[end:]
+	if n := slices.IndexFunc(tail, func(line text.Line) bool { return isWrapping(line.Text) }); n >= 0 {
+		tail = tail[:n]
+	}
+	for len(tail) > 0 && isBlank(tail[len(tail)-1].Text) {
+		tail = tail[:len(tail)-1]
+	}
+	for _, line := range tail {
+		h.tail = append(h.tail, marked(line))
+	}
+}
+
+func marked(line text.Line) Line {
+	l := Line{Op: ' ', Text: line.Text, CR: line.End == "\r\n"}
+	if hasOp(l.Text) && l.Text[0] != '\\' {
+		l.Op, l.Text = l.Text[0], l.Text[1:]
+	}
+	return l
+}
+
+// withTail returns the hunk with its tail as context. A tail that is really
+// new text without its + then fails to match, where dropping it would lose it unseen.
+func (h Hunk) withTail() Hunk {
+	h.Lines, h.tail = slices.Concat(h.Lines, h.tail), nil
+	return h
+}
+
+// countsTail reports whether a header that announces so many new lines includes the tail in them.
+func (h Hunk) countsTail(announced int) bool {
+	for _, l := range h.Lines {
+		if l.Op != '-' {
+			announced--
+		}
+	}
+	return len(h.tail) > 0 && h.tail[0].Text != "" && announced == len(h.tail)
 }
 
 // markUnended notes "\ No newline at end of file" for the last line read.
@@ -124,4 +155,13 @@ func (h Hunk) unpadded(ops string) (Hunk, bool) {
 func (h Hunk) looksPadded() bool {
 	bare, ok := h.unpadded("+-")
 	return ok && slices.ContainsFunc(bare.Lines, func(l Line) bool { return l.Op != ' ' && l.Text != "" && l.Text[0] != ' ' })
+}
+
+// onlyRemovedArePadded reports whether the added lines have an even indentation
+// as they stand, and the removed ones an odd one: a slip on one side, and no habit.
+func (h Hunk) onlyRemovedArePadded() bool {
+	return h.has('-') && h.has('+') && !slices.ContainsFunc(h.Lines, func(l Line) bool {
+		odd := (len(l.Text)-len(strings.TrimLeft(l.Text, " ")))%2 == 1
+		return l.Op != ' ' && !isBlank(l.Text) && odd != (l.Op == '-')
+	})
 }

@@ -71,6 +71,12 @@ func (l *locator) locate(h Hunk, format Format, threshold float64) (placement, e
 	if err = cmp.Or(l.ctx.Err(), err); err != nil {
 		return placement{}, err
 	}
+	if len(h.tail) > 0 && len(h.old()) > 0 {
+		whole := attempt{hunk: h.withTail(), how: "exact"}
+		if found := l.candidates(whole, floor); len(found) > 0 {
+			return l.choose(whole, found)
+		}
+	}
 	if len(h.old()) == 0 {
 		at, err := l.insertionPoint(h, floor)
 		return placement{attempt: attempt{hunk: h, how: "exact"}, at: at}, err
@@ -99,7 +105,8 @@ func (l *locator) locate(h Hunk, format Format, threshold float64) (placement, e
 	for _, line := range h.old() {
 		want = append(want, line.Text)
 	}
-	return placement{}, fault.NoMatch.New("its context and removed lines were not found").Hintf("%s", near.Lines(want, l.lines))
+	return placement{}, fault.NoMatch.New("its context and removed lines were not found").
+		Hintf("%s\nevery line without a + must be in the file", near.Lines(want, l.lines))
 }
 
 // rivals adds to a match the places where the hunk fits as well if other context is dropped instead.

@@ -64,6 +64,8 @@ type Hunk struct {
 
 	// Whether the old and the new text are marked as lacking a final newline.
 	oldUnended, newUnended bool
+	// tail follows the hunk and starts with no mark. It is context that lost its space, or a remark.
+	tail []Line
 }
 
 // Line is one line of a hunk.
@@ -104,13 +106,16 @@ func Parse(patch string) ([]File, error) {
 	p := &parser{lines: text.Split(strings.TrimPrefix(patch, text.BOM))}
 	first := p.findStart()
 	if first < 0 {
+		first = p.supplyHunkHeader()
+	}
+	if first < 0 {
 		return nil, fault.Invalid.New("the patch has no file header and no hunk").Hintf(formatHint)
 	}
 	p.fenced = slices.ContainsFunc(p.lines[:first], func(line text.Line) bool { return isFence(strings.TrimSpace(line.Text)) })
 	p.at = first
 	p.normalize()
 	parse := p.unified
-	if _, _, ok := directive(p.peek(0)); ok {
+	if _, _, ok := directive(p.peek(0)); ok && !p.wrapsUnified() {
 		parse = p.v4a
 	}
 	files, err := parse()
@@ -122,6 +127,37 @@ func Parse(patch string) ([]File, error) {
 
 func isFence(line string) bool {
 	return strings.HasPrefix(line, "```") || strings.HasPrefix(line, "~~~")
+}
+
+// isWrapping recognises what stands around hunks and is never meant as text:
+// a fence, a heredoc's last word, a rule, an ellipsis, and what diff -r says between files.
+func isWrapping(line string) bool {
+	return isFence(line) || strings.HasPrefix(line, "***") || strings.HasPrefix(line, "Only in ") ||
+		line != "" && (strings.Trim(line, ".…") == "" || strings.Trim(line, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == "")
+}
+
+// wrapsUnified reports whether a unified diff stands between Begin Patch and End Patch.
+func (p *parser) wrapsUnified() bool {
+	inner := *p
+	inner.at++
+	return (inner.atFileHeader() || strings.HasPrefix(inner.peek(0), "diff --git ")) &&
+		slices.ContainsFunc(p.lines[inner.at:], func(line text.Line) bool { return strings.HasPrefix(line.Text, "*** End Patch") })
+}
+
+// supplyHunkHeader puts @@ before a patch that is nothing but the lines of a hunk, and returns where, or -1.
+func (p *parser) supplyHunkHeader() int {
+	first := slices.IndexFunc(p.lines, func(line text.Line) bool { return hasOp(line.Text) })
+	if first < 0 || slices.ContainsFunc(p.lines, func(line text.Line) bool {
+		return line.Text != "" && !hasOp(line.Text) && !isFence(line.Text) || strings.HasPrefix(line.Text, "--- ") || strings.HasPrefix(line.Text, "+++ ")
+	}) {
+		return -1
+	}
+	// With no line to find it by, it could go anywhere.
+	if !slices.ContainsFunc(p.lines, func(line text.Line) bool { return strings.HasPrefix(line.Text, "-") }) {
+		return -1
+	}
+	p.lines = slices.Insert(p.lines, first, text.Line{Text: "@@", End: p.lines[first].End})
+	return first
 }
 
 // findStart returns the first line of the patch proper, past prose, fences and

@@ -64,7 +64,7 @@ func attempts(h Hunk, format Format, threshold float64) []attempt {
 	if threshold == 0 {
 		return all
 	}
-	if format == V4A {
+	if format == V4A && !h.onlyRemovedArePadded() {
 		for _, ops := range []string{"+-", "+- "} {
 			if bare, ok := h.unpadded(ops); ok {
 				all = append(all, attempt{bare, exact, "padded", nil})
@@ -72,6 +72,12 @@ func attempts(h Hunk, format Format, threshold float64) []attempt {
 		}
 	}
 	all = append(all, attempt{h, trailingSpace, "whitespace", nil}, attempt{h, anySpace, "whitespace", nil})
+	// Models take a file's last newline for an empty last line.
+	if n := len(h.Lines) - 1; len(h.old()) > 1 && h.Lines[n].Op == ' ' && isBlank(h.Lines[n].Text) {
+		short := h
+		short.Lines, short.AtEnd = h.Lines[:n], true
+		all = append(all, attempt{short, anySpace, "whitespace", nil})
+	}
 	if threshold < looseContext {
 		return all
 	}

@@ -1,9 +1,11 @@
 package patch
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const devNull = "/dev/null"
@@ -13,6 +15,11 @@ func (p *parser) atFileHeader() bool {
 }
 
 func (p *parser) unified() ([]File, error) {
+	for _, line := range p.lines[p.at:] {
+		if name, _, ok := directive(line.Text); ok && line.Text[0] == '*' && strings.HasSuffix(name, " file") && name != "end of file" {
+			return nil, p.fail("a unified diff starts here, and %.80q follows in V4A", line.Text).Hintf("write the whole patch in one format")
+		}
+	}
 	var files []File
 	for !p.done() {
 		var f File
@@ -92,15 +99,34 @@ func (p *parser) plain() File {
 
 // headerName reads the name after --- or +++, and whether it stands for no file.
 func headerName(s string) (name string, absent bool) {
-	name, stamp, _ := strings.Cut(s, "\t")
+	name, stamp, tabbed := strings.Cut(s, "\t")
+	if !tabbed {
+		name, stamp = cutStamp(s)
+	}
 	if quoted, _, ok := cutQuoted(s); ok {
 		name = quoted
 	} else {
 		name = strings.TrimSpace(name)
 	}
+	if name == "a"+devNull || name == "b"+devNull {
+		name = devNull
+	}
 	// diff -N dates a missing file at the epoch, in local time.
 	return name, name == devNull || strings.HasPrefix(stamp, "1970-01-01 ") && strings.Contains(stamp, ":00.000000000") ||
 		strings.HasPrefix(stamp, "1969-12-31 ")
+}
+
+// cutStamp splits off a header's time, where the tab before it has become spaces.
+func cutStamp(s string) (name, stamp string) {
+	for i := range max(len(s)-len(time.DateTime), 0) {
+		if s[i] != ' ' {
+			continue
+		}
+		if _, err := time.Parse(time.DateTime, s[i+1:][:len(time.DateTime)]); err == nil {
+			return s[:i], s[i+1:]
+		}
+	}
+	return s, ""
 }
 
 // cutQuoted reads a name in git's quoting, which is C's.
@@ -132,10 +158,25 @@ func (p *parser) hunks(f *File) error {
 			announced = h.header(p.peek(0))
 		}
 		end := p.bodyEnd(announced, f.Format == Git)
-		if h.body(p.lines[p.at:end]); len(h.Lines) > 0 {
+		if h.body(p.lines[p.at:end]); h.countsTail(announced.new) {
+			h = h.withTail()
+		}
+		for i, l := range h.Lines {
+			if f.Action != Create || l.Op != ' ' {
+				continue
+			} else if l.Text != "" {
+				return p.fail("each line of a new file must start with +, and %.80q does not", l.Text)
+			}
+			h.Lines[i].Op = '+' // an empty line whose + was forgotten
+		}
+		if len(h.Lines) > 0 {
 			f.Hunks = append(f.Hunks, h)
 		}
 		p.at = end
+	}
+	if next := p.peek(0); f.Format == Unified && f.Action == Create && len(f.Hunks) == 0 &&
+		!isBlank(next) && !isWrapping(next) && !p.atFileHeader() && !strings.HasPrefix(next, "diff -") {
+		return p.fail("a new file's lines come after @@, and start with +")
 	}
 	if f.Format == Git && hasOp(p.peek(0)) && len(f.Hunks) == 0 && !isBlank(p.peek(0)) && p.peek(0) != "-- " && !p.atFileHeader() {
 		return p.fail("a hunk must start with @@")
@@ -187,6 +228,11 @@ func (p *parser) bodyEnd(announced counts, git bool) int {
 func (p *parser) startsFile(left counts, git bool) bool {
 	if git && left.old > 0 && left.new > 0 && !strings.HasPrefix(p.peek(0), "--- a/") {
 		return false
+	}
+	from, _ := headerName(p.peek(0)[4:])
+	to, _ := headerName(p.peek(1)[4:])
+	if left == (counts{1, 1}) && path.Base(from) != path.Base(to) && from != devNull && to != devNull {
+		return false // they are just what the hunk lacks, and name no one file
 	}
 	return strings.HasPrefix(p.peek(2), "@@") || p.peek(1) == "+++ "+devNull
 }

@@ -143,7 +143,9 @@ func (p *parser) v4aAdd(f *File) error {
 
 func (p *parser) v4aUpdate(f *File) error {
 	header := p.at
-	f.Action, p.at = Update, p.at+1
+	for f.Action, p.at = Update, p.at+1; !p.done() && p.peek(0) == ""; {
+		p.at++
+	}
 	if name, to, _ := directive(p.peek(0)); name == "move to" {
 		if to == "" {
 			return p.fail("Move to has no name")
@@ -160,7 +162,9 @@ func (p *parser) v4aUpdate(f *File) error {
 		}
 		end := p.v4aEnd()
 		h.body(p.lines[p.at:end])
-		p.at = end
+		if p.at = end; !p.done() && len(h.Lines) > 0 { // the patch goes on, so this is no closing remark
+			h = h.withTail()
+		}
 		if name, _, _ := directive(p.peek(0)); name == "end of file" {
 			h.AtEnd, p.at = true, p.at+1
 		}
