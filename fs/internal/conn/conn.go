@@ -9,7 +9,6 @@ package conn
 import (
 	"encoding/binary"
 	"errors"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,12 +23,6 @@ const (
 	MaxWrite   = 1 << 20
 	bufferSize = MaxWrite + 8<<10
 
-	// spinFor is how long a worker looks for the next request before it
-	// sleeps. Waking it takes about as long as a whole request.
-	spinFor = 60 * time.Microsecond
-	// maxRest is the most requests for which spinning pauses once it keeps
-	// finding nothing, as it does when the cores are busy.
-	maxRest = 64
 	// patience is how long one request may keep the device unread.
 	patience = 2 * time.Millisecond
 	// maxWorkers bounds the threads that blocked requests take.
@@ -59,8 +52,7 @@ type Conn struct {
 	strangers atomic.Uint64
 	counts    [len(opcodes)]atomic.Uint64
 
-	// Only the worker that is reading uses these.
-	rest, resting int
+	spinner spinner // only for the worker that is reading
 }
 
 // Serve answers the requests of a freshly mounted device, which it then owns.
@@ -189,36 +181,21 @@ func (c *Conn) watch() {
 
 // next reads a request, or returns zero when there will be no more.
 func (c *Conn) next(in []byte) int {
-	var until time.Time
-	spin := c.resting == 0 && runtime.NumCPU() > 1
-	if c.resting > 0 {
-		c.resting--
-	}
+	c.spinner.begin()
 	for !c.stopping.Load() {
 		n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(c.fd), uintptr(unsafe.Pointer(&in[0])), uintptr(len(in)))
 		switch errno {
 		case 0:
-			if spin {
-				c.rest = 0
-			}
+			c.spinner.found()
 			return int(n)
 		case unix.EINTR, unix.ENOENT:
-			continue
 		case unix.EAGAIN:
+			if !c.spinner.again() {
+				_, _ = unix.Poll([]unix.PollFd{{Fd: int32(c.fd), Events: unix.POLLIN}, {Fd: int32(c.stop), Events: unix.POLLIN}}, -1)
+			}
 		default:
 			return 0
 		}
-		if spin && until.IsZero() {
-			until = time.Now().Add(spinFor)
-		}
-		if spin && time.Now().Before(until) {
-			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
-			continue
-		}
-		if spin {
-			spin, c.resting, c.rest = false, c.rest/2, min(2*c.rest+1, 2*maxRest)
-		}
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(c.fd), Events: unix.POLLIN}, {Fd: int32(c.stop), Events: unix.POLLIN}}, -1)
 	}
 	return 0
 }
