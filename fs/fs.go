@@ -56,7 +56,7 @@ type Server struct {
 	conn   *conn.Conn
 	done   chan struct{}
 
-	stopWarming func()
+	warmer *warm.Warmer // nil if there is none
 }
 
 // Available returns nil if this user can mount. An error has a Hint method that gives the fix.
@@ -86,13 +86,12 @@ func Mount(o *overlay.Overlay, dir string, options Options) (*Server, error) {
 		nodes.Detach()
 		return nil, err
 	}
-	s.stopWarming = func() {}
 	if options.Warm {
-		s.stopWarming = warm.Start(dir, nodes, s.conn.Strangers)
+		s.warmer = warm.Start(dir, nodes, s.conn.Strangers)
 	}
 	go func() {
 		<-s.conn.Done()
-		s.stopWarming()
+		s.warmer.Close()
 		nodes.Detach()
 		close(s.done)
 	}()
@@ -142,11 +141,14 @@ func (s *Server) Detach() error {
 }
 
 func (s *Server) unmount(lazy bool) error {
-	s.stopWarming()
+	s.warmer.Stop()
 	if device, ours, err := mounts.Find(s.dir); err == nil && (!ours || device != s.device) {
 		return nil // someone else has unmounted it
 	}
-	return mounts.Unmount(s.dir, lazy)
+	if lazy {
+		return mounts.Unmount(s.dir, true)
+	}
+	return s.warmer.Unmount(func() error { return mounts.Unmount(s.dir, false) })
 }
 
 // cut is needed even after an unmount: a copy in another mount namespace keeps the connection open.

@@ -48,19 +48,3 @@ func TestRequestsPerFile(t *testing.T) {
 		}
 	}
 }
-
-func TestWarmingSparesTheFirstSearch(t *testing.T) {
-	testkit.Need(t, "rg")
-	r := newRig(t, fillMany+"; echo out > .gitignore; mkdir out; echo text > out/f; echo text > private", withPolicy("[[rule]]\npaths = ['private']\nallow = []"),
-		func(r *rig) { r.mount.Warm = true })
-	testkit.Soon(t, "all is warm", func() bool { return r.server.Requests()["READ"] > manyFiles })
-	r.agent("rg -c text d?")
-	if reads := r.server.Requests()["READ"]; reads != manyFiles+1 {
-		t.Errorf("%d files were read, want the .gitignore and each plain file once", reads)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.events) > 0 {
-		t.Errorf("warming was logged: %v", r.events)
-	}
-}

@@ -19,6 +19,8 @@ type (
 	NewFile = tree.NewFile
 	// Write is one write to a file.
 	Write = tree.Write
+	// Watch tells whether a warmed file has been read.
+	Watch = tree.Watch
 	// DirEntry is one name of a listing.
 	DirEntry = tree.DirEntry
 )

@@ -18,7 +18,7 @@ import (
 const module = "github.com/agentfs-go/agentfs/"
 
 // forMounting are the names by which package fs reaches package overlay. Their documentation says that they may change.
-var forMounting = []string{"Nodes", "Caller", "Attr", "SetAttr", "NewFile", "Write", "DirEntry"}
+var forMounting = []string{"Nodes", "Caller", "Attr", "SetAttr", "NewFile", "Write", "DirEntry", "Watch"}
 
 func TestGoAPIIsAsRecorded(t *testing.T) {
 	var lines []string

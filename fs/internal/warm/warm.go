@@ -8,53 +8,80 @@ package warm
 
 import (
 	"context"
-	"io"
+	"os"
 	"os/exec"
 	"sync"
-	"time"
 
 	"github.com/agentfs-go/agentfs/overlay"
+	"golang.org/x/sys/unix"
 )
 
-// The budget.
-const (
-	maxEntries  = 50_000
-	maxBytes    = 256 << 20
-	maxFileSize = 4 << 20
-)
-
-const (
-	// headStart keeps contents cold for a moment: a short command is over by then, and needs none of this.
-	headStart = 400 * time.Millisecond
-	// quiet is how long no one else must have used the mount before more files are read.
-	quiet = 10 * time.Millisecond
-	// batch is how many files are read between two looks at that.
-	batch = 32
-)
-
-// Start warms a mount in the background. strangers counts the requests that did not come from a process.
-func Start(dir string, nodes *overlay.Nodes, strangers func(pid int) uint64) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		// A mount that cannot be warmed is only slower at first.
-		_ = run(ctx, dir, nodes, strangers)
-	}()
-	return sync.OnceFunc(func() {
-		cancel()
-		<-done
-	})
+// Warmer warms one mount. The methods of a nil one do no more than they must.
+type Warmer struct {
+	nodes   *overlay.Nodes
+	watches *os.File
+	cancel  func()
+	done    chan struct{}
+	ending  sync.Mutex // keeps Close behind the Unmount that causes it
 }
 
-func run(ctx context.Context, dir string, nodes *overlay.Nodes, strangers func(pid int) uint64) error {
+// Start warms a mount in the background. strangers counts the requests that did not come from a process.
+// A mount that cannot be warmed is only slower at first, so no error is reported.
+func Start(dir string, nodes *overlay.Nodes, strangers func(pid int) uint64) *Warmer {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
+	if err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	w := &Warmer{nodes: nodes, watches: os.NewFile(uintptr(fd), "inotify"), cancel: cancel, done: make(chan struct{})}
+	go func() {
+		defer close(w.done)
+		_ = w.run(ctx, dir, strangers)
+	}()
+	return w
+}
+
+// Stop returns once nothing more is being warmed.
+func (w *Warmer) Stop() {
+	if w != nil {
+		w.cancel()
+		<-w.done
+	}
+}
+
+// Unmount runs an unmount that fails if the mount is in use, and then tells the overlay which files nobody read.
+func (w *Warmer) Unmount(unmount func() error) error {
+	if w == nil {
+		return unmount()
+	}
+	w.ending.Lock()
+	defer w.ending.Unlock()
+	unread := watches(w.watches.Fd()).left()
+	err := unmount()
+	if err == nil {
+		w.nodes.Cooled(unread)
+	}
+	return err
+}
+
+// Close follows the end of the mount.
+func (w *Warmer) Close() {
+	if w.Stop(); w != nil {
+		w.ending.Lock()
+		defer w.ending.Unlock()
+		w.nodes.Cooled(nil)
+		w.watches.Close()
+	}
+}
+
+func (w *Warmer) run(ctx context.Context, dir string, strangers func(pid int) uint64) error {
 	child := exec.CommandContext(ctx, "/proc/self/exe")
-	child.Args, child.Env, child.Dir = []string{childName, dir}, []string{}, "/"
+	child.Args, child.Env, child.Dir, child.ExtraFiles = []string{childName, dir}, []string{}, "/", []*os.File{w.watches}
 	orders, err := child.StdinPipe()
 	if err != nil {
 		return err
 	}
-	acks, err := child.StdoutPipe()
+	answers, err := child.StdoutPipe()
 	if err == nil {
 		err = child.Start()
 	}
@@ -63,85 +90,11 @@ func run(ctx context.Context, dir string, nodes *overlay.Nodes, strangers func(p
 	}
 	defer child.Wait() //nolint:errcheck // it has nothing to report
 	defer orders.Close()
-	nodes.SetWarmer(child.Process.Pid)
-	w := &warmer{ctx: ctx, orders: orders, acks: acks, strangers: func() uint64 { return strangers(child.Process.Pid) }}
-	return w.warm(nodes)
-}
-
-type warmer struct {
-	ctx       context.Context
-	orders    io.Writer
-	acks      io.Reader
-	strangers func() uint64
-	seen      uint64
-	pending   []byte
-}
-
-func (w *warmer) warm(nodes *overlay.Nodes) error {
-	began := time.Now()
-	// Listing does not wait for others: it spares them a request for each name.
-	var folders []string
-	left := maxEntries
-	for folder, entries := range nodes.Folders {
-		if entries > left {
-			continue
-		}
-		left, folders = left-entries, append(folders, folder)
-		if _, err := w.orders.Write(order(nil, listFolder, folder)); err != nil {
-			return err
-		}
-		if left < maxEntries/100 {
-			break
-		}
-	}
-	if err := w.flush(); err != nil {
+	w.nodes.SetWarmer(child.Process.Pid, watches(w.watches.Fd()).end)
+	p := &pass{ctx: ctx, nodes: w.nodes, orders: orders, answers: answers, strangers: func() uint64 { return strangers(child.Process.Pid) }}
+	folders, err := p.list()
+	if err != nil {
 		return err
 	}
-	if err := w.sleep(headStart - time.Since(began)); err != nil {
-		return err
-	}
-	budget, count := int64(maxBytes), 0
-	for _, folder := range folders {
-		for path, size := range nodes.Warmable(folder) {
-			if size == 0 || size > min(maxFileSize, budget) {
-				continue
-			}
-			budget, count, w.pending = budget-size, count+1, order(w.pending, readFile, path)
-			if count%batch != 0 {
-				continue
-			}
-			if err := w.yield(); err != nil {
-				return err
-			}
-		}
-	}
-	return w.yield()
-}
-
-// yield waits until nobody else is using the mount, and then has the pending files read.
-func (w *warmer) yield() error {
-	for w.strangers() != w.seen {
-		w.seen = w.strangers()
-		if err := w.sleep(quiet); err != nil {
-			return err
-		}
-	}
-	return w.flush()
-}
-
-// flush returns once the child has done all that it was told.
-func (w *warmer) flush() error {
-	_, err := w.orders.Write(order(w.pending, acknowledge, ""))
-	if w.pending = w.pending[:0]; err == nil {
-		_, err = io.ReadFull(w.acks, make([]byte, 1))
-	}
-	return err
-}
-
-func (w *warmer) sleep(d time.Duration) error {
-	select {
-	case <-w.ctx.Done():
-	case <-time.After(d):
-	}
-	return w.ctx.Err()
+	return p.read(folders)
 }

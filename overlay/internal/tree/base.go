@@ -23,6 +23,7 @@ func (e *edit) claim(path string, st host.Stat) {
 	if old != nil && !old.Is(state.Leftover) && (old.Stamp == st.Stamp || st.IsDir()) {
 		return
 	}
+	e.reads.outdated(path, st.Stamp) // asked now, since a deleted file loses its watch
 	base := &state.Base{Stamp: st.Stamp, Links: st.Links, Since: e.now}
 	if st.IsSymlink() {
 		base.Target, _ = e.view.Host.Readlink(path) // an empty target differs from any real one

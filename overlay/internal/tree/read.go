@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
 	"golang.org/x/sys/unix"
@@ -104,24 +103,16 @@ func (t *Tree) noteReadLocked(c Caller, place *view.Place) {
 		}
 		stamp = base.Stamp
 	}
-	// Once a file is warm, the agent's reads of it go unseen. So its version is
-	// noted in case there are some, but never over one that the agent is known to have read.
-	warming := !c.direct && c.PID != 0 && int64(c.PID) == t.warmer.Load()
-	if warming && t.reads.outdated(place.Origin, stamp) {
+	if !c.direct && c.PID != 0 && int64(c.PID) == t.warmer.Load() {
+		if t.reads.suppose(place.Origin, stamp) {
+			t.upkeep.schedule()
+		}
 		return
 	}
 	if t.reads.note(place.Origin, stamp) {
 		t.upkeep.schedule()
 	}
-	if !c.quiet && !warming && t.reportReads.Load() && t.reads.report(place.Origin) {
+	if !c.quiet && t.reportReads.Load() && t.reads.report(place.Origin) {
 		t.events(Event{Kind: EventRead, Op: "read", Path: place.Path, PID: c.PID})
 	}
-}
-
-// SetWarmer names the process that reads files only to warm the kernel's caches.
-func (t *Tree) SetWarmer(pid int) { t.warmer.Store(int64(pid)) }
-
-// MayWarm reports whether the daemon can do without seeing the agent's next read of a workspace file.
-func (t *Tree) MayWarm(path string, stamp host.Stamp) bool {
-	return !t.reportReads.Load() && !t.reads.outdated(path, stamp)
 }

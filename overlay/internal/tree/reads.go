@@ -11,13 +11,17 @@ import (
 )
 
 // reads remembers which version of each workspace file the agent last read.
-// Its file is a list of pairs of 64-bit hashes, path and version; later pairs win.
+// Its file is a list of pairs of 64-bit hashes, path and version; later pairs win,
+// and version zero takes a read back.
 type reads struct {
 	path string // immutable
 
 	mu       sync.Mutex
 	versions map[uint64]uint64
 	reported map[uint64]struct{}
+	// supposed has the watch of each warmed file that the agent is not known to have read.
+	supposed map[uint64]Watch
+	unread   func(Watch) bool
 	unsaved  []byte
 	saved    int // pairs in the file
 }
@@ -26,13 +30,20 @@ const pairSize = 16
 
 // loadReads starts afresh if the file is unreadable.
 func loadReads(path string) *reads {
-	r := &reads{path: path, versions: map[uint64]uint64{}, reported: map[uint64]struct{}{}}
+	r := &reads{path: path, versions: map[uint64]uint64{}, reported: map[uint64]struct{}{}, supposed: map[uint64]Watch{}}
 	data, _ := os.ReadFile(path)
 	r.saved = len(data) / pairSize
 	for pair := range slices.Chunk(data[:r.saved*pairSize], pairSize) {
-		r.versions[binary.LittleEndian.Uint64(pair)] = binary.LittleEndian.Uint64(pair[8:])
+		r.setLocked(binary.LittleEndian.Uint64(pair), binary.LittleEndian.Uint64(pair[8:]))
 	}
+	r.unsaved = nil
 	return r
+}
+
+func (r *reads) setLocked(key, version uint64) {
+	if r.versions[key], r.unsaved = version, appendPair(r.unsaved, key, version); version == 0 {
+		delete(r.versions, key)
+	}
 }
 
 // FNV-1a, since the hashes are stored.
@@ -47,7 +58,7 @@ func hashPath(path string) uint64 {
 }
 
 func hashVersion(stamp host.Stamp) uint64 {
-	return ((stamp.Ino*fnvPrime)^uint64(stamp.Size))*fnvPrime ^ uint64(stamp.Mtime)
+	return max(1, ((stamp.Ino*fnvPrime)^uint64(stamp.Size))*fnvPrime^uint64(stamp.Mtime))
 }
 
 func appendPair(data []byte, path, version uint64) []byte {
@@ -59,10 +70,10 @@ func (r *reads) note(path string, stamp host.Stamp) bool {
 	key, version := hashPath(path), hashVersion(stamp)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if known, ok := r.versions[key]; ok && known == version {
+	if delete(r.supposed, key); r.versions[key] == version {
 		return false
 	}
-	r.versions[key], r.unsaved = version, appendPair(r.unsaved, key, version)
+	r.setLocked(key, version)
 	return true
 }
 
@@ -70,8 +81,17 @@ func (r *reads) note(path string, stamp host.Stamp) bool {
 func (r *reads) outdated(path string, stamp host.Stamp) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	version, read := r.versions[hashPath(path)]
-	return read && version != hashVersion(stamp)
+	key := hashPath(path)
+	if version, read := r.versions[key]; !read || version == hashVersion(stamp) {
+		return false
+	}
+	// The warmed version has left the cache, so its watch has the last word.
+	watch := r.supposed[key]
+	if delete(r.supposed, key); watch == 0 || !r.unread(watch) {
+		return true
+	}
+	r.setLocked(key, 0)
+	return false
 }
 
 // report is true once for each path.
