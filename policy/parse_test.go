@@ -45,6 +45,8 @@ func TestFaultsNameCauseAndLine(t *testing.T) {
 		"blacklist = []\nblacklist = []":  "f:2: not valid TOML",
 		"\nblacklist = [":                 "f:2: not valid TOML",
 		"blacklist = [“a”]":               "straight quotes",
+		"blacklist = []\r[[rule]]\r":      "CR alone",
+		"```toml\nblacklist = []\n```":    "Markdown fence",
 		`blacklist = ["conf\prod"]`:       "separate folders with /",
 		`blacklist = ["conf\test"]`:       "separate folders with /",
 		`blacklist = ['conf\prod']`:       "separate folders with /",
