@@ -15,19 +15,9 @@ import (
 	"syscall"
 )
 
-// Request headers that the owner socket reads. The agent socket ignores them.
-const (
-	// HeaderBuild identifies the caller's binary. A daemon of another gives way if it is idle.
-	HeaderBuild = "Agentfs-Build"
-	// HeaderFlags holds the overlay's policy flags as a URL query with the keys blacklist and reveal.
-	HeaderFlags = "Agentfs-Flags"
-	// HeaderModelKey holds the key for the configured model. The daemon keeps it in memory only.
-	HeaderModelKey = "Agentfs-Model-Key"
-	// HeaderAlias holds, URL-escaped, a path that leads to the workspace through a symlink. Tools then take it too.
-	HeaderAlias = "Agentfs-Alias"
-	// HeaderAutoCommit, if not empty, lands what a tool call changes.
-	HeaderAutoCommit = "Agentfs-Auto-Commit"
-)
+// HeaderAutoCommit is a request header that, if not empty, lands what a tool call changes.
+// The agent socket ignores it.
+const HeaderAutoCommit = "Agentfs-Auto-Commit"
 
 // maxStarts bounds how often one call waits for a new daemon.
 const maxStarts = 5

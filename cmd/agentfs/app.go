@@ -75,7 +75,7 @@ func (a *app) owner() (*ctl.Client, error) {
 	}
 	client := launch.Client(place, a.flags)
 	if alias := a.spelling(); alias != place.Workspace {
-		client.Header.Set(ctl.HeaderAlias, url.PathEscape(alias))
+		client.Header.Set(launch.HeaderAlias, url.PathEscape(alias))
 	}
 	return client, nil
 }

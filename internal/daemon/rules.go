@@ -181,7 +181,7 @@ func policyPath(path string) string {
 func (d *Daemon) setFlags(c *call, header string) error {
 	given, err := url.ParseQuery(header)
 	if err != nil {
-		return invalid("the header "+ctl.HeaderFlags+" is not a URL query", "")
+		return invalid("the header "+launch.HeaderFlags+" is not a URL query", "")
 	}
 	d.ruling.Lock()
 	defer d.ruling.Unlock()

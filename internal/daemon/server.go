@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/socket"
 )
 
@@ -116,7 +117,7 @@ func (d *Daemon) serve(w http.ResponseWriter, r *http.Request, options socketOpt
 		err = c.readBody(d.maxBody(c))
 	}
 	if err == nil && c.owner {
-		err = d.giveWay(r.Header.Get(ctl.HeaderBuild))
+		err = d.giveWay(r.Header.Get(launch.HeaderBuild))
 	}
 	if err == nil {
 		c.leave, err = d.admit()
@@ -201,12 +202,12 @@ func (c *call) readBody(limit int64) (err error) {
 // heedHeaders takes the model key, the policy flags and the like from an owner's command.
 func (d *Daemon) heedHeaders(c *call) error {
 	header := c.request.Header
-	d.setModelKey(header.Get(ctl.HeaderModelKey))
-	if alias, err := url.PathUnescape(header.Get(ctl.HeaderAlias)); err == nil && alias != "" {
+	d.setModelKey(header.Get(launch.HeaderModelKey))
+	if alias, err := url.PathUnescape(header.Get(launch.HeaderAlias)); err == nil && alias != "" {
 		d.workspace.addAlias(alias)
 	}
 	c.AutoCommit = header.Get(ctl.HeaderAutoCommit) != ""
-	if flags := header.Get(ctl.HeaderFlags); flags != "" {
+	if flags := header.Get(launch.HeaderFlags); flags != "" {
 		return d.setFlags(c, flags)
 	}
 	return nil

@@ -37,6 +37,18 @@ const (
 	startTimeout = 5 * time.Minute
 )
 
+// Request headers from a command to the owner socket. The agent socket ignores them.
+const (
+	// HeaderBuild identifies the caller's binary. A daemon of another gives way if it is idle.
+	HeaderBuild = "Agentfs-Build"
+	// HeaderFlags holds the overlay's policy flags as a URL query with the keys blacklist and reveal.
+	HeaderFlags = "Agentfs-Flags"
+	// HeaderModelKey holds the key for the configured model. The daemon keeps it in memory only.
+	HeaderModelKey = "Agentfs-Model-Key"
+	// HeaderAlias holds, URL-escaped, a path that leads to the workspace through a symlink. Tools then take it too.
+	HeaderAlias = "Agentfs-Alias"
+)
+
 // Running returns a client that starts nothing: its calls fail with ctl.CodeNoDaemon instead.
 // It talks to a daemon of any build.
 func Running(place state.Place) *ctl.Client {
@@ -52,13 +64,13 @@ func Absent(err error) bool {
 // Client returns a client of the owner socket that starts the daemon whenever it has to.
 func Client(place state.Place, flags Flags) *ctl.Client {
 	client := Running(place)
-	client.Header.Set(ctl.HeaderBuild, state.Build())
+	client.Header.Set(HeaderBuild, state.Build())
 	if given := (url.Values{"blacklist": flags.Blacklist, "reveal": flags.Reveal}).Encode(); given != "" {
-		client.Header.Set(ctl.HeaderFlags, given)
+		client.Header.Set(HeaderFlags, given)
 	}
 	// A broken config is the daemon's to report.
 	if cfg, err := config.Load(place.Workspace); err == nil && cfg.Model.APIKeyEnv != "" {
-		client.Header.Set(ctl.HeaderModelKey, strings.TrimSpace(os.Getenv(cfg.Model.APIKeyEnv)))
+		client.Header.Set(HeaderModelKey, strings.TrimSpace(os.Getenv(cfg.Model.APIKeyEnv)))
 	}
 	client.Start = func(ctx context.Context) error { return start(ctx, place, flags) }
 	return client
