@@ -135,3 +135,22 @@ func TestRunBeginsWithACheckpoint(t *testing.T) {
 	b.Run("restore", "before run")
 	b.prints("ls; cat a ~/h", "a\nfirst\nfirst")
 }
+
+func TestRunHidesWhatVariablesPointAt(t *testing.T) {
+	b := newRunBox(t, map[string]string{"keys/google": "g\n", "keys/kube": "k\n", "home/kube": "h\n", "home/.claude/backups/.claude.json.backup.1": "key"})
+	b.Env = append(b.Env, "GOOGLE_APPLICATION_CREDENTIALS="+b.Dir+"/keys/google", "KUBECONFIG="+b.Dir+"/keys/kube:"+b.Home+"/kube")
+	b.guards("grep -sq . $D/keys/* ~/kube")
+	b.prints("cat $GOOGLE_APPLICATION_CREDENTIALS $D/keys/kube ~/kube", "g\nk\nh", "--env", "GOOGLE_APPLICATION_CREDENTIALS", "--env", "KUBECONFIG")
+	b.guards("grep -r key ~/.claude")
+	b.prints("cat ~/.claude/backups/.claude*", "key", "--profile", "claude")
+}
+
+func TestRunGivesAShellAHistoryOfItsOwn(t *testing.T) {
+	b := newRunBox(t, map[string]string{"home/.bash_history": "owner's\n"})
+	b.untouched(b.Home)
+	b.prints("echo ': typed' | bash --norc -i 2> /dev/null; grep typed $HISTFILE", ": typed")
+	if log := b.Run("log", "--denied"); log != "" {
+		t.Errorf("the shell was denied something:\n%s", log)
+	}
+	b.says(1, runArgs("echo x > ~/.bash_history", nil), "create ~/.bash_history")
+}

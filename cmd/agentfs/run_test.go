@@ -138,7 +138,8 @@ func TestRunRefusesWrongUsage(t *testing.T) {
 		b.says(2, runArgs("echo ran >&2", strings.Fields(flags)), want)
 	}
 	b.says(2, []string{"run"}, "needs a command")
-	b.says(127, []string{"run", "no-such-command"}, "no-such-command: command not found")
+	b.says(127, []string{"run", "no-such-command"}, "no-such-command: command not found", "hint: install it")
+	b.says(127, []string{"run", "ls -l"}, "hint: give each word on its own")
 	b.says(126, []string{"run", "./file"}, "permission denied")
 	b.Mount("--read-only")
 	b.says(125, []string{"run", "true"}, "mounted read-only")
@@ -296,4 +297,24 @@ func TestRunNetwork(t *testing.T) {
 	if b.Run(runArgs(draw, nil)...); requests.Load() == before {
 		t.Error("even with the host's network, the model is not called")
 	}
+}
+
+func TestRunInAFolderOfARepository(t *testing.T) {
+	testkit.Need(t, "git")
+	b := newRunBox(t, map[string]string{"home/repo/app/a": "1\n"})
+	b.Sh(b.Home+"/repo", "git init -q; git add -A; git commit -qm start")
+	b.untouched(b.Home)
+	app := []string{"-C", b.Home + "/repo/app"}
+	b.says(0, runArgs("echo 2 > a", app), "not its git commits")
+	b.prints("git log --format=%s; git diff --name-only", "start\napp/a", app...)
+}
+
+func TestRunTellsNpmNothingOfPnpmInAProjectOfNpms(t *testing.T) {
+	b := newRunBox(t, map[string]string{"bin/pnpm": ""})
+	b.Sh(b.Dir, "chmod +x bin/pnpm")
+	b.Env = append(b.Env, "PATH="+b.Dir+"/bin:/usr/bin:/bin")
+	const show = "echo ${pnpm_config_store_dir#~} ${npm_config_store_dir#~}"
+	b.prints(show, "/.local/share/pnpm/store /.local/share/pnpm/store")
+	testkit.Put(t, b.Workspace, map[string]string{"package-lock.json": "{}"})
+	b.prints(show, "/.local/share/pnpm/store")
 }

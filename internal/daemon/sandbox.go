@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -62,8 +61,11 @@ func (d *Daemon) prepareRun(c *call, request *sandbox.Request, undo *[]func()) (
 			return grant, nil, err
 		}
 	}
+	greeted := d.settings.get().Greeted
 	if grant.Warnings, err = d.begin(c.ctx); err != nil {
 		return grant, nil, err
+	} else if !greeted {
+		grant.Warnings = append(grant.Warnings, sandbox.InsideRepository(d.place.Workspace)...)
 	}
 	home, native, err := d.joinRuns(request)
 	if err != nil {
@@ -92,14 +94,11 @@ func (d *Daemon) prepareRun(c *call, request *sandbox.Request, undo *[]func()) (
 			grant.Views = append(grant.Views, sandbox.Folder{Source: dir, Target: r.Path})
 		}
 	}
-	// The checkpoint waits for the disk, and the status need not.
-	saved := make(chan error)
-	go func() {
-		_, err := d.checkpoint("before run", true)
-		saved <- err
-	}()
+	if _, err := d.checkpoint("before run", true); err != nil {
+		return grant, nil, err
+	}
 	status, err := d.describe(c.ctx, d.workspace, true)
-	if err = cmp.Or(<-saved, err); err != nil {
+	if err != nil {
 		return grant, nil, err
 	}
 	grant.Resumes = sandbox.Summary(status)

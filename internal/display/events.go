@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
 )
 
 // Event prints a line of the log.
@@ -16,6 +17,9 @@ func (p *Page) Event(e ctl.Event) {
 
 func (p *Page) describe(e ctl.Event) string {
 	text := e.Op
+	if e.Root != "" && e.Path == "" {
+		text += " --root " + e.Root
+	}
 	if e.From != "" {
 		text += " " + InRoot(e.Root, e.From) + " ->"
 	}
@@ -36,9 +40,13 @@ func (p *Page) describe(e ctl.Event) string {
 }
 
 // InRoot writes a path as tools take it: /slug/path, if it is not in the workspace.
+// Tools do not reach home, whose paths are written as a shell's are.
 func InRoot(slug, path string) string {
-	if slug == "" {
+	switch slug {
+	case "":
 		return path
+	case config.HomeSlug:
+		return "~/" + path
 	}
 	return "/" + slug + "/" + path
 }

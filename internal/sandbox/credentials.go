@@ -26,8 +26,13 @@ ${HF_HOME:-~/.cache/huggingface}/token ${HF_HOME:-~/.cache/huggingface}/stored_t
 ~/.mozilla ${XDG_CONFIG_HOME:-~/.config}/mozilla ~/.thunderbird ~/snap/firefox ~/snap/chromium ~/.var/app
 ${XDG_CONFIG_HOME:-~/.config}/google-chrome ${XDG_CONFIG_HOME:-~/.config}/chromium ${XDG_CONFIG_HOME:-~/.config}/Slack
 ${XDG_CONFIG_HOME:-~/.config}/BraveSoftware ${XDG_CONFIG_HOME:-~/.config}/microsoft-edge
-~/.bash_history ~/.zsh_history ${XDG_DATA_HOME:-~/.local/share}/fish/fish_history
+~/.bash_history ~/.zsh_history $HISTFILE ${XDG_DATA_HOME:-~/.local/share}/fish/fish_history
 ~/.netrc ~/.git-credentials ~/.pgpass ~/.pypirc ~/.vault-token`
+
+// credentialPointers are variables that name files of credentials. An owner who
+// passes one with --env means its files to be used.
+const credentialPointers = `GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
+KUBECONFIG GH_CONFIG_DIR NETRC PGPASSFILE SOPS_AGE_KEY_FILE REGISTRY_AUTH_FILE`
 
 // mixedSettings hold a package manager's settings, which builds need, and
 // sometimes its token. They are hidden only then.
@@ -53,6 +58,19 @@ func (p *plan) credentials(homes []string) []string {
 		}
 	}
 	return paths
+}
+
+// pointedAt returns the files that credentialPointers name: by the variables that the owner passes, and by the rest.
+func pointedAt(passed []string) (wanted, others []string) {
+	for name := range strings.FieldsSeq(credentialPointers) {
+		paths := slices.DeleteFunc(filepath.SplitList(os.Getenv(name)), func(path string) bool { return !filepath.IsAbs(path) })
+		if lists(passed, name) {
+			wanted = append(wanted, paths...)
+		} else {
+			others = append(others, paths...)
+		}
+	}
+	return wanted, others
 }
 
 func holdsToken(settings string) bool {

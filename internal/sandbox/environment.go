@@ -48,6 +48,8 @@ func (p *plan) setEnvironment(options Options) error {
 	env := p.inherit(named)
 	env.spareGitSigning()
 	p.pinPnpmStore(env)
+	env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"           // the workspace is a mount, and may be a folder of a repository
+	env["HISTFILE"] = p.request.Home + "/.agentfs_history" // the owner's is hidden, and cannot be written
 	maps.Copy(env, given)
 	env["PATH"] = insidePath(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin"))
 	env["HOME"] = pastPrivateLinks(env["HOME"])
@@ -112,7 +114,7 @@ func (env environment) spareGitSigning() {
 
 // pinPnpmStore names pnpm's usual store. On finding home and workspace on
 // different mounts pnpm would choose another, and then refuse the node_modules
-// that it made outside. npm warns of the variable, so it is set only for pnpm's users.
+// that it made outside.
 func (p *plan) pinPnpmStore(env environment) {
 	_, notInstalled := exec.LookPath("pnpm")
 	_, noLockFile := os.Stat(filepath.Join(p.at.Workspace, "pnpm-lock.yaml"))
@@ -128,7 +130,11 @@ func (p *plan) pinPnpmStore(env environment) {
 	if resolved, err := state.Resolve(store); err != nil || !p.canWrite(resolved) {
 		store = p.request.Home + "/.local/share/pnpm/store"
 	}
-	env["npm_config_store_dir"], env["pnpm_config_store_dir"] = store, store
+	env["pnpm_config_store_dir"] = store
+	// Before version 11, pnpm reads only npm's variable, of which npm warns at every call.
+	if _, notNpms := os.Stat(filepath.Join(p.at.Workspace, "package-lock.json")); notNpms != nil || noLockFile == nil {
+		env["npm_config_store_dir"] = store
+	}
 }
 
 // insidePath puts agentfs on a PATH.

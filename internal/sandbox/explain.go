@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"os/exec"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -45,6 +46,18 @@ func explain(err error) error {
 		return err
 	}
 	return &ctl.Error{Code: ctl.CodeFailed, Message: "cannot build the sandbox: " + err.Error(), Hint: fixFor(unbuilt.Errno, os.Geteuid(), os.DirFS("/"))}
+}
+
+// notFoundHint says why the sandbox may lack a program.
+func notFoundHint(name string) string {
+	switch path, err := exec.LookPath(name); {
+	case strings.ContainsAny(name, " \t") && err != nil:
+		return "give each word on its own, or use a shell: agentfs run -- sh -c 'COMMAND'"
+	case err != nil:
+		return "install it, or give its path; the sandbox knows no aliases or functions of your shell"
+	default:
+		return "outside, it is " + path + ": that, or what it needs, is hidden, deleted in the overlay, or in /tmp or /run"
+	}
 }
 
 // fixFor reads the likely cause of a failure from the system's settings.

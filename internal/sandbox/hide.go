@@ -18,19 +18,20 @@ var ownFolders = [...]string{
 
 // hide settles which paths the command must not see. The daemon hides those
 // that lie in a view, and the jail masks the rest.
-func (p *plan) hide(Options) error {
+func (p *plan) hide(options Options) error {
 	mounts, err := jail.ReadMountTable()
 	if err != nil {
 		return err
 	}
 	homes := p.homes()
 	p.keepLogins()
-	p.request.Reveal = slices.Concat(p.request.Keep, p.realPaths(expandAll(slices.Concat(p.profile.Reveal, p.config.Sandbox.Reveal))))
+	wanted, pointed := pointedAt(slices.Concat(options.Env, p.config.Sandbox.Env, p.profile.Env))
+	p.request.Reveal = slices.Concat(p.request.Keep, p.realPaths(append(expandAll(slices.Concat(p.profile.Reveal, p.config.Sandbox.Reveal)), wanted...)))
 	shown := slices.Concat(p.request.Reveal, p.request.AllowWrite, p.roots())
 
 	// In the workspace, policy alone decides: it may be the repository of the owner's dotfiles.
 	inWorkspace := func(path string) bool { return holds(p.at.Workspace, path) }
-	hidden := slices.DeleteFunc(p.realPaths(p.credentials(homes)), inWorkspace)
+	hidden := slices.DeleteFunc(p.realPaths(append(p.credentials(homes), pointed...)), inWorkspace)
 	hidden = Except(append(hidden, p.realPaths(expandAll(p.config.Sandbox.Hide))...), shown)
 	own := append(p.realPaths(everyPlace(ownFolders[:], homes)), p.at.State)
 	for _, dir := range own {

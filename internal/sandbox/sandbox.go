@@ -115,5 +115,8 @@ func (s *Session) Run(ctx context.Context) (status int, warnings []string, err e
 		}}).Serve(listener)
 	})
 	_ = s.stream.HangUp()
+	if status == jail.StatusNotFound && err != nil {
+		err = &ctl.Error{Code: ctl.CodeFailed, Message: err.Error(), Hint: notFoundHint(s.plan.spec.Command[0])}
+	}
 	return status, append((<-parted).Warnings, s.jail.Lacked...), explain(err)
 }

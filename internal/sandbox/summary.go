@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -44,6 +46,19 @@ func Summary(status *ctl.Status) string {
 func OwnerMoved(status *ctl.Status) []string {
 	if slices.ContainsFunc(status.Git, func(r ctl.Repository) bool { return r.OwnerMoved }) {
 		return []string{"your git HEAD has moved since the agent began; it still sees the old one, and `agentfs status` says more"}
+	}
+	return nil
+}
+
+// InsideRepository returns a warning if the workspace is only a folder of a git repository.
+func InsideRepository(workspace string) []string {
+	for dir := workspace; dir != "/"; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir + "/.git"); err != nil {
+			continue
+		} else if dir == workspace {
+			break
+		}
+		return []string{"the workspace is a folder of the repository " + dir + ", so the agent's files can land but not its git commits; -C " + dir + " takes all of it"}
 	}
 	return nil
 }
