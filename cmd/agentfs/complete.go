@@ -1,13 +1,16 @@
 package main
 
 import (
+	"maps"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/daemon"
 	"github.com/agentfs-go/agentfs/internal/display"
 )
@@ -88,8 +91,23 @@ func (a *app) completeRoots(cmd *cobra.Command, _ []string, typed string) ([]str
 	return offer(slugs, typed)
 }
 
+func (a *app) completeProfiles(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	var profiles map[string]config.Profile
+	if place, err := a.ownerPlace(); err == nil {
+		if cfg, err := config.Load(place.Workspace); err == nil {
+			profiles, _ = cfg.AllProfiles()
+		}
+	}
+	return offer(append(slices.Sorted(maps.Keys(profiles)), "none"), typed)
+}
+
+// completeFlag offers the few values that a flag can have.
+func completeFlag(cmd *cobra.Command, name string, values ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+}
+
 // preferFlag gives a verb --prefer.
 func preferFlag(cmd *cobra.Command, into *string) {
 	cmd.Flags().StringVar(into, "prefer", "", "settle conflicts for this `SIDE`: overlay or workspace")
-	_ = cmd.RegisterFlagCompletionFunc("prefer", cobra.FixedCompletions([]string{"overlay", "workspace"}, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "prefer", "overlay", "workspace")
 }

@@ -31,6 +31,7 @@ func (a *app) pagerFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.noPager, "no-pager", false, "do not use a pager on a terminal")
 	cmd.Flags().Var(&a.color, "color", "use colours: auto, always or never")
 	cmd.Flags().Lookup("color").NoOptDefVal = "always"
+	completeFlag(cmd, "color", "auto", "always", "never")
 }
 
 // page returns stdout as a page that knows where the user stands.
@@ -42,13 +43,19 @@ func (a *app) page() *display.Page {
 	if at, err := a.position(); err == nil && a.root == "" {
 		page.Here = at.Here
 	}
-	if a.name != "" && a.name != cmp.Or(os.Getenv("AGENTFS_NAME"), state.DefaultName) {
-		page.Flags = " -n " + a.name
-	}
+	page.Flags = a.nameFlag()
 	if a.root != "" {
 		page.Flags += " --root " + display.Escape(a.root)
 	}
 	return page
+}
+
+// nameFlag is what a suggested command needs to mean this overlay.
+func (a *app) nameFlag() string {
+	if a.name != "" && a.name != cmp.Or(os.Getenv("AGENTFS_NAME"), state.DefaultName) {
+		return " -n " + a.name
+	}
+	return ""
 }
 
 // show prints value with --json, and else lets write describe it.

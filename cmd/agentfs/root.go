@@ -121,6 +121,9 @@ func execute(args []string) error {
 		}
 		return usage(message, hint)
 	}
+	if errors.As(err, &shaped) && a.found != nil {
+		shaped.Hint = display.ForOverlay(shaped.Hint, a.nameFlag())
+	}
 	if err != nil && a.json && err.Error() != "" {
 		_ = printJSON(display.AsError(err))
 	}

@@ -51,6 +51,10 @@ Exit status: the command's; 125 if the sandbox failed, 126 if the command cannot
 	flags.StringArrayVar(&options.AllowWrite, "allow-write", nil, "let writes in `DIR` go straight to the host")
 	flags.StringArrayVar(&options.Native, "native", nil, "serve the build folder `DIR` from a private real directory: fast, and never reviewed or committed")
 	flags.BoolVarP(&quiet, "quiet", "q", false, "say nothing of the changes, before or after")
+	completeFlag(cmd, "net", "host", "none")
+	_ = cmd.RegisterFlagCompletionFunc("profile", a.completeProfiles)
+	_ = cmd.MarkFlagDirname("allow-write")
+	_ = cmd.MarkFlagDirname("native")
 	return cmd
 }
 

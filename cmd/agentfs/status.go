@@ -2,10 +2,12 @@ package main
 
 import (
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/daemon"
 	"github.com/agentfs-go/agentfs/internal/display"
 )
 
@@ -31,6 +33,9 @@ back. Then come the agent's git commits, other roots, and what policy denied sin
 			return a.show(status, func(page *display.Page) {
 				a.paginate(page)
 				page.Status(status)
+				if len(status.Changes) == 0 && a.name == "" && a.root == "" {
+					a.nameOthers(page)
+				}
 			})
 		}),
 	}
@@ -38,4 +43,16 @@ back. Then come the agent's git commits, other roots, and what policy denied sin
 	a.rootFlag(cmd)
 	a.pagerFlags(cmd)
 	return cmd
+}
+
+// nameOthers is for one who forgot -n. It opens none of them, so it cannot say which hold changes.
+func (a *app) nameOthers(page *display.Page) {
+	place, err := a.ownerPlace()
+	if err != nil {
+		return
+	}
+	names, _ := daemon.Names(place)
+	if names = slices.DeleteFunc(names, func(name string) bool { return name == place.Name }); len(names) > 0 {
+		page.Line("\nOther overlays of this workspace: %s (`agentfs list` counts their changes, -n chooses one)", display.Some(names))
+	}
 }

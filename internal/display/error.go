@@ -43,6 +43,19 @@ func Error(w io.Writer, err error) {
 	}
 }
 
+// ForOverlay adds a flag such as " -n other" to each command that a hint suggests, unless it names an overlay.
+func ForOverlay(hint, flag string) string {
+	parts := strings.Split(hint, "`")
+	for i := 1; i < len(parts)-1; i += 2 {
+		if rest, ok := strings.CutPrefix(parts[i], "agentfs "); ok && !strings.Contains(parts[i], " -n ") {
+			if verb, _, _ := strings.Cut(rest, " "); verb != "list" && verb != "remove" && verb != "doctor" {
+				parts[i] = "agentfs" + flag + " " + rest
+			}
+		}
+	}
+	return strings.Join(parts, "`")
+}
+
 // Warn writes warnings, one a line.
 func Warn(w io.Writer, warnings ...string) {
 	for _, warning := range warnings {

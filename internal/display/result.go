@@ -46,7 +46,7 @@ func (p *Page) Committed(request ctl.CommitRequest, r *ctl.Result) {
 		p.changes(held[Sensitive], limit)
 	}
 	if n := len(held[Blocked]); n > 0 {
-		p.Line("Held back %s that policy forbids:", Count(n, "change"))
+		p.Line("Held back %s that cannot land:", Count(n, "change"))
 		p.changes(held[Blocked], limit)
 	}
 	if n := len(held[Ignored]); n > 0 {

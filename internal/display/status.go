@@ -23,7 +23,7 @@ func (p *Page) Status(s *ctl.Status) {
 		Lands:     {"Changes to commit:", fmt.Sprintf("%s shows them, %s lands them, %s drops them", p.Command("diff"), p.Command("commit"), p.Command("discard"))},
 		Conflicts: {"Conflicts with the workspace:", fmt.Sprintf("%s hands them to the agent, %s settles them", p.Command("sync"), p.Command("commit --prefer overlay|workspace"))},
 		Sensitive: {"Held back as sensitive, since they can run code or widen access:", fmt.Sprintf("read each, then land it with %s", p.Command("commit FILE"))},
-		Blocked:   {"Held back by policy:", p.Command("policy why PATH") + " names the rule"},
+		Blocked:   {"Held back, since they cannot land:", "where policy is why, " + p.Command("policy why PATH") + " names the rule"},
 		Ignored:   {"Held back as ignored by git:", p.Command("commit --ignored") + " lands them too"},
 	}
 	for class, changes := range classify(s.Changes) {
