@@ -157,12 +157,14 @@ func TestWarmingIsNoRead(t *testing.T) {
 func TestSensitiveFilesAreHeld(t *testing.T) {
 	testkit.Need(t, "git")
 	const start = `git init -q; git config core.hooksPath tools/hooks; mkdir -p tools/hooks scripts stuff sub; echo s > scripts/env; echo s > stuff/pre-commit
-		ln -s scripts/env .envrc; echo p > .agentfs.toml; echo p > plain`
+		ln -s scripts/env .envrc; echo p > .agentfs.toml; echo p > plain
+		git config include.path ../shared.conf; git init -q nested; git -C nested config core.hooksPath h`
 	for _, script := range []string{
 		"echo x > sub/.envrc", "echo x > scripts/env", "echo x > tools/hooks/pre-push", "mv stuff .husky", "ln -s stuff .vscode",
 		"rm .agentfs.toml", "mv .agentfs.toml old", "echo x > .mcp.json", "chmod u+s plain", "echo 'gitdir: x' > sub/.git",
 		"git init -q --bare sub/bare", "git config alias.x '!y'", "echo x > .git/hooks/pre-commit", "echo x > lefthook.yml",
-		"mkdir .claude; echo x > .claude/settings.json",
+		"mkdir .claude; echo x > .claude/settings.json", "rm .envrc; echo x > scripts/env", "echo '#' > shared.conf",
+		"mkdir nested/h; echo x > nested/h/pre-commit",
 	} {
 		t.Run(script, func(t *testing.T) {
 			r := newRig(t, start)

@@ -179,3 +179,71 @@ func TestBranchLeavesTheOwnerAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestNothingIsTakenOutOfARepository(t *testing.T) {
+	for _, test := range []struct{ start, agent string }{
+		{"", "git clone -q . copy"},
+		{"git gc -q", "git clone -q . copy; git branch gone; git branch -qD gone"},
+		{"", "cp -al .git backup"},
+		{"", "mv .git/index .git/index.old; git reset -q"},
+		{"git gc -q", "mv .git/objects/pack packs"},
+		{"", "mv .git/refs/heads/main ref"},
+		{"", "mv .git/HEAD head; rm -rf .git"},
+	} {
+		t.Run(test.agent, func(t *testing.T) {
+			r := newRepository(t, repository+"\n"+test.start)
+			const files = "find .git -type f ! -name '*.old' | sort; git ls-files"
+			before := r.owner(files)
+			r.agent(test.agent)
+			r.commit(overlay.CommitOptions{})
+			r.restart()
+			r.commit(overlay.CommitOptions{Sensitive: true, Ignored: true, Prefer: "overlay"})
+			r.want("the repository's files", r.owner(files), before)
+			if strings.Contains(test.agent, "copy") {
+				r.want("the clone", r.owner("cd copy; git fsck --no-progress; git log --format=%s"), "start")
+				r.want("the view's repository", oneLine(r.agent(history)), "main: start; on main ?? copy/")
+			}
+		})
+	}
+}
+
+func TestANestedRepositoryGoesOnlyWhenAsked(t *testing.T) {
+	for _, script := range []string{"rm -rf n", "mv n/.git n/old"} {
+		r := newRepository(t, "mkdir n; cd n; "+repository)
+		before := testkit.Tree(t, r.ws+"/n/.git")
+		r.agent(script)
+		r.commit(overlay.CommitOptions{})
+		testkit.SameTree(t, "the repository", testkit.Tree(t, r.ws+"/n/.git"), before)
+		r.commit(overlay.CommitOptions{Sensitive: true})
+		r.want("the repositories, when asked", r.owner("find . -name .git"), "")
+	}
+}
+
+func TestANewRepositoryLandsWhole(t *testing.T) {
+	r := newRepository(t, "")
+	r.agent(repository)
+	for path := range r.changes() {
+		if strings.HasPrefix(path, ".git/objects") {
+			t.Fatalf("the status lists %s", path)
+		}
+	}
+	r.commit(overlay.CommitOptions{Paths: []string{"a", "b", ".git/HEAD"}})
+	r.want("the repository", oneLine(r.owner(history)), "main: start; on main")
+}
+
+func TestTwoNewRepositoriesAreNotMixed(t *testing.T) {
+	r := newRepository(t, "")
+	r.agent(repository + "; git commit -q --amend -m agent")
+	r.owner(repository)
+	r.commit(overlay.CommitOptions{Sensitive: true, Prefer: "overlay"})
+	r.want("the owner's repository", oneLine(r.owner(history)), "main: start; on main")
+	r.want("the agent's", oneLine(r.agent(history)), "main: agent; on main")
+}
+
+func TestTheAgentsWorktreeOutlivesACommit(t *testing.T) {
+	r := newRepository(t, "echo /w > .gitignore; "+repository)
+	r.agent("git worktree add -q w; cd w; echo 2 > a; git commit -qam agent; echo 3 > a; git add a")
+	r.commit(overlay.CommitOptions{})
+	r.want("the repository", oneLine(r.owner(history)), "main: start; w: agent start; on main")
+	r.want("what is staged in the worktree", r.agent("cd w; git cat-file blob :a"), "3")
+}

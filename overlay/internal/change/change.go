@@ -65,6 +65,9 @@ type Change struct {
 	Ignored, Sensitive bool
 	// IgnoredUnder is the topmost ignored directory that holds it.
 	IgnoredUnder string
+
+	// folded marks an object of a new repository.
+	folded bool
 }
 
 // Type returns the S_IFMT bits.
@@ -80,7 +83,7 @@ func (c *Change) IsDir() bool { return host.Stamp{Mode: c.Type()}.IsDir() }
 
 // Implied reports whether the change goes without saying, given those below it.
 func (c *Change) Implied() bool {
-	return c.Void || c.Conflict == "" && c.Kind != Renamed && (c.Children > 0 || c.IsDir() && c.Twin.IsDir())
+	return c.Void || c.Conflict == "" && c.Kind != Renamed && (c.Children > 0 || c.folded || c.IsDir() && c.Twin.IsDir())
 }
 
 // Since returns when the agent began the change.

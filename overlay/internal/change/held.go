@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
 	"golang.org/x/sys/unix"
@@ -43,7 +44,7 @@ func sensitiveName(name string) bool {
 // holder decides which changes a commit holds back.
 type holder struct {
 	*Ignorer
-	// reached are the places that the host runs by another name: through a link, or core.hooksPath.
+	// reached are the places that the host runs by another name: through a link, or a setting of git's.
 	reached []string
 	gitDirs map[string]gitKind
 }
@@ -66,7 +67,11 @@ func (h *holder) ignores(path string, dir bool) bool {
 }
 
 func (h *holder) judge(s *Set) {
-	h.followLinks(s)
+	// A held change to a link leaves the workspace's own leading where it did.
+	workspace := *s.View
+	workspace.Tables = state.NewTables()
+	h.followLinks(s, s.View)
+	h.followLinks(s, &workspace)
 	for _, c := range s.All {
 		if c.Void {
 			continue
@@ -79,7 +84,8 @@ func (h *holder) judge(s *Set) {
 			c.IgnoredUnder = ""
 		}
 		newSetID := c.Stat.IsRegular() && c.Mode&(unix.S_ISUID|unix.S_ISGID) != 0
-		c.Sensitive = newSetID || h.sensitive(c.Path, c.Type()) || c.Kind == Renamed && h.sensitive(c.Source, c.Type())
+		// What is inert to add to a repository is not so to take away.
+		c.Sensitive = newSetID || inGitDir(c.Source) || h.sensitive(c.Path, c.Type()) || c.Kind == Renamed && h.sensitive(c.Source, c.Type())
 		if c.Blocked == "" {
 			c.Blocked = blocked(s.View, c)
 		}
@@ -92,8 +98,8 @@ func (h *holder) judge(s *Set) {
 }
 
 // followLinks finds what the sensitive names lead to: those at the top, and those beside or above any change.
-func (h *holder) followLinks(s *Set) {
-	v, seen := s.View, map[string]bool{}
+func (h *holder) followLinks(s *Set, v *view.View) {
+	seen := map[string]bool{}
 	var follow func(path string, depth int)
 	follow = func(path string, depth int) {
 		place, err := v.Resolve(path, true)
@@ -112,14 +118,17 @@ func (h *holder) followLinks(s *Set) {
 		}
 	}
 	const depth = 2
-	if hooks, inside := strings.CutPrefix(h.settings.Hooks, v.Host.Abs(host.Top)+"/"); inside {
-		h.reached = append(h.reached, hooks)
-		follow(hooks, depth)
-	}
 	dirs := map[string]bool{host.Top: true}
 	for _, c := range s.All {
 		for dir := host.Parent(c.Path); !dirs[dir] && !h.ignores(dir, true); dir = host.Parent(dir) {
 			dirs[dir] = true
+		}
+	}
+	// The ignorer has now met the nested repositories above the changes.
+	for _, abs := range h.obeyed {
+		if path, inside := strings.CutPrefix(abs, v.Host.Abs(host.Top)+"/"); inside {
+			h.reached = append(h.reached, path)
+			follow(path, depth)
 		}
 	}
 	for dir := range dirs {
@@ -227,9 +236,6 @@ func WalkReal(v *view.View, dir string, visit func(path string, kind uint32) err
 
 // blocked asks the policy again, which may have grown stricter since the change was made.
 func blocked(v *view.View, c *Change) string {
-	if (c.Kind == Deleted || c.Kind == Renamed) && c.Source == ".git" || c.Kind == Deleted && strings.HasPrefix(c.Source, ".git/") && v.Tables.ByOrigin(".git") == nil {
-		return "the workspace's own repository is never moved or deleted"
-	}
 	if c.Kind == Deleted {
 		return denied(v, c.Source, c.IsDir(), policy.Delete)
 	}

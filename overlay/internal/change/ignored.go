@@ -18,8 +18,10 @@ const ignoreFileMax = 4 << 20
 type Ignorer struct {
 	view     *view.View
 	indexes  *git.Indexes
-	settings git.Settings
-	dirs     map[string]*ignoreDir
+	excludes string
+	// obeyed gathers that of git.Settings, for each repository met so far.
+	obeyed []string
+	dirs   map[string]*ignoreDir
 }
 
 type ignoreDir struct {
@@ -60,7 +62,8 @@ func NewIgnorer(v *view.View, indexes *git.Indexes) *Ignorer {
 	repo, found := git.Find(workspace)
 	top := &ignoreDir{repo: &ignoreRepo{top: host.Top}}
 	if found {
-		g.settings = repo.Settings()
+		settings := repo.Settings()
+		g.excludes, g.obeyed = settings.Excludes, settings.Obeyed
 		top = g.repoRules(host.Top, repo)
 	}
 	if above := repo.Rel(workspace); found && above != "" {
@@ -92,7 +95,7 @@ func (g *Ignorer) repoRules(path string, owners git.Repo) *ignoreDir {
 		index, _ := git.ReadIndex(read)
 		return index
 	}
-	global, _ := git.ReadReal(g.settings.Excludes)
+	global, _ := git.ReadReal(g.excludes)
 	local, err := read("info/exclude")
 	if owners.Dir != "" {
 		if dir.repo.owners = g.indexes.Of(owners); err != nil {
@@ -132,6 +135,8 @@ func (g *Ignorer) dir(path string) *ignoreDir {
 			owners, _ := git.Find(g.view.Host.Abs(path))
 			if owners.Work != g.view.Host.Abs(path) {
 				owners = git.Repo{}
+			} else {
+				g.obeyed = append(g.obeyed, owners.Settings().Obeyed...)
 			}
 			dir = g.repoRules(path, owners)
 		}

@@ -40,18 +40,6 @@ func (f *folder) bookkeeping(name string) bool {
 	return f.home != "" && host.Within(f.home, f.gitDir) && git.Bookkeeping(GitName(f.gitDir, f.slot(name)))
 }
 
-// GitName returns the name within a git directory of a path below it. If the
-// whole root is one, that of a linked worktree, each worktree's own files count as the directory's.
-func GitName(gitDir, path string) string {
-	if gitDir != host.Top {
-		return path[len(gitDir)+1:]
-	}
-	if parts := strings.SplitN(path, "/", 3); len(parts) == 3 && parts[0] == "worktrees" {
-		return parts[2]
-	}
-	return path
-}
-
 type scanner struct {
 	*Set
 	ctx     context.Context
@@ -100,6 +88,8 @@ func Scan(ctx context.Context, v *view.View, indexes *git.Indexes) (*Set, error)
 		}
 	}
 	s.connect()
+	s.guardRepos()
+	s.foldNewRepos()
 	held.judge(s.Set)
 	return s.Set, nil
 }
@@ -185,16 +175,6 @@ func (s *scanner) enter(parent *folder, c *Change) error {
 	return s.walk(dir)
 }
 
-// IsGitDir reports whether a workspace directory is a repository's: a .git, a submodule's within one, or the whole root.
-func IsGitDir(v *view.View, path string, inGit bool) bool {
-	if _, name := host.Split(path); name != ".git" && !inGit && path != host.Top {
-		return false
-	}
-	head, _ := v.Host.Stat(host.Join(path, "HEAD"))
-	objects, _ := v.Host.Stat(host.Join(path, "objects"))
-	return head.Exists() && objects.IsDir()
-}
-
 func (s *scanner) noteMode(dir *folder, parent uint64, name string) {
 	if place := dir.place; place.Inode.Owns(state.OwnMode) && place.Inode.Mode != place.Host.Mode {
 		s.add(&Change{Kind: Modified, Path: place.Path, Source: place.Origin, Dir: parent, Name: name, Place: place, Parent: dir.change})
@@ -206,7 +186,7 @@ func (s *scanner) findRenames(held *holder) {
 	slices.SortFunc(s.added, func(a, b *Change) int { return strings.Compare(a.Path, b.Path) })
 	for _, c := range s.added {
 		origin := c.Place.Origin
-		if base := s.claimed(origin); base == nil || base.Type() != c.Place.Type() || s.bySource[origin] != nil || s.spoken[origin] {
+		if base := s.claimed(origin); base == nil || base.Type() != c.Place.Type() || s.bySource[origin] != nil || s.spoken[origin] || s.gitKeeps(origin) {
 			continue
 		}
 		// A file that is moved among the ignored ones is, to git, deleted.

@@ -78,7 +78,9 @@ func (d *Desk) Discard(ctx context.Context, options DiscardOptions) (*Result, er
 				}
 			}
 			for _, repo := range repos {
-				e.dropGit(&repo.Place)
+				if err := e.dropGit(&repo.Place); err != nil {
+					return err
+				}
 			}
 			if err := e.drop(dropped); err != nil {
 				return err

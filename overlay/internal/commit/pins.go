@@ -239,21 +239,21 @@ func (d *Desk) notePin(c tree.Caller, dir *view.Place, trees []string) error {
 }
 
 // dropGit lets a git directory follow the owner's again. The agent's hooks and
-// config stay; so do the locks of a git that is running, and the objects that it may be about to name.
-func (e *editor) dropGit(dir *view.Place) {
+// config stay; so do the locks of a git that is running, and the objects that it, or another worktree, may name.
+func (e *editor) dropGit(dir *view.Place) error {
 	if e.Tables.Inode(dir.Inode.ID) == nil {
-		return
+		return nil
 	}
-	running := false
+	inUse := false
 	for name := range e.Tables.Entries(dir.Inode.ID) {
-		running = running || strings.HasSuffix(name, ".lock")
+		inUse = inUse || strings.HasSuffix(name, ".lock") || name == "worktrees" && dir.Path != host.Top
 	}
 	var sweep func(inode *state.Inode)
 	sweep = func(inode *state.Inode) {
 		for name, entry := range e.Tables.Entries(inode.ID) {
 			child, own := e.Tables.Inode(entry.Inode), change.GitName(dir.Origin, host.Join(inode.Origin, name))
 			switch {
-			case strings.HasSuffix(name, ".lock") || running && own == "objects":
+			case strings.HasSuffix(name, ".lock") || inUse && own == "objects":
 			case git.Bookkeeping(own):
 				e.Unbind(inode.ID, name)
 			case child.IsDir() && !child.Owns(state.OwnContent) && child.Origin == host.Join(inode.Origin, name):
@@ -263,10 +263,21 @@ func (e *editor) dropGit(dir *view.Place) {
 	}
 	sweep(e.Tables.Inode(dir.Inode.ID))
 	for path := range e.Tables.Bases() {
-		if path != dir.Origin && host.Within(path, dir.Origin) && git.Bookkeeping(change.GitName(dir.Origin, path)) &&
-			(!running || e.Tables.ByOrigin(path) == nil) {
-			e.DropBase(path)
+		if path == dir.Origin || !host.Within(path, dir.Origin) || !git.Bookkeeping(change.GitName(dir.Origin, path)) {
+			continue
 		}
+		// What still has this origin is in use, or has a name elsewhere: a local clone links the objects.
+		switch inode := e.Tables.ByOrigin(path); {
+		case inode == nil:
+		case inode.IsDir() || inUse && host.Within(path, host.Join(dir.Origin, "objects")):
+			continue
+		default:
+			if err := e.sever(inode.ID); err != nil {
+				return err
+			}
+		}
+		e.DropBase(path)
 	}
 	e.PutNote(pinName(dir), "")
+	return nil
 }

@@ -25,7 +25,9 @@ func (r *rebase) before(e *editor) error {
 		}
 	}
 	for _, repo := range r.repos {
-		e.dropGit(&repo.Place)
+		if err := e.dropGit(&repo.Place); err != nil {
+			return err
+		}
 	}
 	return e.severRest(r.chosen)
 }

@@ -43,7 +43,9 @@ func (d *Desk) Sync(ctx context.Context) (*Result, error) {
 				}
 			}
 			for _, repo := range idle {
-				e.dropGit(&repo.Place)
+				if err := e.dropGit(&repo.Place); err != nil {
+					return err
+				}
 			}
 			if err := e.drop(append(set.ToDrop(s.losers).Of(set), s.void...)); err != nil {
 				return err

@@ -104,26 +104,31 @@ const stash = "refs/stash"
 
 // Settings are the parts of the owner's configuration that decide what is held back.
 type Settings struct {
-	// Hooks and Excludes are absolute paths.
-	Hooks, Excludes string
+	// Excludes is the absolute path of the owner's own ignore file.
+	Excludes string
+	// Obeyed are those of the folder of hooks, and of the files that the configuration includes.
+	Obeyed []string
 }
 
 // Settings asks git for them, and falls back on its defaults.
 func (r Repo) Settings() Settings {
 	config, err := os.UserConfigDir()
-	settings := Settings{Hooks: r.Common + "/hooks"}
+	settings := Settings{Obeyed: []string{r.Common + "/hooks"}}
 	if err == nil {
 		settings.Excludes = filepath.Join(config, "git", "ignore")
 	}
 	// Not through run, whose own hooksPath would be the answer.
-	cmd := exec.Command("git", "config", "-z", "--type=path", "--get-regexp", `^core\.(hookspath|excludesfile)$`)
+	cmd := exec.Command("git", "config", "-z", "--type=path", "--get-regexp", `^core\.(hookspath|excludesfile)$|^include(if\..*)?\.path$`)
 	cmd.Dir, cmd.Env = "/", r.Git().environment()
 	out, _ := cmd.Output()
 	for _, setting := range fields(string(out), "\x00") {
-		if name, value, _ := strings.Cut(setting, "\n"); name == "core.hookspath" {
-			settings.Hooks = relativeTo(r.Work, value)
-		} else {
+		switch name, value, _ := strings.Cut(setting, "\n"); name {
+		case "core.hookspath":
+			settings.Obeyed[0] = relativeTo(r.Work, value)
+		case "core.excludesfile":
 			settings.Excludes = relativeTo(r.Work, value)
+		default:
+			settings.Obeyed = append(settings.Obeyed, relativeTo(r.Common, value))
 		}
 	}
 	return settings

@@ -1,0 +1,80 @@
+package change
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+// Why a change to a git directory never lands.
+const (
+	ownRepo   = "the workspace's own repository is never moved or deleted"
+	gitsOwn   = "git's own folders are never moved out of a repository"
+	bothRepos = "the owner has made a repository here too, and the two are never mixed"
+)
+
+// GitName returns the name within a git directory of a path below it. If the
+// whole root is one, that of a linked worktree, each worktree's own files count as the directory's.
+func GitName(gitDir, path string) string {
+	if gitDir != host.Top {
+		return path[len(gitDir)+1:]
+	}
+	if parts := strings.SplitN(path, "/", 3); len(parts) == 3 && parts[0] == "worktrees" {
+		return parts[2]
+	}
+	return path
+}
+
+// IsGitDir reports whether a workspace directory is a repository's: a .git, a submodule's within one, or the whole root.
+func IsGitDir(v *view.View, path string, inGit bool) bool {
+	if _, name := host.Split(path); name != ".git" && !inGit && path != host.Top {
+		return false
+	}
+	head, _ := v.Host.Stat(host.Join(path, "HEAD"))
+	objects, _ := v.Host.Stat(host.Join(path, "objects"))
+	return head.Exists() && objects.IsDir()
+}
+
+// inGitDir reports whether a path is a .git, or lies in one.
+func inGitDir(path string) bool { return strings.Contains("/"+path+"/", "/.git/") }
+
+// gitKeeps reports whether a workspace path is git's own business, in a repository that the view still has.
+// The scan lists no change there, so a claim on such a path does not mean that the file is gone.
+func (s *scanner) gitKeeps(path string) bool {
+	return slices.ContainsFunc(s.Repos, func(repo *Repo) bool {
+		dir := repo.Place.Origin
+		return path != dir && host.Within(path, dir) && git.Bookkeeping(GitName(dir, path))
+	})
+}
+
+// guardRepos blocks the changes that would break a repository of the owner's.
+func (s *scanner) guardRepos() {
+	for _, c := range s.All {
+		removes := c.Kind == Deleted || c.Kind == Renamed
+		switch {
+		case removes && host.Within(c.Source, ".git") && (c.Source == ".git" || s.View.Tables.ByOrigin(".git") == nil):
+			c.Blocked = ownRepo
+		case removes && s.gitKeeps(c.Source):
+			c.Blocked = gitsOwn
+		case c.Parent != nil && c.Parent.Blocked == bothRepos,
+			c.IsDir() && c.Twin.IsDir() && IsGitDir(s.View, c.Slot, inGitDir(c.Slot)):
+			c.Blocked, c.Conflict = bothRepos, ""
+		}
+	}
+}
+
+// foldNewRepos makes the objects of a repository that the agent made go without saying, and land with its refs.
+func (s *scanner) foldNewRepos() {
+	tops := map[*Change]*Change{}
+	for _, c := range s.All {
+		if c.Kind == Added && c.IsDir() && c.Name == ".git" {
+			tops[c] = c
+		} else if top := tops[c.Parent]; top != nil && c.Kind == Added && git.Inert(GitName(top.Path, c.Path)) {
+			tops[c], c.folded = top, host.Within(c.Path, top.Path+"/objects")
+			tie(c, top)
+		}
+	}
+}
