@@ -2,6 +2,7 @@ package tools_test
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -125,6 +126,29 @@ func TestOddImages(t *testing.T) {
 	b.want("observe_images", `{"image_paths": ["pdf"]}`, `"code": "invalid", "hint": "~read_pdf"`)
 	b.want("observe_images", `{"image_paths": ["../beside/a.png"]}`, `"code": "outside"`)
 	b.want("observe_images", `{"image_paths": []}`, `"code": "invalid"`)
+}
+
+func TestColoursAreTrue(t *testing.T) {
+	// Each has 8 by 8 pixels. The animation's first frame is black but for a clear last pixel, and its second white.
+	for name, c := range map[string]struct {
+		file        string
+		first, last uint32
+	}{
+		"lossy WebP":              {"UklGRiQAAABXRUJQVlA4IBgAAAAwAQCdASoIAAgAAUAmJaQAA3AA/vz0AAA=", 255, 255},
+		"lossy WebP with alpha":   {"UklGRlIAAABXRUJQVlA4WAoAAAAQAAAABwAABwAAQUxQSBQAAAABDzD/ERFCQdoGjPRK3xUR0f/QA1ZQOCAYAAAAMAEAnQEqCAAIAAFAJiWkAANwAP79NmgA", 0, 255},
+		"animated WebP":           {"UklGRqoAAABXRUJQVlA4WAoAAAASAAAABwAABwAAQU5JTQYAAAAAAAAAAABBTk1GRgAAAAAAAAAAAAcAAAcAAAAAAAJBTFBIDQAAAAEPMP8REeJ//xH9jz8AVlA4IBgAAAAwAQCdASoIAAgAAUAmJaQAA3AA/v02aABBTk1GMAAAAAAAAAAAAAcAAAcAAAAAAABWUDggGAAAADQBAJ0BKggACAAAACYlpAADcAD+/PQAAA==", 0, 255},
+		"fax where zero is black": {"SUkqABAAAAAmov/+ACACAAkAAAEDAAEAAAAIAAAAAQEDAAEAAAAIAAAAAgEDAAEAAAABAAAAAwEDAAEAAAAEAAAABgEDAAEAAAABAAAAEQEEAAEAAAAIAAAAFgEDAAEAAAAIAAAAFwEEAAEAAAAHAAAAHAEDAAEAAAABAAAAAAAAAA==", 255, 255},
+	} {
+		data, err := base64.StdEncoding.DecodeString(c.file)
+		b := inMemory(t, files{"f": string(data)})
+		b.must(err)
+		m := b.images("observe_images", `{"image_paths": "f"}`, `"images": [{"width": 8, "height": 8}]`)[0]
+		_, first, _, _ := m.At(0, 0).RGBA()
+		_, last, _, _ := m.At(7, 7).RGBA()
+		if first>>10 != c.first>>2 || last>>10 != c.last>>2 {
+			t.Errorf("%s has the shades %d and %d, want %d and %d", name, first>>8, last>>8, c.first, c.last)
+		}
+	}
 }
 
 func TestRequestsAreSplitBySize(t *testing.T) {

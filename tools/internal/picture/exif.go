@@ -12,9 +12,16 @@ const (
 
 // orientation returns the EXIF orientation of an image file, from 1 (upright) to 8.
 func orientation(data []byte, format string) int {
-	exif := bytes.TrimPrefix(findEXIF(data, format), []byte(exifPrefix))
+	if n := shortField(bytes.TrimPrefix(findEXIF(data, format), []byte(exifPrefix)), orientationTag); n >= 1 && n <= 8 {
+		return n
+	}
+	return 1
+}
+
+// shortField returns a 16-bit field of the first directory of a TIFF structure, which EXIF is too, or -1.
+func shortField(exif []byte, tag uint16) int {
 	if len(exif) < 8 {
-		return 1
+		return -1
 	}
 	var order binary.ByteOrder = binary.BigEndian
 	if exif[0] == 'I' {
@@ -22,15 +29,15 @@ func orientation(data []byte, format string) int {
 	}
 	directory := after(exif, uint64(order.Uint32(exif[4:])))
 	if len(directory) < 2 {
-		return 1
+		return -1
 	}
 	const entrySize = 12 // tag, type, count, value
 	for n, entry := order.Uint16(directory), directory[2:]; n > 0 && len(entry) >= entrySize; n, entry = n-1, entry[entrySize:] {
-		if value := order.Uint16(entry[8:]); order.Uint16(entry) == orientationTag && value >= 1 && value <= 8 {
-			return int(value)
+		if order.Uint16(entry) == tag {
+			return int(order.Uint16(entry[8:]))
 		}
 	}
-	return 1
+	return -1
 }
 
 // findEXIF returns data from where its EXIF block starts, or nil.
@@ -52,11 +59,7 @@ func findEXIF(data []byte, format string) []byte {
 			}
 		}
 	case "webp":
-		for rest := after(data, 12); len(rest) >= 8; rest = after(rest, 8+(uint64(binary.LittleEndian.Uint32(rest[4:]))+1)&^1) {
-			if string(rest[:4]) == "EXIF" {
-				return rest[8:]
-			}
-		}
+		return webpChunk(data, "EXIF")
 	}
 	return nil
 }

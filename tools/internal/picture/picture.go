@@ -6,16 +6,12 @@ import (
 	"context"
 	"image"
 	"image/color"
-	_ "image/gif" // registers its decoder
 	"image/jpeg"
 	"image/png"
 	"math"
 
-	_ "golang.org/x/image/bmp" // likewise
 	"golang.org/x/image/draw"
 	"golang.org/x/image/math/f64"
-	_ "golang.org/x/image/tiff" // likewise
-	_ "golang.org/x/image/webp" // likewise
 
 	"github.com/agentfs-go/agentfs/tools/internal/fault"
 )
@@ -53,6 +49,7 @@ type Options struct {
 
 // Prepare converts an image file. Of an animation or a TIFF of several pages it takes the first.
 func Prepare(ctx context.Context, data []byte, o Options) (Image, error) {
+	data = still(data)
 	header, format, err := image.DecodeConfig(bytes.NewReader(data))
 	if err != nil {
 		return Image{}, unreadable(data, err)
@@ -70,7 +67,7 @@ func Prepare(ctx context.Context, data []byte, o Options) (Image, error) {
 	case <-ctx.Done():
 		return Image{}, ctx.Err()
 	}
-	decoded, _, err := image.Decode(bytes.NewReader(data))
+	decoded, err := decode(data)
 	if err != nil {
 		return Image{}, unreadable(data, err)
 	}
@@ -90,7 +87,7 @@ func Prepare(ctx context.Context, data []byte, o Options) (Image, error) {
 }
 
 func unreadable(data []byte, err error) error {
-	hint := "PNG, JPEG, GIF, BMP, TIFF and WebP without animation are read: convert it to one of those"
+	hint := "PNG, JPEG, GIF, WebP, BMP and most kinds of TIFF are read: convert it to PNG"
 	if bytes.HasPrefix(data, []byte("%PDF-")) {
 		hint = "it is a PDF: use read_pdf or observe_pdf_screenshots"
 	}
