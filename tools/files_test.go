@@ -117,6 +117,8 @@ func TestManagePath(t *testing.T) {
 		return step{operation + " " + path + more, start, fmt.Sprintf(`{"operation": %q, "path": %q %s}`, operation, path, more), result, changes}
 	}
 	run(t, "manage_path", []step{
+		{"move a file to a folder's name", files{"f": "1"}, `{"operation": "move", "path": "f", "new_path": "d/"}`, `"code": "is_a_directory"`, nil},
+		{"delete a file by a folder's name", files{"f": "1"}, `{"operation": "delete", "path": "f/", "recursive": true}`, `"code": "not_a_directory"`, nil},
 		op("create_dir", "n/m", "", `"created": true`, files{"n/m/": ""}),
 		op("create_dir", "d", "", `"created": false`, nil),
 		op("create_dir", "a", "", `"code": "exists"`, nil),

@@ -13,10 +13,10 @@ import (
 	"github.com/agentfs-go/agentfs/tools/internal/view"
 )
 
-// History is what a workspace's Fs adds to get the tools changes, checkpoint and restore.
+// versioned is what the daemon's Fs adds to get the tools changes, checkpoint and restore.
 // An error that wraps fs.ErrNotExist is reported as "not_found", fs.ErrExist as
 // "exists", fs.ErrInvalid as "invalid" and fs.ErrPermission as "denied".
-type History interface {
+type versioned interface {
 	// Changes visits each difference from the real folder, in order of path.
 	// The kind is "added", "modified", "deleted" or "renamed"; from is set for the last.
 	Changes(ctx context.Context, visit func(path, from, kind string, ignored bool)) error
@@ -31,7 +31,7 @@ type History interface {
 	Restore(ctx context.Context, labelOrID string) (saved int, err error)
 }
 
-func (c *call) history() History { return c.view.Roots[0].Fs.(History) }
+func (c *call) history() versioned { return c.view.Roots[0].Fs.(versioned) }
 
 func changesTool() declaration {
 	return declare("changes", "Show your changes", readOnly|needsHistory, changes,

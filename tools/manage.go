@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"strings"
 	"syscall"
 
 	"github.com/agentfs-go/agentfs/tools/internal/fault"
@@ -101,6 +102,9 @@ func (a manageArgs) delete(e *view.Edit, p view.Place) ([]string, error) {
 	if p.Info == nil {
 		return nil, nil
 	}
+	if strings.HasSuffix(a.Path, "/") && !p.IsDir() && !p.IsLink() {
+		return nil, p.NeedDir()
+	}
 	if !a.Recursive {
 		if err := needEmpty(p, "set recursive to delete it with all that it holds"); err != nil {
 			return nil, err
@@ -188,6 +192,8 @@ func (a manageArgs) checkEnds(from, to view.Place) error {
 		return fault.Invalid.New("%q is the root, which is never moved", a.Path).Hintf("name something inside it")
 	case to.Within(from) && (from.IsDir() || to.Info != nil) || sameFile(from, to):
 		return fault.Invalid.New("cannot %s %q onto or into itself", a.Operation, from).Hintf("give another new_path")
+	case to.Info == nil && !from.IsDir() && strings.HasSuffix(a.NewPath, "/"):
+		return fault.IsADirectory.New("%q names a folder", a.NewPath).Hintf("new_path is the whole new path, not the folder to put it in")
 	case to.Info == nil:
 		if err := to.NeedRoom(); err != nil {
 			return err

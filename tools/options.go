@@ -50,7 +50,7 @@ type Model struct {
 
 // Limits bounds what one call may ask for. A zero field takes its default.
 type Limits struct {
-	RequestBytes   int64         // the JSON arguments: 16 MiB
+	RequestBytes   int64         // the JSON arguments: 16 MiB, or twice WriteBytes or PatchBytes if that is more
 	WriteBytes     int64         // the content of write_file: 1 MiB
 	EditBytes      int64         // a file that update_file or apply_patch changes: 16 MiB
 	PatchBytes     int64         // a patch: 8 MiB
@@ -61,8 +61,8 @@ type Limits struct {
 	ObserveTimeout time.Duration // a call that reads a PDF or asks a model: 10 minutes
 }
 
-// WithDefaults returns l with each zero field set to its default.
-func (l Limits) WithDefaults() Limits {
+// withDefaults returns l with each zero field set to its default.
+func (l Limits) withDefaults() Limits {
 	return Limits{
 		RequestBytes:   cmp.Or(l.RequestBytes, max(16<<20, 2*l.WriteBytes, 2*l.PatchBytes)),
 		WriteBytes:     cmp.Or(l.WriteBytes, 1<<20),

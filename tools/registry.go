@@ -26,7 +26,7 @@ const (
 	idempotent
 	callsModel
 	slow         // bounded by Limits.ObserveTimeout
-	needsHistory // offered only over a History
+	needsHistory // offered only over a versioned Fs
 )
 
 type declaration struct {

@@ -6,7 +6,7 @@
 //
 // The tools hand the Fs relative, slash-separated names, and "." for its top.
 // They follow symbolic links themselves if it is an afero.Lstater and an
-// afero.LinkReader. They also look for [History], and for these methods:
+// afero.LinkReader. They also look for these methods:
 //
 //	// Transact runs an edit, all or nothing, while other writers wait.
 //	Transact(func(afero.Fs) error) error
@@ -18,6 +18,8 @@
 // Without Transact, edits within one process still exclude each other and a
 // failed one is undone. Other processes do not wait, and a crash can leave a
 // patch of several files half applied.
+//
+// The tools changes, checkpoint and restore are offered by the agentfs daemon only.
 //
 // # PDFs
 //
@@ -53,7 +55,7 @@ func New(workspace afero.Fs, options Options) *Set {
 	for _, root := range options.Roots {
 		v.Roots = append(v.Roots, &view.Root{Slug: root.Slug, Paths: root.Paths, Fs: root.Fs})
 	}
-	options.Limits = options.Limits.WithDefaults()
+	options.Limits = options.Limits.withDefaults()
 	return &Set{view: v, options: options}
 }
 
@@ -98,8 +100,8 @@ func (s *Set) offers(d declaration) error {
 	if slices.Contains(s.options.Disable, d.name) {
 		return fault.Unavailable.New("the owner has disabled %s", d.name)
 	}
-	if _, ok := s.view.Roots[0].Fs.(History); d.traits&needsHistory != 0 && !ok {
-		return fault.Unavailable.New("%s needs an overlay, and these tools work on plain files", d.name)
+	if _, ok := s.view.Roots[0].Fs.(versioned); d.traits&needsHistory != 0 && !ok {
+		return fault.Unavailable.New("%s is offered by the agentfs daemon only", d.name)
 	}
 	return nil
 }

@@ -24,7 +24,8 @@ func grepCommand(a *app) *cobra.Command {
 		Short: "Search the files of the overlay",
 		Long: `Print the lines that match a regular expression (RE2), in either case, in PATH or the
 current folder. It searches dotfiles, and leaves out .git, binary files and what git
-ignores. The exit status is 1 if nothing matches. This is the grep tool.`,
+ignores. The exit status is 1 if nothing matches. This is the grep tool.
+Lines are always numbered: as in every command, -n names the overlay and -C the workspace.`,
 		Example: `  agentfs grep 'func \w+Handler' internal
   agentfs grep -F -g '*.md' -- --dry-run`,
 		Args: cobra.RangeArgs(1, 2),

@@ -2,10 +2,12 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,8 +20,32 @@ func init() { register("observe", groupTools, observeCommand) }
 
 type observeFlags struct {
 	question, password, output string
-	pages                      []int
+	pages                      pageList
 	dpi, maxChars              int
+}
+
+// pageList is a flag of numbers and ranges, which is how the tools' hints name pages.
+type pageList []int
+
+func (p *pageList) Type() string   { return "LIST" }
+func (p *pageList) String() string { return strings.Trim(fmt.Sprint([]int(*p)), "[]") }
+
+func (p *pageList) Set(list string) error {
+	for part := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(strings.TrimSpace(part), "-")
+		if !isRange {
+			to = from
+		}
+		first, err := strconv.ParseUint(from, 10, 16)
+		last, failed := strconv.ParseUint(to, 10, 16)
+		if err != nil || failed != nil || first == 0 || last < first {
+			return errors.New("write pages from 1, as in 1,3-5")
+		}
+		for page := first; page <= last; page++ {
+			*p = append(*p, int(page))
+		}
+	}
+	return nil
 }
 
 func observeCommand(a *app) *cobra.Command {
@@ -30,7 +56,7 @@ func observeCommand(a *app) *cobra.Command {
 		Long: `Print the text of PDFs, or ask the model in the owner's config about images, or with -q
 about the pages of PDFs. A name that ends in .pdf is taken for a PDF. With no model
 configured nothing is sent anywhere: the images are listed, and --output saves them.`,
-		Example: `  agentfs observe report.pdf --pages 1,2
+		Example: `  agentfs observe report.pdf --pages 1,3-5
   agentfs observe before.png after.png -q 'What changed?'
   agentfs observe report.pdf --output /tmp/pages`,
 		Args: cobra.MinimumNArgs(1),
@@ -50,7 +76,7 @@ configured nothing is sent anywhere: the images are listed, and --output saves t
 				if err != nil || !isPDF(name) {
 					continue
 				}
-				tool, arguments := "read_pdf", tooltext.Arguments{"pdf_path": name, "page_numbers": f.pages, "password": f.password}
+				tool, arguments := "read_pdf", tooltext.Arguments{"pdf_path": name, "page_numbers": []int(f.pages), "password": f.password}
 				if f.question == "" && f.output == "" {
 					arguments["max_chars"] = unlessZero(f.maxChars)
 				} else {
@@ -63,7 +89,7 @@ configured nothing is sent anywhere: the images are listed, and --output saves t
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&f.question, "question", "q", "", "what to ask the model")
-	flags.IntSliceVar(&f.pages, "pages", nil, "only these pages of a PDF, such as 1,3")
+	flags.Var(&f.pages, "pages", "only these pages of a PDF, such as 1,3-5")
 	flags.StringVar(&f.password, "password", "", "the PDF's password")
 	flags.IntVar(&f.dpi, "dpi", 0, "render pages at `N` dots an inch (default 300)")
 	flags.IntVar(&f.maxChars, "max-chars", 0, "print at most `N` characters of a PDF's text (default 50000)")
@@ -99,7 +125,9 @@ func saveImages(dir string, images []tooltext.Image) error {
 			return err
 		}
 		file, err := os.OpenFile(filepath.Join(dir, name+"."+filepath.Base(image.MIMEType)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if err != nil {
+		if errors.Is(err, os.ErrExist) {
+			return usage(err.Error(), "no file is replaced: give --output another folder")
+		} else if err != nil {
 			return err
 		}
 		_, err = file.Write(image.Data)

@@ -12,7 +12,6 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/overlay"
-	"github.com/agentfs-go/agentfs/tools"
 )
 
 // files is all that the engine's afero face offers. A wrapper must embed this, or the tools
@@ -34,8 +33,6 @@ type agentView struct {
 	d *Daemon
 	c *call
 }
-
-var _ tools.History = agentView{}
 
 func (v agentView) Changes(ctx context.Context, visit func(path, from, kind string, ignored bool)) error {
 	for _, r := range v.d.allRoots() {

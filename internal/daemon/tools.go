@@ -22,19 +22,19 @@ func init() {
 	route(forBoth, "POST /v1/tools/", (*Daemon).callTool)
 }
 
+// maxToolBytes bounds a tool call's body, unless the owner sets another limit.
+const maxToolBytes = 16 << 20
+
 func (d *Daemon) toolLimits() tools.Limits {
 	limits := d.config().Limits
 	seconds := func(n int) time.Duration { return time.Duration(min(n, math.MaxInt32)) * time.Second }
-	converted := tools.Limits{
-		RequestBytes: int64(limits.RequestSize), WriteBytes: int64(limits.WriteSize), EditBytes: int64(limits.EditSize),
+	// A raised write_size or patch_size would be of no use if the request could not carry it.
+	request := cmp.Or(limits.RequestSize, max(maxToolBytes, 2*limits.WriteSize, 2*limits.PatchSize))
+	return tools.Limits{
+		RequestBytes: int64(request), WriteBytes: int64(limits.WriteSize), EditBytes: int64(limits.EditSize),
 		PatchBytes: int64(limits.PatchSize), PatternBytes: int64(limits.PatternSize), SearchBytes: int64(limits.SearchSize),
 		DocumentBytes: int64(limits.DocumentSize), Timeout: seconds(limits.CallSeconds), ObserveTimeout: seconds(limits.ObserveSeconds),
-	}.WithDefaults()
-	if limits.RequestSize == 0 {
-		// A raised write_size or patch_size would be of no use if the request could not carry it.
-		converted.RequestBytes = max(converted.RequestBytes, 2*converted.WriteBytes, 2*converted.PatchBytes)
 	}
-	return converted
 }
 
 func (d *Daemon) toolset(c *call) *tools.Set {

@@ -24,6 +24,7 @@ type Result struct {
 	Lossy      bool
 	SHA256     string
 	Images     []Image
+	Metadata   map[string]any
 
 	Diff         string
 	DryRun       bool `json:"dry_run"`
@@ -41,6 +42,7 @@ type Result struct {
 	TotalSkipped int `json:"total_skipped"`
 
 	Changes     []struct{ Path, Kind, From string }
+	Ignored     int
 	Checkpoints []struct {
 		ID    int
 		Label string

@@ -3,6 +3,8 @@ package tooltext
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/display"
@@ -72,7 +74,9 @@ func (r *Result) body(out *lines, tool string) {
 	case "grep":
 		out.add(r.Grep(display.Escape))
 		out.add(r.SkippedFiles())
-	case "read_pdf", "observe_images", "observe_pdf_screenshots":
+	case "read_pdf":
+		r.pdf(out)
+	case "observe_images", "observe_pdf_screenshots":
 		out.add(r.Content)
 		for _, image := range r.Images {
 			out.add(image.String())
@@ -109,6 +113,16 @@ func (r *Result) read(out *lines) {
 	if r.Lossy {
 		out.add("[bytes that are not UTF-8 are shown as U+FFFD]")
 	}
+	out.add(r.Content)
+}
+
+// pdf puts the metadata first, as a reader of text has no other way to it.
+func (r *Result) pdf(out *lines) {
+	var fields []string
+	for _, name := range slices.Sorted(maps.Keys(r.Metadata)) {
+		fields = append(fields, name+": "+display.Escape(fmt.Sprint(r.Metadata[name])))
+	}
+	out.addf("[%s]", strings.Join(fields, "; "))
 	out.add(r.Content)
 }
 
@@ -163,7 +177,9 @@ func (r *Result) changes(out *lines) {
 	for _, change := range r.Changes {
 		out.add(change.Kind + " " + moved(change.From, change.Path))
 	}
-	if len(r.Changes) == 0 {
+	if r.Ignored > 0 {
+		out.addf("not listed: %s that git ignores", display.Count(r.Ignored, "change"))
+	} else if len(r.Changes) == 0 {
 		out.add("no changes")
 	}
 	for _, checkpoint := range r.Checkpoints {
