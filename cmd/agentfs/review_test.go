@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/agentfs-go/agentfs/internal/e2e"
@@ -148,5 +149,33 @@ func TestReviewLandsARenamedFolderWithoutTheEditsInIt(t *testing.T) {
 	term.Await("exit 0")
 	if got := b.Sh(b.Workspace, "ls; cat new/* ../mnt/new/*"); got != "new\n1\n2\n1\nrejected\n2" {
 		t.Errorf("the workspace and then the view hold %q", got)
+	}
+}
+
+func TestReviewOfManyChangesHasTheNextDiffsReady(t *testing.T) {
+	t.Parallel()
+	b := e2e.New(t, map[string]string{"c": numberedLines(40)})
+	b.Sh(b.Mount(), `echo first > a; ln -s target b; sed -i '2s/file/story/; 39s/file/song/' c; mkdir d; touch d/{1..600}`)
+	term := b.Terminal(100, 24, "agentfs review")
+	term.Await("603 undecided", "+first")
+	term.Press("j")
+	term.Await("A symbolic link", "+target")
+
+	// A daemon that is stopped answers nothing, so this diff must have come ahead.
+	pid := b.Status().PID
+	if err := syscall.Kill(pid, syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	resume := func() { _ = syscall.Kill(pid, syscall.SIGCONT) }
+	defer resume()
+	term.Press("j")
+	term.Await("+line 2 of the story")
+	resume()
+	term.Press("Tab", "r", "a", "c")
+	term.Await("M c (1 of 2 hunks)", "y go ahead")
+	term.Press("y")
+	term.Await("exit 0")
+	if got := b.Sh(b.Workspace, "ls; grep -v file c"); got != "c\nline 39 of the song" {
+		t.Errorf("the workspace holds %s", got)
 	}
 }

@@ -38,10 +38,11 @@ type entry struct {
 	whole verdict
 	hunks []verdict // once the diff has come; they outrank whole
 
-	asked bool // for the diff
-	patch *patch
-	stale bool // the file is no longer the change that the status named
-	err   error
+	asked      bool // for the diff
+	askedAhead bool // for it along with others, which may not bring it
+	patch      *patch
+	stale      bool // the file is no longer the change that the status named
+	err        error
 }
 
 // entriesOf lists the agent's work in git, then the files, then what is ignored.
@@ -109,6 +110,12 @@ func (e *entry) decide(v verdict) {
 	for i := range e.hunks {
 		e.hunks[i] = v
 	}
+}
+
+// take gives the entry its diff, whose hunks get the verdict that the whole has.
+func (e *entry) take(p *patch) {
+	e.asked, e.patch, e.hunks = true, p, make([]verdict, p.hunkCount())
+	e.decide(e.whole)
 }
 
 // isTextEdit reports whether the change has been seen to be hunks and nothing else. Such a file

@@ -12,25 +12,25 @@ import (
 
 const help = `Moving
   j k, arrows      next or previous file; in the diff, scroll
-  space b          a page down or up        g G   first, last
+  space b          a page down or up
+  g G              first, last
   tab, enter       between the files and the diff
   n p              next or previous hunk
-  /                in the files, filter by path; in the diff, find (enter finds the next)
+  /                filter the files by path; in the diff, find the next match
 
 Deciding: on the file, or in the diff on the marked hunk
   a                accept: it lands in the workspace
   r                reject: it stays in the overlay
   d                discard: it is dropped, after a checkpoint
   u                undecided again: it stays in the overlay
-  A                accept all that is listed and undecided, but for sensitive and ignored files
+  A                accept the undecided in the list, but no sensitive or ignored
 
 Finishing
   c                see a summary, then commit
   R                reload, if the agent has gone on working
   q                quit, and change nothing
 
-The agent's git commits land only along with every ordinary file, all or none of the
-sensitive ones, and no ignored one.`
+The agent's git commits land only along with every ordinary file, all or none of the sensitive ones, and no ignored one.`
 
 // step turns a key into a move of so many rows.
 func (m *model) step(key string) int {

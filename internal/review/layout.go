@@ -89,6 +89,9 @@ func (m *model) describe(e *entry) {
 	} else {
 		note(e.name+", "+change.Kind, bold)
 	}
+	if change.Type == "symlink" {
+		note("A symbolic link. Its lines are where it leads.", yellow)
+	}
 	for _, warning := range []struct {
 		applies     bool
 		text, color string

@@ -135,11 +135,14 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.notice = ""
 		cmd = m.press(msg)
 	case fetched:
-		m.fetching = false
-		msg.entry.patch, msg.entry.stale, msg.entry.err = msg.patch, msg.stale, msg.err
-		msg.entry.hunks = make([]verdict, msg.patch.hunkCount())
-		msg.entry.decide(msg.entry.whole)
-		m.laid = layout{}
+		m.fetching, m.laid = false, layout{}
+		msg.entry.stale, msg.entry.err = msg.stale, msg.err
+		msg.entry.take(msg.patch)
+	case fetchedAhead:
+		m.fetching, m.laid = false, layout{}
+		for e, p := range msg {
+			e.take(p)
+		}
 	case reloaded:
 		cmd = m.takeReload(msg)
 	case checked:
@@ -154,8 +157,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 // time, so that scrolling through the list does not ask for every file.
 func (m *model) fetch() tea.Cmd {
 	e := m.current()
-	if e == nil || m.fetching || e.asked || e.kind != fileEntry {
+	if e == nil || m.fetching {
 		return nil
+	} else if e.asked || e.kind != fileEntry {
+		return m.fetchAhead()
 	}
 	e.asked, m.fetching = true, true
 	change := e.changes[0]

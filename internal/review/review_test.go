@@ -2,6 +2,7 @@ package review
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -56,5 +57,31 @@ func BenchmarkOpenOnTenThousandChanges(b *testing.B) {
 		m := &model{width: 120, height: 50, color: true}
 		m.load(status)
 		m.View()
+	}
+}
+
+func TestAPatchOfSeveralFilesIsSharedOutOnlyBeyondDoubt(t *testing.T) {
+	var text string
+	var files []ctl.DiffFile
+	for _, name := range []string{"a", "retyped", "stale", "was-file", "was-file/inner"} {
+		text += fmt.Sprintf("diff --git a/%s b/%[1]s\n@@ -1 +1 @@\n-diff old\n+%[1]s\n", name)
+		if files = append(files, ctl.DiffFile{Name: ctl.NameOf(name)}); name == "retyped" {
+			text += "diff --git a/retyped b/retyped\n@@ -0,0 +1 @@\n+second half\n"
+		}
+	}
+	files[2].Stamp = "newer"
+	wanted := map[*entry]ctl.Change{}
+	for _, name := range []string{"a", "retyped", "stale", "was-file", "omitted"} {
+		wanted[&entry{name: name}] = change(ctl.Modified, name)
+	}
+	got := map[string]string{}
+	for e, p := range assign(files, text, wanted) {
+		got[e.name] = p.hunks[len(p.hunks)-1].edits()
+	}
+	if want := map[string]string{"a": "-diff old\n+a\n", "retyped": "+second half\n"}; !maps.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if found := assign(files[1:], text, wanted); found != nil {
+		t.Errorf("a patch with a part too many gave %v", found)
 	}
 }

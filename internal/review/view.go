@@ -97,7 +97,7 @@ func (m *model) body() []string {
 	focus := m.screen
 	switch m.screen {
 	case onHelp:
-		return m.text(lines, strings.Split(help, "\n"))
+		return m.text(lines, helpLines(m.width))
 	case onSummary:
 		return m.text(lines, m.summary())
 	case onQuit:
@@ -112,6 +112,23 @@ func (m *model) body() []string {
 			lines[i] = m.listLine(m.listTop+i, focus)
 		default:
 			lines[i] = m.diffLine(m.scroll+i, focus)
+		}
+	}
+	return lines
+}
+
+// helpLines puts each key's meaning below it where the two do not fit side by side.
+func helpLines(width int) (lines []string) {
+	const indent = "    "
+	for line := range strings.SplitSeq(help, "\n") {
+		keys, meaning, isKey := strings.Cut(strings.TrimSpace(line), "  ")
+		if !isKey || width >= narrow {
+			lines = append(lines, line)
+			continue
+		}
+		lines = append(lines, "  "+keys)
+		for part := range strings.SplitSeq(ansi.Wrap(strings.TrimSpace(meaning), max(width-len(indent)-1, 1), ""), "\n") {
+			lines = append(lines, indent+part)
 		}
 	}
 	return lines
