@@ -88,13 +88,14 @@ func Parse(image []byte, synced func(payload []byte) bool) ([]Frame, error) {
 	for frame, ok := frameAt(image, bad); ok; frame, ok = frameAt(image, bad) {
 		frames, bad = append(frames, frame), int(frame.End)
 	}
-	hole := false
+	// A sector that did not reach the disk again holds zeros from where the journal then ended.
+	const sector = 512
+	hole := bytes.HasPrefix(image[bad:], make([]byte, sector-bad%sector))
 	for at := bad + 1; at < len(image); at++ {
 		frame, ok := frameAt(image, at)
 		if !ok {
 			continue
 		}
-		const sector = 512
 		hole = hole || bytes.Contains(image[bad:at], make([]byte, sector))
 		if !hole || synced(frame.Payload) {
 			return nil, fmt.Errorf("%w: the journal is unreadable at byte %d of %d", ErrDamaged, bad, len(image))

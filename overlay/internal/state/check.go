@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -15,7 +16,7 @@ func (db *DB) Check() error {
 		faults = append(faults, fmt.Errorf("%w: %s", journal.ErrDamaged, fmt.Sprintf(format, args...)))
 	}
 	t := db.Tables
-	reached := map[uint64]bool{RootID: true}
+	reached := map[uint64]string{RootID: host.Top} // to one of its paths
 	var walk func(dir uint64, path string)
 	walk = func(dir uint64, path string) {
 		for name, entry := range t.entries[dir] {
@@ -23,22 +24,22 @@ func (db *DB) Check() error {
 			switch {
 			case inode == nil:
 				fail("%q names a missing inode", child)
-			case inode.IsDir() && reached[inode.ID]:
+			case inode.IsDir() && reached[inode.ID] != "":
 				fail("directory %q has two names", child)
 			default:
-				reached[inode.ID] = true
+				reached[inode.ID] = child
 				walk(inode.ID, child)
 			}
 		}
 	}
 	walk(RootID, host.Top)
 	for dir := range t.entries {
-		if !reached[dir] || !t.inodes[dir].IsDir() {
+		if reached[dir] == "" || !t.inodes[dir].IsDir() {
 			fail("inode %d has entries but is no directory of the view", dir)
 		}
 	}
 	for id, inode := range t.inodes {
-		if !reached[id] && inode.HostLinks < 2 {
+		if reached[id] == "" && inode.HostLinks < 2 {
 			fail("inode %d has no name", id)
 		}
 		if !inode.Owns(OwnContent) && (inode.Origin == "" || inode.Blob != 0) {
@@ -48,7 +49,7 @@ func (db *DB) Check() error {
 			continue
 		}
 		if st, err := db.Store.Stat(inode.Blob); err != nil || st.Size < inode.Size {
-			fail("the stored content of inode %d is missing or short", id)
+			fail("the stored content of %q is missing or short", cmp.Or(reached[id], inode.Origin))
 		}
 	}
 	for path, base := range t.Bases() {

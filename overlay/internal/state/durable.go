@@ -109,7 +109,7 @@ func (db *DB) compact() error {
 	if err := db.Store.TakeUnsynced()(); err != nil {
 		return err
 	}
-	writer, err := journal.Create(journalPath(db.stateDir, db.name), image(db.Tables, db.history))
+	writer, err := journal.Create(store.JournalPath(db.stateDir, db.name), image(db.Tables, db.history))
 	if writer != nil {
 		db.journal.Close()
 		db.journal, db.synced, db.compacted = writer, writer.Size(), writer.Size()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,17 +17,15 @@ import (
 // Dir is the folder of one overlay.
 func Dir(stateDir, name string) string { return filepath.Join(store.OverlaysDir(stateDir), name) }
 
-func journalPath(stateDir, name string) string { return filepath.Join(Dir(stateDir, name), "journal") }
-
 // Exists reports whether there is an overlay with this name.
 func Exists(stateDir, name string) bool {
-	_, err := os.Lstat(journalPath(stateDir, name))
+	_, err := os.Lstat(store.JournalPath(stateDir, name))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Remove deletes an overlay. The caller holds its lock.
 func Remove(stateDir, name string) error {
-	if err := os.Remove(journalPath(stateDir, name)); err != nil {
+	if err := os.Remove(store.JournalPath(stateDir, name)); err != nil {
 		return err
 	}
 	if err := host.SyncDir(Dir(stateDir, name)); err != nil {
@@ -43,7 +42,7 @@ func create(stateDir, name string, tables *Tables, pins []store.ID) error {
 	for _, dir := range []string{filepath.Dir(stateDir), stateDir, store.OverlaysDir(stateDir)} {
 		_ = host.SyncDir(dir) // the parent need not be readable
 	}
-	return host.Replace(journalPath(stateDir, name), image(tables, nil))
+	return host.Replace(store.JournalPath(stateDir, name), image(tables, nil))
 }
 
 // Open opens an overlay for writing, and makes it if need be. The caller holds its lock.
@@ -59,12 +58,12 @@ func Open(stateDir, name string) (*DB, error) {
 		return nil, err
 	}
 	last := frames[len(frames)-1]
-	blobs, err := db.Store.Resume()
+	blobs, err := db.Store.Resume(maps.Keys(db.refs))
 	if err == nil && last.Payload[0] != frameSynced {
 		err = db.Store.SyncAll()
 	}
 	if err == nil {
-		db.journal, err = journal.Open(journalPath(stateDir, name), last.End)
+		db.journal, err = journal.Open(store.JournalPath(stateDir, name), last.End)
 	}
 	if err != nil {
 		db.Store.Close()
@@ -103,7 +102,7 @@ func Read(stateDir, name string) (*DB, error) {
 }
 
 func load(stateDir, name string) (*DB, []journal.Frame, error) {
-	data, err := os.ReadFile(journalPath(stateDir, name))
+	data, err := os.ReadFile(store.JournalPath(stateDir, name))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -133,9 +132,11 @@ func load(stateDir, name string) (*DB, []journal.Frame, error) {
 }
 
 func parse(data []byte) ([]journal.Frame, error) {
-	frames, err := journal.Parse(data, func(payload []byte) bool { return payload[0] == frameSynced })
-	if err == nil && len(frames) == 0 {
-		err = fmt.Errorf("%w: the journal is empty", journal.ErrDamaged)
+	synced := func(payload []byte) bool { return payload[0] == frameSynced }
+	frames, err := journal.Parse(data, synced)
+	// A journal starts as a whole image, which ends with such a frame. Part of an image is no state that ever was.
+	if err == nil && !slices.ContainsFunc(frames, func(frame journal.Frame) bool { return synced(frame.Payload) }) {
+		err = fmt.Errorf("%w: the journal is cut short, at %d bytes", journal.ErrDamaged, len(data))
 	}
 	return frames, err
 }

@@ -20,6 +20,11 @@ import (
 // OverlaysDir holds one folder for each overlay of a workspace.
 func OverlaysDir(stateDir string) string { return filepath.Join(stateDir, "overlays") }
 
+// JournalPath is the file that makes an overlay exist.
+func JournalPath(stateDir, name string) string {
+	return filepath.Join(OverlaysDir(stateDir), name, "journal")
+}
+
 func pinsPath(stateDir, name string) string {
 	return filepath.Join(OverlaysDir(stateDir), name, "pins")
 }
@@ -44,7 +49,7 @@ func readPins(stateDir, name string) (tag uint64, pins []ID, err error) {
 		return 0, nil, err
 	}
 	frames, err := journal.Parse(image, func([]byte) bool { return true })
-	if err != nil {
+	if errors.Is(err, journal.ErrNewerFormat) {
 		return 0, nil, err
 	}
 	if len(frames) != 1 || len(frames[0].Payload)%8 != 0 {
@@ -125,40 +130,44 @@ func (s *Store) unpin(ids []ID) error {
 		return err
 	}
 	defer lock.Close()
-	err = s.editPins(func(pins map[ID]struct{}) {
-		for _, id := range ids {
-			delete(pins, id)
-		}
-	})
+	_, pinned, err := otherPins(s.stateDir, s.name)
+	if errors.Is(err, journal.ErrDamaged) || errors.Is(err, journal.ErrNewerFormat) {
+		return nil // that overlay may need them; a later start frees them
+	}
 	if err != nil {
 		return err
 	}
-	_, pinned, err := allPins(s.stateDir)
-	if err != nil {
-		return err
-	}
+	// The blobs go first: on a full disk, that makes room for the pins.
 	for _, id := range ids {
 		if !pinned[id] {
 			s.unlink(id)
 		}
 	}
-	return nil
+	return s.editPins(func(pins map[ID]struct{}) {
+		for _, id := range ids {
+			delete(pins, id)
+		}
+	})
 }
 
-// allPins fails if any overlay's pins are unreadable, so that nothing is removed on a guess.
-func allPins(stateDir string) (tags map[uint64]bool, pinned map[ID]bool, err error) {
+// otherPins fails if any other overlay's pins are unreadable, so that nothing is removed on a guess.
+func otherPins(stateDir, name string) (tags map[uint64]bool, pinned map[ID]bool, err error) {
 	overlays, err := os.ReadDir(OverlaysDir(stateDir))
 	if err != nil {
 		return nil, nil, err
 	}
 	tags, pinned = map[uint64]bool{}, map[ID]bool{}
 	for _, overlay := range overlays {
-		if !overlay.IsDir() {
+		if !overlay.IsDir() || overlay.Name() == name {
 			continue
 		}
 		tag, pins, err := readPins(stateDir, overlay.Name())
 		if errors.Is(err, fs.ErrNotExist) {
-			continue
+			// Pins come before the journal, and go after it.
+			if _, err := os.Lstat(JournalPath(stateDir, overlay.Name())); errors.Is(err, fs.ErrNotExist) {
+				continue
+			}
+			err = fmt.Errorf("%w: %w", journal.ErrDamaged, err)
 		}
 		if err != nil {
 			return nil, nil, err
@@ -185,7 +194,7 @@ func Remove(stateDir, name string) error {
 	if err := os.Remove(pinsPath(stateDir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	tags, pinned, err := allPins(stateDir)
+	tags, pinned, err := otherPins(stateDir, name)
 	if err != nil {
 		return nil //nolint:nilerr // another overlay is damaged; its removal frees these blobs
 	}

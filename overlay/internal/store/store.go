@@ -8,8 +8,11 @@ package store
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -40,6 +43,7 @@ type Store struct {
 	stateDir, name string
 	dir            *os.File // contents/
 	tag            uint64
+	first          ID // the first blob made since Resume
 
 	mu       sync.Mutex
 	next     ID
@@ -49,6 +53,7 @@ type Store struct {
 	oldest   int             // index into recent
 	unsynced map[ID]struct{} // written since the last TakeUnsynced
 	firstNew ID              // next, at the last TakeUnsynced
+	failed   bool            // the last sync did, so the folder may need one too
 }
 
 // Open opens the store of the overlay with this name, without changing it.
@@ -72,18 +77,21 @@ func Open(stateDir, name string) (*Store, error) {
 }
 
 // Resume readies the store for new blobs, and returns those that the overlay made or pins.
-func (s *Store) Resume() ([]ID, error) {
+// No new blob takes the id of one that is named, even if that has gone missing.
+func (s *Store) Resume(named iter.Seq[ID]) ([]ID, error) {
 	ids, err := listTag(s.stateDir, s.tag)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	ids = slices.AppendSeq(ids, maps.Keys(s.pins))
 	s.next = ID(s.tag<<countBits + 1)
-	for _, id := range ids {
-		s.next = max(s.next, id+1)
+	for _, some := range []iter.Seq[ID]{slices.Values(ids), named} {
+		for id := range some {
+			if id.tag() == s.tag {
+				s.next = max(s.next, id+1)
+			}
+		}
 	}
-	s.firstNew = s.next
-	for id := range s.pins {
-		ids = append(ids, id)
-	}
+	s.first, s.firstNew = s.next, s.next
 	return ids, err
 }
 
@@ -204,16 +212,15 @@ func (s *Store) IsNew(id ID) bool {
 func (s *Store) TakeUnsynced() (sync func() error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	ids, made := s.unsynced, s.next != s.firstNew
-	s.unsynced, s.firstNew = map[ID]struct{}{}, s.next
+	ids, made := s.unsynced, s.next != s.firstNew || s.failed
+	s.unsynced, s.firstNew, s.failed = map[ID]struct{}{}, s.next, false
 	return func() error {
 		err := s.sync(ids, made)
 		if err != nil {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			for id := range ids {
-				s.unsynced[id] = struct{}{}
-			}
+			maps.Copy(s.unsynced, ids)
+			s.failed = true
 		}
 		return err
 	}
@@ -250,7 +257,8 @@ func (s *Store) SyncAll() error { return unix.Syncfs(int(s.dir.Fd())) }
 func (s *Store) Drop(ids []ID) error {
 	var shared []ID
 	for _, id := range ids {
-		if s.Pinned(id) || !s.IsNew(id) {
+		// An older one may have been unpinned here, and still be a fork's.
+		if s.Pinned(id) || id.tag() != s.tag || id < s.first {
 			shared = append(shared, id)
 		} else {
 			s.unlink(id)

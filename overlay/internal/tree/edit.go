@@ -44,10 +44,9 @@ func (t *Tree) write(c Caller, do func() (Event, error)) error {
 	}
 	event, err := do()
 	if full, _ := err.(unix.Errno); full == unix.ENOSPC || full == unix.EDQUOT { //nolint:errorlint // not the size limit
-		// Deleted contents may still be waiting to be freed.
-		if t.db.Tidy(false) == nil {
-			event, err = do()
-		}
+		// Deleted contents may still be waiting to be freed. A tidy that fails may have freed some too.
+		_ = t.db.Tidy(false)
+		event, err = do()
 	}
 	leave()
 	if err != nil || c.quiet || event.Op == "" {

@@ -110,19 +110,18 @@ func (r *reads) save() error {
 	if len(r.unsaved) == 0 {
 		return nil
 	}
-	data := r.unsaved
-	if r.unsaved = nil; r.saved > 2*len(r.versions)+1024 {
-		data, r.saved = data[:0], 0
+	if r.saved > 2*len(r.versions)+1024 {
+		r.unsaved, r.saved = nil, 0
 		for path, version := range r.versions {
-			data = appendPair(data, path, version)
+			r.unsaved = appendPair(r.unsaved, path, version)
 		}
 	}
 	file, err := os.OpenFile(r.path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteAt(data, int64(r.saved*pairSize)); err == nil {
-		r.saved += len(data) / pairSize
+	if _, err = file.WriteAt(r.unsaved, int64(r.saved*pairSize)); err == nil {
+		r.unsaved, r.saved = nil, r.saved+len(r.unsaved)/pairSize
 	}
 	return errors.Join(err, file.Truncate(int64(r.saved*pairSize)), file.Close())
 }

@@ -14,7 +14,6 @@
 package tree
 
 import (
-	"errors"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -119,7 +118,12 @@ func (t *Tree) Close() error {
 			t.setInodeLocked(n, nil)
 		}
 	}
-	return errors.Join(t.reads.save(), t.db.Close())
+	// On a full disk the first makes room for the second, whose loss is no loss of work.
+	err := t.db.Close()
+	if err := t.reads.save(); err != nil {
+		t.events(Event{Kind: EventFault, Reason: "recording what the agent has read: " + err.Error()})
+	}
+	return err
 }
 
 // SetMaxBytes limits the total size of the agent's files. Zero is no limit.

@@ -143,10 +143,17 @@ func (t *Tree) rewrite(c Caller, id NodeID, change *rewrite) error {
 			err = t.finishDraft(c, d, change)
 		}
 		if err == nil && d.inPlace && d.size < d.source.Size {
-			_ = unix.Ftruncate(int(d.source.File), d.size) // else trim does it
+			t.shrink(d)
 		}
 		return Event{Op: "write", Path: d.place.Path}, err
 	})
+}
+
+// shrink cuts a blob to its new size, once no durable record says that it is longer. If it cannot, trim does.
+func (t *Tree) shrink(d *draft) {
+	if t.db.Store.IsNew(d.blob) || t.db.Flush() == nil {
+		_ = unix.Ftruncate(int(d.source.File), d.size)
+	}
 }
 
 func (t *Tree) beginDraft(c Caller, d *draft, change *rewrite) (err error) {
