@@ -32,6 +32,25 @@ func (d *Dir) Close() error { return unix.Close(d.FD) }
 // Stat is Root.Stat for one name in the directory.
 func (d *Dir) Stat(name string) (Stat, error) { return d.root.StatAt(d.FD, name) }
 
+// Shared reports whether a directory is on a filesystem that others can change without this kernel's knowing.
+func (r *Root) Shared(path string) bool {
+	dir, err := r.OpenDir(path)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	var st unix.Statfs_t
+	if unix.Fstatfs(dir.FD, &st) != nil {
+		return false
+	}
+	switch uint32(st.Type) {
+	// FUSE stands for virtiofs too.
+	case unix.FUSE_SUPER_MAGIC, unix.V9FS_MAGIC, unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC:
+		return true
+	}
+	return false
+}
+
 // Entry is a name in a directory.
 type Entry struct {
 	Name string

@@ -156,10 +156,13 @@ func (t *Tree) volatileLocked(n *node, place *view.Place) bool {
 	switch {
 	case !place.Backed():
 		return false
-	case n.dir != nil && (n.dir.watched == "" || len(n.links) == 0):
+	case n.dir != nil:
 		return n.dir.watched == ""
+	case len(n.links) == 0 || place.Host.Links > 1:
+		return true // an edit is reported only to the directory of the name that it was made through
 	}
-	return t.watcher == nil || t.watcher.dirs[host.Parent(place.Origin)] == nil
+	// Only the watch of the file's own directory is sure to last as long as the kernel knows the file.
+	return n.links[0].parent.dir.watched != host.Parent(place.Origin)
 }
 
 // Readlink returns a symbolic link's target.

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
@@ -23,9 +22,11 @@ type watcher struct {
 	stopped chan struct{}     // immutable
 
 	// Guarded by Tree.mu.
-	dirs  map[string]*node      // by workspace path
-	files map[host.FileID]*node // inotify has one watch for each inode, whatever its path
-	ids   map[*node]host.FileID
+	dirs      map[string]*node      // by workspace path
+	files     map[host.FileID]*node // inotify has one watch for each inode, whatever its path
+	ids       map[*node]host.FileID
+	shared    map[uint64]bool // by mount: whether it can change with no event
+	exhausted bool            // the limit on watches has been reported
 
 	mu       sync.Mutex
 	pending  []hostEvent
@@ -52,7 +53,7 @@ func (t *Tree) Attach(kernel Kernel) error {
 	w := &watcher{
 		inotify: inotify, prefix: t.view.Host.ProcPath(), stopped: make(chan struct{}),
 		dirs: map[string]*node{}, files: map[host.FileID]*node{}, ids: map[*node]host.FileID{},
-		queued: map[hostEvent]struct{}{},
+		shared: map[uint64]bool{}, queued: map[hostEvent]struct{}{},
 	}
 	wake := make(chan struct{}, 1)
 	go w.collect(wake)
@@ -100,12 +101,24 @@ func (t *Tree) watchLocked(n *node, place *view.Place) bool {
 	if !st.IsDir() {
 		return false
 	}
+	shared, known := w.shared[st.Mount]
+	if !known {
+		shared = t.view.Host.Shared(place.Origin)
+		w.shared[st.Mount] = shared
+	}
+	if shared {
+		return false
+	}
 	for _, other := range []*node{w.dirs[place.Origin], w.files[st.FileID]} {
 		if other != nil {
 			t.unwatchLocked(other)
 		}
 	}
-	if fault.At("watch: add") != nil || w.inotify.Add(w.prefix+"/"+place.Origin) != nil {
+	if err := w.inotify.Add(w.prefix + "/" + place.Origin); err != nil {
+		if errors.Is(err, unix.ENOSPC) && !w.exhausted {
+			w.exhausted = true
+			t.events(Event{Kind: EventFault, Reason: "some folders cannot be watched, so the view is slower: raise fs.inotify.max_user_watches"})
+		}
 		return false
 	}
 	n.dir.watched, w.dirs[place.Origin], w.files[st.FileID], w.ids[n] = place.Origin, n, n, st.FileID
@@ -143,7 +156,7 @@ func (w *watcher) collect(wake chan<- struct{}) {
 			change.path = path
 		}
 		w.mu.Lock()
-		if errors.Is(err, fsnotify.ErrEventOverflow) || len(w.pending) == maxPending || fault.At("watch: event") != nil {
+		if errors.Is(err, fsnotify.ErrEventOverflow) || len(w.pending) == maxPending {
 			w.overflow = true
 		} else if _, again := w.queued[change]; !again && err == nil {
 			w.pending, w.queued[change] = append(w.pending, change), struct{}{}
