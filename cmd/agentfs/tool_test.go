@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/e2e"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 )
@@ -41,6 +42,27 @@ func TestSixteenClientsLoseNoEdit(t *testing.T) {
 	b.Run("commit")
 	if got := testkit.Read(t, b.Workspace, "list"); got != strings.ReplaceAll(before.String(), "todo", "done") {
 		t.Errorf("edits were lost:\n%s", got)
+	}
+}
+
+func TestSixteenClientsEachHaveTheirEditCommitted(t *testing.T) {
+	const clients, rounds = 16, 4
+	b := e2e.New(t, map[string]string{"list": strings.Repeat("todo\n", clients*rounds)})
+	client := &ctl.Client{Socket: b.Status().Socket, Header: http.Header{ctl.HeaderAutoCommit: {"1"}}}
+	var all sync.WaitGroup
+	for range clients {
+		all.Go(func() {
+			for range rounds {
+				result, err := client.CallTool(t.Context(), "update_file", []byte(`{"file_path": "list", "old_string": "todo", "new_string": "done"}`))
+				if err != nil || !strings.Contains(string(result), `"committed":true`) {
+					t.Errorf("got %s, %v", result, err)
+				}
+			}
+		})
+	}
+	all.Wait()
+	if got := testkit.Read(t, b.Workspace, "list"); got != strings.Repeat("done\n", clients*rounds) {
+		t.Errorf("edits did not land:\n%s", got)
 	}
 }
 

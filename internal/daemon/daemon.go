@@ -52,6 +52,7 @@ type Daemon struct {
 	autoCommits atomic.Int32
 	processes   processes
 
+	landing  sync.Mutex // held from an edit to its automatic commit; taken before history
 	history  sync.Mutex // keeps the checkpoints of all roots in step
 	mounting sync.Mutex // guards changes to every root's mount
 	ruling   sync.Mutex // guards changes to rules, roots, and every root's policy

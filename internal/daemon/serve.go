@@ -114,8 +114,12 @@ func (d *Daemon) landEdits(c *call, r *root, edited []string) (why []string) {
 		_, err = d.land(c, r, overlay.CommitOptions{Paths: paths, Expect: status.Revision})
 		if err == nil {
 			return why
-		} else if shape(err).Code != ctl.CodeConflict || try == tries {
-			return append(why, shape(err).Message)
+		} else if failure := shape(err); failure.Code != ctl.CodeConflict || try == tries {
+			why = append(why, failure.Message)
+			for _, conflict := range failure.Conflicts {
+				why = append(why, conflict.Path+": "+conflict.Why)
+			}
+			return why
 		}
 	}
 }

@@ -75,12 +75,26 @@ func (d *Daemon) callTool(c *call) (any, error) {
 	if !json.Valid(c.body) {
 		return nil, invalid("the arguments are not JSON: "+json.Unmarshal(c.body, new(struct{})).Error(), `send one object, such as {"file_path": "README.md"}`)
 	}
-	result := d.toolset(c).Call(c.ctx, c.name, c.body)
-	d.record(c, ctl.Event{Kind: ctl.EventTool, Op: c.name, Path: subject(c.body, result), Detail: result.Code})
-	if len(result.Changed) > 0 && c.name != "restore" && d.autoCommitting(c) {
-		return d.autoCommit(c, result)
+	set, lands := d.toolset(c), c.name != "restore" && d.autoCommitting(c)
+	// An edit that slipped in before the last one had landed would make that commit stale.
+	// A tool that waits for a model takes its turn only afterwards.
+	inTurn := lands && slices.ContainsFunc(set.List(), func(t tools.Tool) bool {
+		return t.Name == c.name && !t.ReadOnly && !t.Annotations.OpenWorld
+	})
+	if inTurn {
+		d.landing.Lock()
+		defer d.landing.Unlock()
 	}
-	return result.JSON, nil
+	result := set.Call(c.ctx, c.name, c.body)
+	d.record(c, ctl.Event{Kind: ctl.EventTool, Op: c.name, Path: subject(c.body, result), Detail: result.Code})
+	if len(result.Changed) == 0 || !lands {
+		return result.JSON, nil
+	}
+	if !inTurn {
+		d.landing.Lock()
+		defer d.landing.Unlock()
+	}
+	return d.autoCommit(c, result)
 }
 
 // subject returns the path that a call was about. No other argument is fit for the log: they
