@@ -120,6 +120,13 @@ func TestTolerance(t *testing.T) {
 	})
 }
 
+func TestARepetitiveFileCannotHoldUpOtherWriters(t *testing.T) {
+	b := inMemory(t, files{"f": strings.Repeat("x\n", 100_000)})
+	body := strings.Repeat(" x\n", 3000) + "+y\n"
+	b.want("apply_patch", object{"patch": unifiedHeader + "@@\n" + body}, `"code": "too_large", "hint": "~line numbers"`)
+	b.want("apply_patch", object{"patch": unifiedHeader + "@@ -7,3000 +7,3001 @@\n" + body}, `"files": [{"matches": [{"line": 7}]}]`)
+}
+
 func TestPatchFiles(t *testing.T) {
 	ab := files{"a": "1\n", "b": "2\n"}
 	p := func(name string, start files, patch, result string, changes files) step {

@@ -15,6 +15,11 @@ const (
 
 // Lines describes the part of a file that most resembles want, as a hint.
 func Lines(want []string, file []text.Line) string {
+	if len(file) == 0 {
+		return "the file is empty"
+	} else if len(file) == 1 && len(want) > 1 && strings.Contains(file[0].Text, "\r") {
+		return `the file's lines end in a lone CR, so it counts as one line: use update_file, with \r in its strings`
+	}
 	var probes []int
 	for i, line := range want {
 		if strings.TrimSpace(line) != "" && len(probes) < maxProbes {
@@ -42,7 +47,7 @@ func Lines(want []string, file []text.Line) string {
 // describe shows the closest lines, which start at line number first, and their first difference from want.
 func describe(want []string, closest []text.Line, first int) string {
 	differs := 0
-	for differs < len(closest) && strings.Contains(closest[differs].Text, want[differs]) {
+	for differs < len(closest) && fits(closest[differs].Text, want, differs) {
 		differs++
 	}
 	var hint strings.Builder
@@ -55,4 +60,17 @@ func describe(want []string, closest []text.Line, first int) string {
 		fmt.Fprintf(&hint, "\nline %d is %q, not %q", first+differs, text.Clip(closest[differs].Text, 200), text.Clip(want[differs], 200))
 	}
 	return hint.String()
+}
+
+// fits reports whether a line agrees with line i of want, which may start and end inside a line.
+func fits(line string, want []string, i int) bool {
+	switch last := len(want) - 1; {
+	case last == 0:
+		return strings.Contains(line, want[i])
+	case i == 0:
+		return strings.HasSuffix(line, want[i])
+	case i == last:
+		return strings.HasPrefix(line, want[i])
+	}
+	return line == want[i]
 }

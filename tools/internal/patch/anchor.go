@@ -52,11 +52,13 @@ func (l *locator) findAnchor(anchor string, inner bool, from int, threshold floa
 		} else if inner && indentOf(anchor) == "" { // it is inside a block, so its indentation was left out
 			return whole[0]
 		}
+		l.work += len(whole)
 		// Indentation tells a function from a method of the same name, and a key from a nested one.
 		return whole[max(slices.IndexFunc(whole, func(at int) bool { return indentOf(l.lines[at].Text) == indentOf(anchor) }), 0)]
 	}
 	// Models name a function without its parameters. Being tolerant, this must be unique.
 	found := -1
+	l.work += len(x.keys) - from
 	for at := from; at < len(x.keys); at++ {
 		before, after, ok := strings.Cut(x.keys[at], key)
 		if ok && !splitsWord(before, key) && !splitsWord(key, after) {

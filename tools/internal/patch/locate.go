@@ -10,6 +10,9 @@ import (
 	"github.com/agentfs-go/agentfs/tools/internal/text"
 )
 
+// maxWork bounds the lines compared in one file to a few seconds' worth, since other writers wait meanwhile.
+const maxWork = 200_000_000
+
 // index is a file's lines under one strictness.
 type index struct {
 	keys  []string
@@ -24,6 +27,26 @@ type locator struct {
 	removed []bool // by earlier hunks, so no later one may match there
 	cursor  int    // where the last hunk ended
 	drift   int    // how far the last hunk was from its line number
+	work    int    // at most so many lines have been compared
+}
+
+// halted says why the search must end, if it must.
+func (l *locator) halted() error {
+	if l.work > maxWork {
+		return fault.TooLarge.New("the file repeats itself too much to search it for so many hunks").
+			Hintf("give the hunks their right line numbers, or split the patch")
+	}
+	return l.ctx.Err()
+}
+
+// isInPlace reports whether a hunk matches exactly where its number says, which needs no search.
+func (l *locator) isInPlace(h Hunk, floor int) bool {
+	old, at := h.old(), h.Start+l.drift
+	if !h.Numbered || h.AtEnd || h.oldUnended || h.newUnended || at < floor || at+len(old) > len(l.lines) {
+		return false
+	}
+	return !slices.Contains(l.removed[at:at+len(old)], true) &&
+		slices.EqualFunc(old, l.lines[at:at+len(old)], func(a Line, b text.Line) bool { return exact.key(a.Text) == exact.key(b.Text) })
 }
 
 func (l *locator) index(s strictness) *index {
@@ -45,6 +68,9 @@ func (l *locator) occurrences(old []Line, s strictness, floor int) []int {
 		if keys[i] = s.key(line.Text); len(x.where[keys[i]]) < len(x.where[keys[rarest]]) {
 			rarest = i
 		}
+	}
+	if l.work += len(x.where[keys[rarest]]) * len(old); l.work > maxWork {
+		return nil
 	}
 	var found []int
 	for n, at := range x.where[keys[rarest]] {
@@ -68,7 +94,7 @@ type placement struct {
 
 func (l *locator) locate(h Hunk, format Format, threshold float64) (placement, error) {
 	floor, err := l.anchor(h.Anchors, threshold)
-	if err = cmp.Or(l.ctx.Err(), err); err != nil {
+	if err = cmp.Or(l.halted(), err); err != nil {
 		return placement{}, err
 	}
 	if len(h.tail) > 0 && len(h.old()) > 0 {
@@ -81,10 +107,16 @@ func (l *locator) locate(h Hunk, format Format, threshold float64) (placement, e
 		at, err := l.insertionPoint(h, floor)
 		return placement{attempt: attempt{hunk: h, how: "exact"}, at: at}, err
 	}
+	if l.isInPlace(h, floor) {
+		return placement{attempt: attempt{hunk: h, how: "exact"}, at: h.Start + l.drift}, nil
+	}
 	all := attempts(h, format, threshold)
 	for i, try := range all {
 		found := l.candidates(try, floor)
-		if err := l.ctx.Err(); err != nil {
+		if len(found) == 1 && try.how == "dropped_context" {
+			found = l.rivals(try, found[0], all[i+1:], floor)
+		}
+		if err := l.halted(); err != nil {
 			return placement{}, err
 		}
 		if len(found) == 0 {
@@ -92,9 +124,6 @@ func (l *locator) locate(h Hunk, format Format, threshold float64) (placement, e
 		}
 		if i == 0 {
 			return l.choose(try, found)
-		}
-		if len(found) == 1 && try.how == "dropped_context" {
-			found = l.rivals(try, found[0], all[i+1:], floor)
 		}
 		if len(found) > 1 {
 			return placement{}, ambiguous("it matches nowhere exactly, and nearly at lines %v", found)
