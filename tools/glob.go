@@ -67,10 +67,25 @@ func glob(ctx context.Context, c *call, a globArgs) (*globResult, error) {
 		return nil, err
 	}
 	r := &globResult{Files: found.sorted(), Total: found.total}
-	if r.cut = limited(len(r.Files), r.Total); r.Total == 0 && ignored {
-		r.Rest = ignoredHint
+	if r.cut = limited(len(r.Files), r.Total); r.Total == 0 {
+		r.Rest = whyNone(pattern, ignored)
 	}
 	return r, nil
+}
+
+// whyNone names what may have kept a pattern from matching.
+func whyNone(pattern string, ignored bool) string {
+	var reasons []string
+	if !strings.Contains(pattern, "/") && pattern != "**" {
+		reasons = append(reasons, "this looks in one folder only: start with **/ to look in all")
+	}
+	if strings.Count(pattern, "[") > strings.Count(pattern, `\[`) {
+		reasons = append(reasons, `[...] is a set of characters: write \[ for a bracket in a name`)
+	}
+	if ignored {
+		reasons = append(reasons, ignoredHint)
+	}
+	return strings.Join(reasons, "; ")
 }
 
 // start returns the folder to walk, and the pattern from there.

@@ -71,6 +71,14 @@ func TestGlob(t *testing.T) {
 	})
 }
 
+func TestGlobSaysWhyNothingMatched(t *testing.T) {
+	b := inMemory(t, files{"app/[id]/page.ts": ""})
+	b.want("glob", object{"pattern": "*.ts"}, `"files": [], "hint": "~**/"`)
+	b.want("glob", object{"pattern": "app/[id]/*"}, `"files": [], "hint": "~bracket"`)
+	b.want("glob", object{"pattern": `app/\[id]/*`}, `"files": ["app/[id]/page.ts"], "hint": null`)
+	b.want("glob", object{"pattern": "**/*.go"}, `"files": [], "hint": null`)
+}
+
 func TestGrep(t *testing.T) {
 	in := func(arguments string, paths ...string) step {
 		return step{arguments, project, `{"pattern": "todo"` + arguments + `}`, `"matches": ` + each("file", paths...), nil}
