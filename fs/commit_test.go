@@ -289,8 +289,11 @@ func TestSync(t *testing.T) {
 	r.must(err)
 	r.want("the result", fmt.Sprint(result.Merged, len(result.Conflicts)), "[clean] 2")
 	r.want("the view", r.agent(listing), "clash: 1 <<<<<<< overlay A ======= O >>>>>>> workspace 3 clean: A 2 3 4 5 6 7 8 O deleted: O")
+	result, err = r.o.Commit(context.Background(), overlay.CommitOptions{DryRun: true})
+	r.must(err)
+	r.want("the notes", fmt.Sprint(result.Notes), `["clash" still has the conflict markers that sync put in it]`)
 	r.agent("echo AO > clash")
-	r.commit(overlay.CommitOptions{})
+	r.want("the notes, once resolved", fmt.Sprint(r.commit(overlay.CommitOptions{}).Notes), "[]")
 	r.want("the workspace", r.owner(listing), "clash: AO clean: A 2 3 4 5 6 7 8 O deleted: O")
 }
 

@@ -43,6 +43,12 @@ func TestHistoryLands(t *testing.T) {
 		{"hidden file deleted", "echo k > x.key; git add .; git commit -qm key", work, "", "agentfs/default/main: agent key start; main: key start; on main M a"},
 		{"branch in another worktree", "git worktree add -q ../other -b other", work + "; git update-ref refs/heads/other HEAD", "", "agentfs/default/other: agent start; main: agent start; other: start; on main"},
 		{"split index", "git update-index --split-index", work, "", "main: agent start; on main"},
+		{"split index, and the owner looked", "git update-index --split-index", work, "touch b; git status", "main: agent start; on main"},
+		{"intent to add", "", work + "; echo n > n; git add -N n", "", "main: agent start; on main ?? n"},
+		{"side branch's name taken", "git branch agentfs", "git commit -qm agent --amend", "", "agentfs: start; agentfs-default-main: agent; main: start; on main"},
+		{"owner's index locked", "", work, "touch .git/index.lock", "agentfs/default/main: agent start; main: start; on main M a"},
+		{"owner merging", "git branch x; git commit -qm two --allow-empty", work, "git rev-parse x > .git/MERGE_HEAD", "agentfs/default/main: agent two start; main: two start; x: start; on main M a"},
+		{"index deleted", "", work + "; rm .git/index", "", "agentfs/default/main: agent start; main: start; on main M a"},
 		{"index version 4", "git update-index --index-version 4", work, "", "main: agent start; on main"},
 		{"made anew", "", "rm -rf .git; git init -q; git add .; git commit -qm anew", "", "agentfs/default/main: anew; main: start; on main"},
 		{"deleted", "", "rm -rf .git; echo 2 > a", "", "main: start; on main M a"},
@@ -52,10 +58,14 @@ func TestHistoryLands(t *testing.T) {
 			r.agent(test.agent)
 			r.owner(test.owner)
 			before := r.owner(history)
-			r.commit(overlay.CommitOptions{})
+			forecast, err := r.o.Commit(context.Background(), overlay.CommitOptions{DryRun: true})
+			r.must(err)
+			if strings.HasPrefix(test.name, "split index") {
+				r.untouched = testkit.ExactTree(t, r.ws) // git touches a shared index whenever it reads one
+			}
+			r.want("the notes", fmt.Sprint(r.commit(overlay.CommitOptions{}).Notes), fmt.Sprint(forecast.Notes))
 			r.want("the repository", oneLine(r.owner(history)), test.want)
-			// In a split index, git status rewrites what counts as the entries.
-			if test.name != "deleted refs stay" && test.name != "split index" {
+			if test.name != "deleted refs stay" {
 				r.undo()
 				r.want("the repository after undo", r.owner(history), before)
 				r.commit(overlay.CommitOptions{})
@@ -75,15 +85,17 @@ func TestFirstCommitLands(t *testing.T) {
 }
 
 func TestRefreshedIndexGivesWay(t *testing.T) {
-	r := newRepository(t, repository)
-	r.agent("touch -d 2001-01-01 a; git status")
-	status, err := r.o.Status(context.Background())
-	r.must(err)
-	r.want("the status", fmt.Sprint(status.Changes, status.Git), "[] []")
-	r.stop()
-	r.owner("echo 2 > b; git commit -qam owner")
-	r.start()
-	r.want("the view's repository", oneLine(r.agent(history)), "main: owner start; on main")
+	for _, start := range []string{"", "touch $(seq 200); git add .; git update-index --split-index; git rm -qf 7 150; git commit -q --amend -m start"} {
+		r := newRepository(t, repository+"\n"+start)
+		r.agent("touch -d 2001-01-01 a; git status")
+		status, err := r.o.Status(context.Background())
+		r.must(err)
+		r.want("the status", fmt.Sprint(status.Changes, status.Git), "[] []")
+		r.stop()
+		r.owner("echo 2 > b; git commit -qam owner")
+		r.start()
+		r.want("the view's repository", oneLine(r.agent(history)), "main: owner start; on main")
+	}
 }
 
 func TestRealChangePinsTheView(t *testing.T) {
@@ -246,4 +258,92 @@ func TestTheAgentsWorktreeOutlivesACommit(t *testing.T) {
 	r.commit(overlay.CommitOptions{})
 	r.want("the repository", oneLine(r.owner(history)), "main: start; w: agent start; on main")
 	r.want("what is staged in the worktree", r.agent("cd w; git cat-file blob :a"), "3")
+}
+
+func TestTakingBackTheOwnersCommitConflicts(t *testing.T) {
+	const pointer = `git config filter.big.clean 'printf "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 2\n" $(sha256sum | cut -c-64)'
+		echo 'a filter=big' > .gitattributes; git add --renormalize .; git add .; git commit -qm big`
+	for _, test := range []struct{ name, start, in, owner, agent string }{
+		{"rename", "", ".", "git mv a c", "mv c a"},
+		{"mode", "", ".", "chmod +x a", "chmod -x a"},
+		{"line ends", `git config core.autocrlf true; printf '1\r\n' > a`, ".", `printf '22\r\n' > a`, "cat a; git checkout -q a"},
+		{"large file", pointer, ".", "echo 2 > a; git add a", "cat a; echo 1 > a"},
+		{"nested", "mkdir n; cd n; " + repository, "n", "echo 22 > a", "cat a; git checkout -q a"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			r, cd := newRepository(t, repository+"\n"+test.start), "cd "+test.in+"; "
+			r.agent(cd + "git branch pins")
+			r.owner(cd + test.owner + "; git commit -qam owner")
+			r.restart()
+			r.agent(cd + test.agent)
+			r.wantIn("the conflict", r.conflicts(overlay.CommitOptions{}), "a: it would put the file back")
+			_, err := r.o.Sync(context.Background())
+			r.must(err)
+			testkit.SameTree(t, "the changes after a sync", r.changes(), map[string]string{})
+		})
+	}
+}
+
+func TestAnUnfinishedRebaseStaysInTheOverlay(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("git switch -qc work; echo 2 > a; git commit -qam work; git switch -q main; echo 3 > a; git commit -qam agent; ! git rebase work")
+	r.wantIn("the notes", fmt.Sprint(r.commit(overlay.CommitOptions{Sensitive: true}).Notes), "in the middle of a rebase")
+	r.want("the repository", oneLine(r.owner(history)), "main: start; on main M a")
+	r.agent("echo 23 > a; git add a; GIT_EDITOR=true git rebase --continue")
+	r.commit(overlay.CommitOptions{})
+	r.want("the repository at last", oneLine(r.owner(history)), "main: agent work start; work: work start; on main")
+}
+
+func TestEveryStashArrives(t *testing.T) {
+	r := newRepository(t, repository+"; echo owner > a; git stash -q")
+	r.agent("for n in 2 3; do echo $n > a; git stash -q; done")
+	r.commit(overlay.CommitOptions{})
+	r.want("the stashes", oneLine(r.owner("git show stash:a $(git branch --list 'agentfs/*' --format='%(refname):a')")), "owner; 3; 2")
+}
+
+func TestTheAdviceForASideBranchWorks(t *testing.T) {
+	for _, test := range []struct{ agent, owner, first, want string }{
+		{"--amend", "", "", "agent"},
+		{"", "echo 2 > b; git commit -qam owner", "git commit -qam files; ", "Merge agent files owner start"},
+	} {
+		r := newRepository(t, repository)
+		r.agent("echo 2 > a; git commit -qam agent " + test.agent)
+		r.owner(test.owner)
+		words := strings.Split(fmt.Sprint(r.commit(overlay.CommitOptions{}).Notes), "`")
+		r.owner(test.first + words[len(words)-2])
+		r.want("the history", r.owner("git status --porcelain; git log --format=%s | cut -d' ' -f1 | LC_ALL=C sort | paste -sd' '"), test.want)
+	}
+}
+
+func TestUndoLeavesABranchThatIsCheckedOut(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("git branch here; git branch there; git branch nowhere")
+	r.commit(overlay.CommitOptions{})
+	r.owner("git switch -q here; git worktree add -q ../other there")
+	r.undo()
+	r.want("the repository", oneLine(r.owner(history)), "here: start; main: start; there: start; on here")
+}
+
+func TestASparsePartialClone(t *testing.T) {
+	r := newRepository(t, "(mkdir -p ../up/far; cd ../up; echo far > far/f; "+repository+"; git config uploadpack.allowFilter true)\n"+
+		"git clone -q --filter=blob:none --sparse file://$PWD/../up .; git sparse-checkout set --sparse-index near")
+	r.agent("echo 2 > a; git commit -qam agent")
+	r.commit(overlay.CommitOptions{})
+	r.want("the repository", oneLine(r.owner("git log --format=%s; git status --porcelain; ls")), "agent; start; a; b")
+}
+
+func TestBranchKeepsWhatTheOwnerCommitted(t *testing.T) {
+	for _, test := range []struct{ owner, agentThen, want string }{
+		{"s/9/O/", "", "A 2 3 4 5 6 7 8 O; rest owner f start"},
+		{"s/9/O/", "git commit -qm agent --allow-empty", "A 2 3 4 5 6 7 8 O; rest agent owner f start"},
+		{"s/1/O/", "", "A 2 3 4 5 6 7 8 9; rest f start"},
+	} {
+		r := newRepository(t, repository+"; seq 9 > f; git add f; git commit -qm f")
+		r.agent("sed -i s/1/A/ f")
+		r.owner("sed -i " + test.owner + " f; git commit -qam owner")
+		r.restart()
+		r.agent(test.agentThen)
+		r.commit(overlay.CommitOptions{Branch: "try", Message: "rest"})
+		r.want("the branch", oneLine(r.owner("echo $(git show try:f); echo $(git log --format=%s try)")), test.want)
+	}
 }

@@ -35,10 +35,12 @@ func (d *Desk) commitBranch(p *tree.Paused, l *landing, result *Result) error {
 		return err
 	}
 	start := owners.Head().Commit
-	tip, err := d.agentTip(p.View, start)
+	tip, err := d.agentTip(p.View, l.options.gitDir, start)
 	if err != nil {
 		return err
 	}
+	tip = d.fitTo(owners, tip, l, result)
+	parent := tip
 	prefix := strings.TrimPrefix(owners.Rel(d.Host.Abs(host.Top))+"/", "/")
 	committed, err := owners.Touched(tip)
 	if err != nil {
@@ -55,7 +57,7 @@ func (d *Desk) commitBranch(p *tree.Paused, l *landing, result *Result) error {
 		return err
 	}
 	message := cmp.Or(l.options.Message, "Uncommitted work of overlay "+d.Name)
-	if tip, err = owners.CommitWork(tip, work, filepath.Join(scratch, "index"), paths, message); err != nil || tip == start {
+	if tip, err = owners.CommitWork(tip, work, filepath.Join(scratch, "index"), paths, message); err != nil || tip == "" || tip == parent && owners.Has(start, tip) {
 		result.Changes = nil
 		return err
 	}
@@ -71,17 +73,57 @@ func (d *Desk) commitBranch(p *tree.Paused, l *landing, result *Result) error {
 }
 
 // agentTip imports the agent's commits and returns its HEAD, which is the owner's until it is pinned.
-func (d *Desk) agentTip(v *view.View, owners string) (tip string, err error) {
-	dir, err := v.Find(".git")
-	r := d.open(v, &dir, nil)
-	if err != nil || r == nil {
-		return owners, nil //nolint:nilerr // the git directory is not in this overlay
+func (d *Desk) agentTip(v *view.View, gitDir *Desk, owners string) (tip string, err error) {
+	tip = owners
+	read := func(holder, workTree *Desk, v *view.View, path string) error {
+		dir, err := v.Find(path)
+		r := holder.open(v, &dir, workTree)
+		if err != nil || r == nil {
+			return nil //nolint:nilerr // the git directory is not in this overlay
+		}
+		return holder.withShadow(v, r, false, func(shadow *git.Shadow) error {
+			tip = shadow.Head.Commit
+			return nil
+		})
 	}
-	err = d.withImported(v, r, func(shadow *git.Shadow) error {
-		tip = shadow.Head.Commit
-		return nil
-	})
+	if gitDir == nil {
+		err = read(d, nil, v, ".git")
+	} else {
+		err = gitDir.Tree.Pause(true, func(p *tree.Paused) error {
+			return cmp.Or(gitDir.pinIfChanged(p.Caller(), host.Top), read(gitDir, d, p.View, host.Top))
+		})
+	}
 	return tip, err
+}
+
+// fitTo keeps a branch from taking back what the owner committed after the agent began on a file. It leaves Merged
+// set just where tip has such edits. If they conflict, the branch starts from before them, which it returns.
+func (d *Desk) fitTo(owners git.Repo, tip string, l *landing, result *Result) string {
+	var old string
+	var differences map[string][2]git.Version
+	if log := heads(parseHeads(l.View.Tables.Note(noteHeads))); len(log) > 0 && tip != "" {
+		old = log.began(l.chosen).Commit
+		differences, _ = owners.Git().Differences(old, owners.MergeBase(owners.Head().Commit, tip)) // the old commit may be gone
+	}
+	var clashes []string
+	for _, c := range l.chosen {
+		if _, moved := differences[owners.Rel(d.Host.Abs(cmp.Or(c.Source, c.Path)))]; !moved {
+			c.Merged = nil
+		} else if c.Conflict != "" && c.Merged == nil {
+			clashes = append(clashes, c.Path)
+		}
+	}
+	if len(clashes) > 0 && owners.Has(owners.Head().Commit, tip) {
+		for _, c := range l.chosen {
+			c.Merged = nil
+		}
+		result.Notes = append(result.Notes, fmt.Sprintf("the branch starts at %.7s, since the owner's later commits conflict with the change to %q", old, clashes[0]))
+		return old
+	}
+	for _, path := range clashes {
+		result.Notes = append(result.Notes, fmt.Sprintf("on the branch, the agent's %q replaces what the owner has committed there", path))
+	}
+	return tip
 }
 
 // exportWork writes the agent's version of each path that it has changed, and returns all of them as git names them.
@@ -92,7 +134,7 @@ func (l *landing) exportWork(dir string, committed []string, prefix string) ([]s
 	}
 	for _, name := range committed {
 		// It may have been put back since, which is no change.
-		if path, inside := strings.CutPrefix(name, prefix); inside && len(l.options.Paths) == 0 && !change.Protects(l.View, path) {
+		if path, inside := strings.CutPrefix(name, prefix); inside && l.options.whole() && !change.Protects(l.View, path) {
 			paths[path] = true
 		}
 	}
@@ -101,6 +143,9 @@ func (l *landing) exportWork(dir string, committed []string, prefix string) ([]s
 		case c.Void:
 		case !c.IsDir():
 			paths[c.Path], paths[cmp.Or(c.Source, c.Path)], parts[c.Path] = true, true, l.parts[c]
+			if c.Merged != nil {
+				parts[c.Path] = c.Merged
+			}
 		case c.Kind == change.Renamed:
 			err := change.WalkReal(l.View, c.Source, func(source string, kind uint32) error {
 				path := c.Path + source[len(c.Source):]

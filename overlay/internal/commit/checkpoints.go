@@ -28,6 +28,9 @@ func (d *Desk) Checkpoint(label string, automatic bool) (point state.Checkpoint,
 		return point, change.Usage("use one short line of text", "a label has at most %d bytes, and no control characters", labelMax)
 	}
 	err = d.Tree.Pause(true, func(p *tree.Paused) error {
+		if err := d.noteLinked(p); err != nil {
+			return err
+		}
 		if point, err = p.DB.Checkpoint(label, automatic); err != nil || !automatic {
 			return err
 		}

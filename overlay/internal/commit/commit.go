@@ -30,7 +30,13 @@ type Options struct {
 	NoUndo                          bool
 	Progress                        func(done, total int)
 	WorkTree                        *Desk
+
+	// gitDir is the overlay of a linked worktree's git directory, for a branch.
+	gitDir *Desk
 }
+
+// whole reports whether the commit is a full one.
+func (o *Options) whole() bool { return len(o.Paths)+len(o.Hunks) == 0 }
 
 func checkPrefer(prefer string) (git.Side, error) {
 	switch prefer {
@@ -58,6 +64,10 @@ type landing struct {
 
 // Commit lands changes in the workspace.
 func (d *Desk) Commit(ctx context.Context, options Options) (*Result, error) {
+	if work := options.WorkTree; work != nil && options.Branch != "" {
+		options.WorkTree, options.gitDir = nil, d
+		return work.Commit(ctx, options)
+	}
 	prefer, err := checkPrefer(options.Prefer)
 	paths, pathErr := change.NewPaths(slices.AppendSeq(slices.Clone(options.Paths), maps.Keys(options.Hunks)))
 	if err = errors.Join(err, pathErr); err != nil {
@@ -84,6 +94,7 @@ func (d *Desk) Commit(ctx context.Context, options Options) (*Result, error) {
 		}
 		if options.Branch != "" {
 			l.report(result)
+			l.noteMarkers(result)
 			return d.commitBranch(p, l, result)
 		}
 		if err := l.settle(request); err != nil {
@@ -142,7 +153,7 @@ func (l *landing) takeHunks() error {
 			continue
 		}
 		l.parts[c] = part
-		if c.Conflict != "" && c.Conflict != change.Overlap || l.options.Branch != "" {
+		if c.Conflict != "" && c.Conflict != change.Overlap {
 			continue
 		}
 		merged, clean, err := l.Merge(c, part, git.Neither)
@@ -199,6 +210,22 @@ func (l *landing) report(result *Result) {
 	}
 }
 
+// noteMarkers names the files in which the agent has left the conflict markers of a sync.
+func (l *landing) noteMarkers(result *Result) {
+	for _, c := range result.Changes {
+		if c.Base == nil || !c.Writes {
+			continue
+		}
+		text := l.parts[c]
+		if text == nil {
+			text, _ = change.Text(l.View, &c.Place) // sync marks only text
+		}
+		if git.HasMarkers(text) {
+			result.Notes = append(result.Notes, fmt.Sprintf("%q still has the conflict markers that sync put in it", c.Path))
+		}
+	}
+}
+
 func (d *Desk) land(ctx context.Context, p *tree.Paused, l *landing, result *Result) error {
 	plan, err := l.plan()
 	if err != nil {
@@ -213,12 +240,10 @@ func (d *Desk) land(ctx context.Context, p *tree.Paused, l *landing, result *Res
 			result.Notes = append(result.Notes, fmt.Sprintf("%q stays in the workspace for the hidden files in it, and out of the view", dir))
 		}
 	}
-	if l.options.DryRun {
-		return nil
-	}
+	l.noteMarkers(result)
 	record := &land.Record{Previous: noteID(p, noteCommit), Final: l.options.NoUndo}
 	repos, err := d.planRepos(p, l, record, result)
-	if err != nil {
+	if err != nil || l.options.DryRun {
 		return err
 	}
 	if len(l.dropped) > 0 {

@@ -79,56 +79,99 @@ func (d *Desk) noteHead(c tree.Caller, began int64) {
 	}
 }
 
+// noteLinked stands in for the pin of a linked worktree, which lies in another root. Every run begins with a call.
+func (d *Desk) noteLinked(p *tree.Paused) error {
+	repo, found := d.repo()
+	if !found || repo.Dir == repo.Common || p.View.Tables.Note(noteLinked) != "" {
+		return nil
+	}
+	return d.Tree.SetNote(p.Caller(), noteLinked, repo.Head().Commit)
+}
+
+// heads is where the owner's HEAD has been, oldest first. It is never empty.
+type heads []headEntry
+
+func (h heads) at(when int64) git.Head {
+	later := slices.IndexFunc(h, func(entry headEntry) bool { return entry.since > when })
+	if later < 0 {
+		later = len(h)
+	}
+	return h[max(0, later-1)].Head
+}
+
+// began returns where HEAD was at the first of some changes.
+func (h heads) began(changes []*change.Change) git.Head {
+	first := int64(math.MaxInt64)
+	for _, c := range changes {
+		if c.Since() != 0 {
+			first = min(first, c.Since())
+		}
+	}
+	return h.at(first)
+}
+
+// putsBack starts the conflict of a change that takes back a commit of the owner's.
+const putsBack = "it would put the file back as it was at "
+
 // judgeHistory adds the conflicts that come of the owner's HEAD having moved.
 func (d *Desk) judgeHistory(set *change.Set) {
-	entries := parseHeads(set.View.Tables.Note(noteHeads))
+	log := heads(parseHeads(set.View.Tables.Note(noteHeads)))
 	changes := slices.DeleteFunc(listed(set.All), func(c *change.Change) bool { return c.Ignored || strings.HasPrefix(c.Path, ".git/") })
 	repo, found := d.repo()
-	if !found || len(entries) == 0 || len(changes) == 0 {
+	if !found || len(log) == 0 || len(changes) == 0 {
 		return
 	}
-	at := func(when int64) git.Head {
-		later := slices.IndexFunc(entries, func(entry headEntry) bool { return entry.since > when })
-		if later < 0 {
-			later = len(entries)
-		}
-		return entries[max(0, later-1)].Head
-	}
-	now, first := repo.Head(), int64(math.MaxInt64)
-	for _, c := range changes {
-		if c.Since() == 0 {
-			continue
-		}
-		if first = min(first, c.Since()); at(c.Since()).Branch != now.Branch && c.Conflict == "" {
-			c.Conflict = fmt.Sprintf("the owner has switched from %s to %s since it was changed", at(c.Since()).Name(), now.Name())
-		}
-	}
-	old := at(first)
+	now, olds := repo.Head(), []string{log.began(changes).Commit, set.View.Tables.Note(noteLinked)}
 	if dir, err := set.View.Find(".git"); err == nil {
 		if pin := pinOf(set.View, &dir); pin != nil {
-			old = pin.Trees[""].Head
+			olds = append(olds, pin.Trees[""].Head.Commit)
 		}
 	}
-	if old.Commit == now.Commit || old.Commit == "" || now.Commit == "" {
-		return
+	slices.Sort(olds)
+	for _, old := range slices.Compact(olds) {
+		d.judgeReverts(set, changes, repo, old, now.Commit)
 	}
-	before, _ := repo.Git().Before(old.Commit, now.Commit) // the old commit may be gone
 	for _, c := range changes {
-		blob, moved := before[repo.Rel(d.Host.Abs(c.Path))]
-		if moved && c.Conflict == "" && !c.IsDir() && reverts(set, c, blob) {
-			c.Conflict = fmt.Sprintf("it would put the file back as it was at %.7s, before the owner's HEAD moved", old.Commit)
+		if then := log.at(c.Since()); c.Since() != 0 && then.Branch != now.Branch && c.Conflict == "" {
+			c.Conflict = fmt.Sprintf("the owner has switched from %s to %s since it was changed", then.Name(), now.Name())
+		}
+	}
+	for _, nested := range set.Repos {
+		if nested.Place.Path == ".git" || nested.Place.Path == host.Top || nested.Parent != nil {
+			continue
+		}
+		if r := d.open(set.View, &nested.Place, nil); r != nil {
+			r.owners.Work = d.Host.Abs(r.work)
+			inside := slices.DeleteFunc(slices.Clone(changes), func(c *change.Change) bool { return !host.Within(c.Path, r.work) })
+			d.judgeReverts(set, inside, r.owners, r.pin.Trees[""].Head.Commit, r.owners.Head().Commit)
 		}
 	}
 }
 
-func reverts(set *change.Set, c *change.Change, blob string) bool {
-	if c.Kind == change.Deleted || !c.Writes {
-		return c.Kind == change.Deleted && blob == ""
+func (d *Desk) judgeReverts(set *change.Set, changes []*change.Change, repo git.Repo, old, now string) {
+	if old == now || old == "" || now == "" {
+		return
+	}
+	differences, _ := repo.Git().Differences(old, now) // the old commit may be gone
+	for _, c := range changes {
+		versions, moved := differences[repo.Rel(d.Host.Abs(c.Path))]
+		if moved && c.Conflict == "" && !c.IsDir() && reverts(set, c, versions[0], versions[1]) {
+			c.Conflict = fmt.Sprintf("%s%.7s, before the owner's HEAD moved", putsBack, old)
+		}
+	}
+}
+
+// reverts reports whether a change takes a path from what it is in one commit back to what it was in an older.
+func reverts(set *change.Set, c *change.Change, old, now git.Version) bool {
+	switch {
+	case c.Kind == change.Deleted || old.Blob == "":
+		return c.Kind == change.Deleted && old.Blob == ""
+	case old.Blob == now.Blob || c.Kind == change.Modified && !c.Writes:
+		return old.Executable != now.Executable && (c.Mode^c.Now.Mode)&0o100 != 0 && (c.Mode&0o100 != 0) == old.Executable
+	case c.Stat.IsSymlink():
+		target, err := set.View.Readlink(&c.Place)
+		return err == nil && old.Holds([]byte(target))
 	}
 	content, err := set.View.Read(&c.Place, diffMax)
-	if c.Stat.IsSymlink() {
-		target, linkErr := set.View.Readlink(&c.Place)
-		content, err = []byte(target), linkErr
-	}
-	return err == nil && c.Merged == nil && git.BlobID(content, len(blob)) == blob
+	return err == nil && old.Holds(content)
 }

@@ -29,6 +29,9 @@ func (r *rebase) before(e *editor) error {
 			return err
 		}
 	}
+	if r.options.whole() {
+		e.PutNote(noteLinked, "")
+	}
 	return e.severRest(r.chosen)
 }
 

@@ -48,10 +48,26 @@ func (d *Desk) open(v *view.View, dir *view.Place, workTree *Desk) *repository {
 		})
 	}
 	r.owners = git.At(d.Host.Abs(below(dir.Origin, r.tree)))
-	if work, inside := strings.CutPrefix(r.owners.WorkTree(), d.Host.Abs(host.Top)+"/"); inside && r.owners.Work == "" {
+	if work, inside := strings.CutPrefix(r.owners.WorkTree(), d.Host.Abs(host.Top)+"/"); inside && r.owners.Work == "" && dir.Path != host.Top {
 		r.work = work // a submodule
 	}
 	return r
+}
+
+// midway names what the agent's git is in the middle of, or returns the empty string.
+func (r *repository) midway(v *view.View) string {
+	return git.Midway(func(name string) bool {
+		place, err := v.Find(below(r.dir.Path, r.tree, name))
+		return err == nil && !place.Backed()
+	})
+}
+
+// in names a work tree for a note, unless it is the workspace's own.
+func in(work string) string {
+	if work == host.Top {
+		return ""
+	}
+	return fmt.Sprintf(" in %q", work)
 }
 
 // scratch returns an empty folder in the state directory. The tree's pause guards it.
@@ -110,7 +126,7 @@ func (r *repository) shadow(v *view.View, dir string) (*git.Shadow, error) {
 		return exportFile(v, place, filepath.Join(dir, name), 0o600)
 	}
 	return git.NewShadow(dir, r.owners, func() (err error) {
-		for _, name := range []string{"objects", "refs", "packed-refs", "reftable", filepath.Join(r.tree, "HEAD"), filepath.Join(r.tree, "index")} {
+		for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "logs/refs/stash", filepath.Join(r.tree, "HEAD"), filepath.Join(r.tree, "index")} {
 			err = errors.Join(err, r.ownFiles(v, name, export))
 		}
 		if own, findErr := v.Find(below(r.dir.Path, r.tree)); findErr == nil {
@@ -172,7 +188,7 @@ func (d *Desk) reportRepo(v *view.View, r *repository) *RepoStatus {
 // planRepos imports the agent's objects, adds the rest of git's part to the
 // record, and returns the repositories that then follow the owner's again.
 func (d *Desk) planRepos(p *tree.Paused, l *landing, record *land.Record, result *Result) (done []*change.Repo, err error) {
-	if len(l.options.Paths)+len(l.options.Hunks) > 0 {
+	if !l.options.whole() {
 		return nil, nil
 	}
 	for _, repo := range l.Repos {
@@ -181,6 +197,10 @@ func (d *Desk) planRepos(p *tree.Paused, l *landing, record *land.Record, result
 		case r == nil:
 		case !git.Installed():
 			result.Notes = append(result.Notes, "git is not installed, so the agent's history stays in the overlay")
+			continue
+		case r.midway(p.View) != "":
+			result.Notes = append(result.Notes, fmt.Sprintf("the agent is in the middle of %s, so its history%s stays in the overlay for a later commit",
+				r.midway(p.View), in(r.work)))
 			continue
 		case repo.Parent != nil:
 			result.Notes = append(result.Notes, fmt.Sprintf("the history in %q lands with the next commit, now that its folder has moved", r.work))
@@ -193,6 +213,9 @@ func (d *Desk) planRepos(p *tree.Paused, l *landing, record *land.Record, result
 					Fix: "`agentfs commit .` lands the files alone, and `agentfs discard " + repo.Place.Path + "` drops the history",
 				}
 			}
+			if summary := landing.Summary(); summary != "" {
+				result.Notes = append(result.Notes, fmt.Sprintf("git%s follows the agent's: %s", in(r.work), summary))
+			}
 			if result.Notes = append(result.Notes, landing.Notes...); !landing.Empty() {
 				record.Git = append(record.Git, landing)
 			}
@@ -202,8 +225,8 @@ func (d *Desk) planRepos(p *tree.Paused, l *landing, record *land.Record, result
 	return done, nil
 }
 
-// withImported runs work on a shadow whose objects are in the owner's repository.
-func (d *Desk) withImported(v *view.View, r *repository, work func(*git.Shadow) error) error {
+// withShadow runs work on a shadow whose objects are, but in a dry run, in the owner's repository.
+func (d *Desk) withShadow(v *view.View, r *repository, dryRun bool, work func(*git.Shadow) error) error {
 	dir, remove, err := d.scratch()
 	defer remove()
 	if err != nil {
@@ -213,8 +236,10 @@ func (d *Desk) withImported(v *view.View, r *repository, work func(*git.Shadow) 
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(shadow.Import(r.pin), r.importLFS(v)); err != nil {
-		return err
+	if !dryRun {
+		if err := errors.Join(shadow.Import(r.pin), r.importLFS(v)); err != nil {
+			return err
+		}
 	}
 	return work(shadow)
 }
@@ -226,7 +251,7 @@ func (d *Desk) planRepo(v *view.View, r *repository, l *landing) (landing *git.L
 			return nil, err
 		}
 	}
-	err = d.withImported(v, r, func(shadow *git.Shadow) error {
+	err = d.withShadow(v, r, l.options.DryRun, func(shadow *git.Shadow) error {
 		landing, err = shadow.Plan(r.pin, r.pin.Trees[r.tree], d.Name, func(path string) bool { return held(host.Join(r.work, path)) })
 		return err
 	})
@@ -244,7 +269,7 @@ func (l *landing) holds() func(path string) bool {
 	}
 }
 
-// holds is landing.holds for a work tree whose own commit has run: whatever is still a change there was held.
+// holds is landing.holds for a work tree whose own commit has run, or been tried dry.
 func (d *Desk) holds(sensitive bool) (judge func(path string) bool, err error) {
 	err = d.Tree.Pause(false, func(p *tree.Paused) error {
 		set, err := d.scan(context.Background(), p)
@@ -253,8 +278,10 @@ func (d *Desk) holds(sensitive bool) (judge func(path string) bool, err error) {
 		}
 		// A copy, since the judge runs after the pause.
 		p.View.Tables = p.View.Tables.With(&state.Batch{})
-		judge = (&landing{Set: set, options: Options{Sensitive: sensitive}, held: listed(set.All)}).holds()
-		return nil
+		l := &landing{Set: set, options: Options{Sensitive: sensitive}}
+		err = l.choose(&change.Request{Sensitive: sensitive}, nil)
+		judge = l.holds()
+		return err
 	})
 	return judge, err
 }

@@ -25,7 +25,7 @@ func (d *Desk) Sync(ctx context.Context) (*Result, error) {
 			if r == nil {
 				continue
 			}
-			if report := d.reportRepo(p.View, r); report.Branch != "" && len(report.Commits)+len(report.Refs) == 0 {
+			if report := d.reportRepo(p.View, r); report.Branch != "" && len(report.Commits)+len(report.Refs) == 0 && r.midway(p.View) == "" {
 				idle = append(idle, repo)
 			} else if r.owners.Head() != r.pin.Trees[r.tree].Head {
 				result.Notes = append(result.Notes, "the agent has commits or branches of its own, so its git does not follow the owner's HEAD")
@@ -81,7 +81,7 @@ func (s *syncer) sync(c *change.Change) error {
 			s.void = append(s.void, c)
 		}
 	case c.Blocked != "":
-	case c.Conflict == change.Vanished:
+	case c.Conflict == change.Vanished || strings.HasPrefix(c.Conflict, putsBack):
 		s.losers = append(s.losers, c)
 		s.report(c, c.Conflict+"; the change is dropped")
 	case c.Conflict == change.OwnerChanged || strings.HasPrefix(c.Conflict, change.OwnerAdded):

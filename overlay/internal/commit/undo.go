@@ -39,6 +39,11 @@ func (d *Desk) Undo(ctx context.Context, preferred string) (*Result, error) {
 		if err != nil {
 			return err
 		}
+		for _, landing := range record.Git {
+			if summary := landing.Summary(); summary != "" {
+				result.Notes = append(result.Notes, "git goes back: "+summary)
+			}
+		}
 		r := &reopener{plan: u.Plan}
 		err = d.carryOut(ctx, p, &job{u.Plan, record, func(int, int) {}, r.before, func(e *editor) error {
 			e.PutNote(noteCommit, idNote(done.Previous))

@@ -1,37 +1,49 @@
 package git
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 )
 
-const reflogMessage = "agentfs"
+const (
+	reflogMessage = "agentfs"
+	// lockPatience is the longest of the doubling waits for a lock that another git holds.
+	lockPatience = time.Second
+)
 
 // Apply carries the landing out through git's own commands. What cannot be done, it names in its notes.
 func (l *Landing) Apply() (notes []string) {
 	repo := At(l.Dir)
 	owner, follows := repo.Git(), true
 	refs, _ := owner.Refs()
+	busy, head := repo.busy(), repo.Head()
 	for _, ref := range l.Refs {
 		if refs[ref.Name] == ref.New {
 			continue
 		}
-		err := owner.swapRef(ref.Name, ref.Old, ref.New)
-		if err == nil {
+		// The owner may have checked it out since the plan was made, or since the commit that this undoes.
+		var err error
+		if ref.Name == head.Branch && !ref.Leads {
+			err = errors.New("it is checked out")
+		} else if why := busy[ref.Name]; why != "" {
+			err = errors.New(why)
+		} else if err = owner.swapRef(ref.Name, ref.Old, ref.New); err == nil {
 			continue
 		}
 		follows = follows && !ref.Leads
 		if ref.Aside != "" && owner.swapRef(ref.Aside, refs[ref.Aside], ref.New) == nil {
-			notes = append(notes, fmt.Sprintf("the agent's %s arrives as %s: the owner has moved it", shortName(ref.Name), shortName(ref.Aside)))
+			notes = append(notes, fmt.Sprintf("the agent's %s arrives as %s after all: %v", shortName(ref.Name), shortName(ref.Aside), err))
 		} else if refs[ref.Name] != ref.Old {
 			notes = append(notes, shortName(ref.Name)+" stays where the owner has moved it")
+		} else if ref.New == "" {
+			notes = append(notes, fmt.Sprintf("%s stays: %v", shortName(ref.Name), err))
 		} else {
-			notes = append(notes, fmt.Sprintf("%s was not set to %q: %v", shortName(ref.Name), ref.New, err))
+			notes = append(notes, fmt.Sprintf("%s was not set to %s: %v", shortName(ref.Name), ref.New, err))
 		}
 	}
-	head := repo.Head()
-	if !follows || !head.samePlace(l.OldHead) && !head.samePlace(l.NewHead) {
+	if head = repo.Head(); !follows || !head.samePlace(l.OldHead) && !head.samePlace(l.NewHead) {
 		return notes
 	}
 	var err error
@@ -67,7 +79,7 @@ func (g Git) swapRef(name, old, now string) error {
 func (g Git) patiently(input string, args ...string) (string, error) {
 	for wait := 10 * time.Millisecond; ; wait *= 2 {
 		out, err := g.feed(input, args...)
-		if err == nil || wait > time.Second || !strings.Contains(err.Error(), ".lock") {
+		if err == nil || wait > lockPatience || !strings.Contains(err.Error(), ".lock") {
 			return out, err
 		}
 		time.Sleep(wait)

@@ -56,3 +56,14 @@ func (r Repo) CommitWork(parent, work, indexFile string, paths []string, message
 	}
 	return g.feed(strings.TrimRight(message, "\n")+"\n", append(args, tree)...)
 }
+
+// MergeBase returns the newest commit that two have in common, or the empty string.
+func (r Repo) MergeBase(a, b string) string {
+	base, _ := r.Git().run("merge-base", a, b)
+	return base
+}
+
+// Has reports whether a commit is in the history of another.
+func (r Repo) Has(history, commit string) bool {
+	return history == commit || r.Git().isAncestor(commit, history)
+}

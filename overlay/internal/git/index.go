@@ -15,11 +15,25 @@ import (
 // that secrets are judged the same with no git installed. Nil is an empty index.
 type Index struct {
 	paths []string // sorted
-	// Digest covers paths, modes, stages and contents: all that a mere refresh leaves alone.
-	Digest string
+	// intended are the paths that are only to be added: `git add -N`.
+	intended []string
+	digest   string
+}
+
+type indexEntry struct {
+	path string
+	// facts are the mode, the object and the flags: all that a mere refresh leaves alone.
+	facts string
 }
 
 var errIndex = errors.New("unreadable git index")
+
+// The flags of an entry, as one number with its extended flags.
+const (
+	flagExtended = 0x4000 << 16
+	flagLength   = 0x0fff << 16
+	flagIntended = 0x2000
+)
 
 // ReadIndex reads the index of a git directory; see gitformat-index(5).
 func ReadIndex(read ReadFile) (*Index, error) {
@@ -27,44 +41,64 @@ func ReadIndex(read ReadFile) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	index, shared, err := parseIndex(data, sha1.Size)
+	hashSize := sha1.Size
+	entries, link, err := parseIndex(data, hashSize)
 	if err != nil {
-		index, shared, err = parseIndex(data, sha256.Size)
+		hashSize = sha256.Size
+		entries, link, err = parseIndex(data, hashSize)
 	}
-	if err != nil || len(shared) == 0 {
-		return index, err
+	if err == nil && len(link) >= hashSize && bytes.Count(link[:hashSize], []byte{0}) < hashSize {
+		var shared []indexEntry
+		if data, err = read("sharedindex." + hex.EncodeToString(link[:hashSize])); err == nil {
+			shared, _, err = parseIndex(data, hashSize)
+		}
+		if err == nil {
+			entries, err = join(entries, shared, link[hashSize:])
+		}
 	}
-	// A split index. Paths that it has since deleted still count as tracked.
-	if data, err = read("sharedindex." + hex.EncodeToString(shared)); err != nil {
-		return index, nil
+	if err != nil {
+		return nil, err
 	}
-	rest, _, err := parseIndex(data, len(shared))
-	if err == nil {
-		index.paths = append(index.paths, rest.paths...)
-		slices.Sort(index.paths)
-	}
-	return index, err
+	return newIndex(entries), nil
 }
 
-func parseIndex(data []byte, hashSize int) (index *Index, shared []byte, err error) {
-	const header, statSize, extended = 12, 40, 0x4000
+func newIndex(entries []indexEntry) *Index {
+	index, digest := &Index{}, sha256.New()
+	var record []byte
+	for _, entry := range entries {
+		record = append(append(append(record[:0], entry.facts...), entry.path...), 0)
+		digest.Write(record)
+		index.paths = append(index.paths, entry.path)
+		if binary.BigEndian.Uint32(record[len(entry.facts)-4:])&flagIntended != 0 {
+			index.intended = append(index.intended, entry.path)
+		}
+	}
+	if len(entries) > 0 {
+		index.digest = hex.EncodeToString(digest.Sum(nil))
+	}
+	return index
+}
+
+// parseIndex also returns the link extension, which a split index has.
+func parseIndex(data []byte, hashSize int) (entries []indexEntry, link []byte, err error) {
+	const header, modeAt, statSize = 12, 24, 40
 	if len(data) < header+hashSize || string(data[:4]) != "DIRC" {
 		return nil, nil, errIndex
 	}
 	version, count := binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
-	rest, digest, last := data[header:len(data)-hashSize], sha256.New(), ""
-	index = &Index{}
+	rest, last := data[header:len(data)-hashSize], ""
+	var facts []byte
 	for range count {
 		at := statSize + hashSize + 2
 		if len(rest) < at+2 {
 			return nil, nil, errIndex
 		}
-		flags, prefix := binary.BigEndian.Uint16(rest[at-2:]), ""
-		if flags&extended != 0 {
+		flags, prefix := binary.BigEndian.Uint32(rest[at-2:]), ""
+		if flags&flagExtended != 0 {
 			at += 2
+		} else {
+			flags &^= 0xffff
 		}
-		digest.Write(rest[24:28])
-		digest.Write(rest[statSize:at])
 		if version == 4 {
 			strip, size := offsetVarint(rest[at:])
 			if size == 0 || strip > len(last) {
@@ -80,26 +114,24 @@ func parseIndex(data []byte, hashSize int) (index *Index, shared []byte, err err
 		if at += end + 1; version != 4 {
 			at = (at + 7) &^ 7
 		}
-		if at > len(rest) || min(len(last), 0xfff) != int(flags&0xfff) {
+		if at > len(rest) || min(len(last), flagLength>>16) != int(flags&flagLength>>16) {
 			return nil, nil, errIndex
 		}
-		digest.Write([]byte(last))
-		index.paths, rest = append(index.paths, last), rest[at:]
+		facts = append(append(facts[:0], rest[modeAt:modeAt+4]...), rest[statSize:statSize+hashSize]...)
+		facts = binary.BigEndian.AppendUint32(facts, flags&^flagLength)
+		entries, rest = append(entries, indexEntry{last, string(facts)}), rest[at:]
 	}
 	for len(rest) > 0 {
 		if len(rest) < 8 || int64(binary.BigEndian.Uint32(rest[4:])) > int64(len(rest)-8) {
 			return nil, nil, errIndex
 		}
 		end := 8 + int(binary.BigEndian.Uint32(rest[4:]))
-		if string(rest[:4]) == "link" && end >= 8+hashSize {
-			shared = rest[8 : 8+hashSize]
+		if string(rest[:4]) == "link" {
+			link = rest[8:end]
 		}
 		rest = rest[end:]
 	}
-	if count > 0 {
-		index.Digest = hex.EncodeToString(digest.Sum(nil))
-	}
-	return index, shared, nil
+	return entries, link, nil
 }
 
 func offsetVarint(data []byte) (value, size int) {
@@ -112,12 +144,12 @@ func offsetVarint(data []byte) (value, size int) {
 	return 0, 0
 }
 
-// Sum returns the Digest, which is empty for an empty index.
+// Sum returns a digest of paths, modes, stages and contents, which is empty for an empty index.
 func (x *Index) Sum() string {
 	if x == nil {
 		return ""
 	}
-	return x.Digest
+	return x.digest
 }
 
 // Paths returns the tracked paths, which the caller must not change.

@@ -26,7 +26,8 @@ type RefUpdate struct {
 	// Aside is where New goes if the owner has moved the ref meanwhile.
 	Aside string
 	// Leads is set if HEAD and the index follow only if this does.
-	Leads bool
+	// Side is set for a side branch.
+	Leads, Side bool
 }
 
 // IndexChange replaces a path's entries.
@@ -45,7 +46,7 @@ func (h Head) samePlace(other Head) bool {
 func (l *Landing) Inverse() *Landing {
 	inverse := &Landing{Dir: l.Dir, OldHead: l.NewHead, NewHead: l.OldHead}
 	for _, ref := range l.Refs {
-		inverse.Refs = append(inverse.Refs, RefUpdate{Name: ref.Name, Old: ref.New, New: ref.Old, Leads: ref.Leads})
+		inverse.Refs = append(inverse.Refs, RefUpdate{Name: ref.Name, Old: ref.New, New: ref.Old, Leads: ref.Leads, Side: ref.Side})
 	}
 	for _, change := range l.Index {
 		inverse.Index = append(inverse.Index, IndexChange{change.Path, change.New, change.Old})
@@ -53,72 +54,95 @@ func (l *Landing) Inverse() *Landing {
 	return inverse
 }
 
-// A lander works out a landing. It asks the owner's repository, never the shadow, about objects.
+// rewritten is why a branch that the owner has not moved does not land as itself.
+const rewritten = "its history was rewritten"
+
+// A lander works out a landing.
 type lander struct {
 	*Landing
-	shadow  *Shadow
-	owner   Git
+	shadow *Shadow
+	// objects is asked about commits. Once they are imported, that is the owner's repository, which has checked them.
+	objects Git
 	overlay string
-	refs    map[string]string // the owner's
+	// refs are the owner's, and reserved the names that the landing may make.
+	refs, reserved map[string]string
+	busy           map[string]string
 }
 
-// Plan says how the agent's history arrives. Its objects must have been imported.
+// Plan says how the agent's history arrives. Unless its objects have been imported, that is only a forecast.
 // held says which paths of the work tree must not reach the owner's branch or index.
 func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held func(path string) bool) (*Landing, error) {
 	head := s.owners.Head()
-	l := &lander{Landing: &Landing{Dir: s.owners.Dir, OldHead: head, NewHead: head}, shadow: s, owner: s.owners.Git(), overlay: overlay}
+	l := &lander{
+		Landing: &Landing{Dir: s.owners.Dir, OldHead: head, NewHead: head}, shadow: s, objects: s.Git, overlay: overlay,
+		reserved: map[string]string{}, busy: s.owners.busy(),
+	}
+	if s.imported {
+		l.objects = s.owners.Git()
+	}
 	var err error
-	if l.refs, err = l.owner.Refs(); err != nil {
+	if l.refs, err = s.owners.Git().Refs(); err != nil {
 		return nil, err
 	}
 	index, stay, err := l.whyStay(tree, held)
 	if err != nil {
 		return nil, err
 	}
-	busy := map[string]string{}
-	worktrees, _ := l.owner.run("worktree", "list", "--porcelain")
-	for _, line := range fields(worktrees, "\n") {
-		if branch, ok := strings.CutPrefix(line, "branch "); ok {
-			busy[branch] = "it is checked out in another worktree"
-		}
+	moved := s.Moved(pin)
+	for _, name := range moved {
+		l.reserved[name] = s.Refs[name]
 	}
-	if _, moved := slices.BinarySearch(s.Moved(pin), s.Head.Branch); stay == "" && moved {
+	switch branch := s.Head.Branch; {
+	case stay != "" || branch == "":
+	case l.reserved[branch] != "":
 		// HEAD cannot follow to a branch that does not land as itself.
-		if stay = l.whyAside(s.Head.Branch, pin); stay == "" && s.Head.Branch != head.Branch {
-			stay = busy[s.Head.Branch]
-		}
-	} else if stay == "" && s.Head.Branch != "" && l.refs[s.Head.Branch] != s.Head.Commit {
+		stay = cmp.Or(l.whyAside(branch, pin), l.busy[branch])
+	case l.refs[branch] != s.Head.Commit:
 		stay = "the owner has moved it"
+	case branch != head.Branch:
+		stay = l.busy[branch]
 	}
-	busy[head.Branch] = stay
-	for _, name := range s.Moved(pin) {
-		switch id, why := s.Refs[name], cmp.Or(l.whyAside(name, pin), busy[name]); {
+	l.busy[head.Branch] = stay
+	for _, name := range moved {
+		switch id, why := s.Refs[name], cmp.Or(l.whyAside(name, pin), l.busy[name]); {
 		case id == l.refs[name]:
 		case why != "":
 			l.setAside(name, id, why)
 		default:
 			leads := stay == "" && (name == head.Branch || name == s.Head.Branch)
-			l.Refs = append(l.Refs, RefUpdate{name, l.refs[name], id, l.asideName(name, id), leads})
+			l.Refs = append(l.Refs, RefUpdate{Name: name, Old: l.refs[name], New: id, Aside: l.asideName(name, id), Leads: leads})
 		}
+	}
+	for _, id := range s.stashes {
+		l.setAside(stash, id, l.whyAside(stash, pin))
 	}
 	switch {
 	case stay == "":
 		l.NewHead, l.Index = s.Head, index
 	case s.Head.Branch == "" && s.Head.Commit != "" && s.Head != tree.Head:
 		l.setAside("refs/heads/HEAD", s.Head.Commit, stay)
+	case s.Head.Branch != tree.Head.Branch && s.Head.Branch != head.Branch:
+		l.Notes = append(l.Notes, fmt.Sprintf("HEAD does not follow the agent's to %s: %s", s.Head.describe(), stay))
 	}
 	return l.Landing, nil
 }
 
 // whyStay says why the owner's branch, HEAD and index do not follow the agent's, or else how the index changes.
 func (l *lander) whyStay(pinned Tree, held func(string) bool) (index []IndexChange, why string, err error) {
-	switch now := l.shadow.owners.Tree(); {
+	owners := l.shadow.owners
+	switch now, midway := owners.Tree(), Midway(owners.has); {
 	case now.Head != pinned.Head:
 		return nil, "the owner's HEAD has moved", nil
 	case now.Index != pinned.Index:
 		return nil, "the owner's index has changed", nil
+	case midway != "":
+		return nil, "the owner is in the middle of " + midway, nil
+	case owners.indexLocked():
+		return nil, "the owner's index is locked", nil
+	case now.Index != "" && !At(l.shadow.dir).has("index"):
+		return nil, "the agent has deleted its index", nil
 	}
-	theirs, err := l.owner.entries()
+	theirs, err := owners.Git().entries()
 	if err != nil {
 		return nil, "", err
 	}
@@ -128,7 +152,7 @@ func (l *lander) whyStay(pinned Tree, held func(string) bool) (index []IndexChan
 	}
 	var paths []string
 	for _, tip := range []string{l.shadow.Head.Commit, l.shadow.Refs[pinned.Head.Branch]} {
-		touched, err := l.owner.touched(pinned.Head.Commit, tip)
+		touched, err := l.objects.touched(pinned.Head.Commit, tip)
 		if paths = append(paths, touched...); err != nil {
 			return nil, "", err
 		}
@@ -154,44 +178,17 @@ func (l *lander) whyAside(name string, pin *Pin) string {
 	case theirs == "" && pin.Refs[name] != "":
 		return "the owner has deleted it"
 	case theirs == "":
-		for other := range l.refs {
-			if strings.HasPrefix(other, name+"/") || strings.HasPrefix(name, other+"/") {
-				return "its name clashes with " + other
-			}
+		if other := clash(l.refs, name); other != "" {
+			return "its name clashes with " + other
 		}
 	case theirs == ours:
 	case strings.HasPrefix(name, "refs/tags/"):
 		return "a tag is never moved"
-	case !l.owner.isAncestor(theirs, ours) && theirs == pin.Refs[name]:
-		return "its history was rewritten"
-	case !l.owner.isAncestor(theirs, ours):
+	case l.objects.isAncestor(theirs, ours):
+	case theirs == pin.Refs[name]:
+		return rewritten
+	default:
 		return "the owner has moved it"
 	}
 	return ""
-}
-
-// asideName returns a name that is free, or that holds earlier history of the same line.
-func (l *lander) asideName(name, id string) string {
-	kind, short := "refs/heads/", strings.TrimPrefix(strings.TrimPrefix(name, "refs/"), "heads/")
-	if tag, ok := strings.CutPrefix(name, "refs/tags/"); ok {
-		kind, short = "refs/tags/", tag
-	}
-	first := kind + "agentfs/" + l.overlay + "/" + short
-	for n, aside := 2, first; ; n, aside = n+1, fmt.Sprintf("%s-%d", first, n) {
-		if old := l.refs[aside]; old == "" || old == id || aside != l.OldHead.Branch && kind == "refs/heads/" && l.owner.isAncestor(old, id) {
-			return aside
-		}
-	}
-}
-
-func shortName(ref string) string {
-	return strings.TrimPrefix(strings.TrimPrefix(strings.TrimPrefix(ref, "refs/"), "heads/"), "tags/")
-}
-
-func (l *lander) setAside(name, id, why string) {
-	aside := l.asideName(name, id)
-	if l.refs[aside] != id {
-		l.Refs = append(l.Refs, RefUpdate{Name: aside, Old: l.refs[aside], New: id})
-	}
-	l.Notes = append(l.Notes, fmt.Sprintf("the agent's %s arrives as %s: %s", shortName(name), shortName(aside), why))
 }

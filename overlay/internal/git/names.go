@@ -1,6 +1,7 @@
 package git
 
 import (
+	"bytes"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
@@ -30,7 +31,7 @@ func Inert(name string) bool {
 // Bookkeeping reports whether a name in a git directory is git's own business: never a change, and never landed as a file.
 func Bookkeeping(name string) bool {
 	switch top := first(name); top {
-	case "objects", "logs", "lfs", "rr-cache", "shallow", "gc.pid", "gc.log", "packed-refs.new":
+	case "objects", "logs", "lfs", "rr-cache", "shallow", "gc.pid", "gc.log", "packed-refs.new", "rebase-merge", "rebase-apply", "sequencer":
 		return true
 	default:
 		// Such as ORIG_HEAD and COMMIT_EDITMSG.
@@ -49,4 +50,11 @@ func BlobID(content []byte, digits int) string {
 	fmt.Fprintf(hash, "blob %d\x00", len(content))
 	hash.Write(content)
 	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// Holds reports whether a file's content is that of the version: as it is, with its line ends converted, or by way of an LFS pointer.
+func (v Version) Holds(content []byte) bool {
+	is := func(stored []byte) bool { return BlobID(stored, len(v.Blob)) == v.Blob }
+	return is(content) || is(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) ||
+		is(fmt.Appendf(nil, "version https://git-lfs.github.com/spec/v1\noid sha256:%x\nsize %d\n", sha256.Sum256(content), len(content)))
 }

@@ -134,18 +134,30 @@ func (r Repo) Settings() Settings {
 	return settings
 }
 
-// Before maps each path that differs between two commits to its blob in the first, or to the empty string.
-func (g Git) Before(old, now string) (map[string]string, error) {
+// Version is a file in a commit. The zero one stands for no file.
+type Version struct {
+	Blob       string
+	Executable bool
+}
+
+// Differences maps each path that differs between two commits to its version in each.
+func (g Git) Differences(old, now string) (map[string][2]Version, error) {
 	out, err := g.run("diff-tree", "-r", "-z", "--no-renames", old, now)
-	blobs := map[string]string{}
+	differences := map[string][2]Version{}
 	for pair := range slices.Chunk(fields(out, "\x00"), 2) {
-		if words := strings.Fields(pair[0]); len(pair) == 2 && len(words) == 5 {
-			if blobs[pair[1]] = words[2]; strings.Trim(words[2], "0") == "" {
-				blobs[pair[1]] = ""
+		words := strings.Fields(pair[0]) // both modes, both blobs, and a letter
+		if len(pair) != 2 || len(words) != 5 {
+			continue
+		}
+		var versions [2]Version
+		for side := range versions {
+			if blob := words[2+side]; strings.Trim(blob, "0") != "" {
+				versions[side] = Version{blob, strings.HasSuffix(words[side], "755")}
 			}
 		}
+		differences[pair[1]] = versions
 	}
-	return blobs, err
+	return differences, err
 }
 
 // Side is whose lines win where a merge conflicts.
@@ -179,6 +191,20 @@ func Merge(base, ours, theirs []byte, prefer Side) (merged []byte, clean bool, e
 		return merged, false, nil
 	}
 	return merged, err == nil, err
+}
+
+// HasMarkers reports whether text holds a conflict as Merge marks it.
+func HasMarkers(text []byte) bool {
+	opened := false
+	for line := range bytes.Lines(text) {
+		switch line := string(bytes.TrimRight(line, "\r\n")); {
+		case line == "<<<<<<< overlay":
+			opened = true
+		case line == ">>>>>>> workspace" && opened:
+			return true
+		}
+	}
+	return false
 }
 
 func memoryFile(data []byte) (*os.File, error) {

@@ -36,6 +36,9 @@ type Shadow struct {
 	Refs   map[string]string
 	Head   Head
 	owners Repo
+	// stashes are the agent's own, but for the newest, which is among the Refs.
+	stashes  []string
+	imported bool
 }
 
 // NewShadow makes a shadow in an empty directory, which fill puts the agent's files in.
@@ -44,6 +47,10 @@ func NewShadow(dir string, owners Repo, fill func() error) (*Shadow, error) {
 	extensions, _ := owners.Git().run("config", "--local", "--get-regexp", `^extensions\.(objectformat|refstorage)$`)
 	for _, line := range fields(extensions, "\n") {
 		config += strings.Replace(strings.TrimPrefix(line, "extensions."), " ", " = ", 1) + "\n"
+	}
+	// In a partial clone, objects may be missing. This names no place to fetch them from.
+	if promisors, _ := owners.Git().run("config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`); promisors != "" {
+		config += "partialclone = origin\n"
 	}
 	err := errors.Join(fill(), os.MkdirAll(dir+"/refs", 0o700), os.MkdirAll(dir+"/objects/info", 0o700))
 	ours := map[string]string{"config": config, "objects/info/alternates": owners.Common + "/objects\n"}
@@ -58,8 +65,16 @@ func NewShadow(dir string, owners Repo, fill func() error) (*Shadow, error) {
 	}
 	s := &Shadow{Git: Git{dir: dir}, owners: owners}
 	s.Head = s.Git.Head()
-	s.Refs, err = s.Git.Refs()
+	if s.Refs, err = s.Git.Refs(); s.Refs[stash] != "" {
+		known := append(owners.Git().stashLog(), s.Refs[stash])
+		s.stashes = slices.DeleteFunc(s.stashLog(), func(id string) bool { return slices.Contains(known, id) })
+	}
 	return s, err
+}
+
+func (g Git) stashLog() []string {
+	out, _ := g.run("rev-list", "--walk-reflogs", stash, "--") // it fails if there is no stash
+	return fields(out, "\n")
 }
 
 // Moved lists the refs that the agent has made or moved.
@@ -73,6 +88,9 @@ func (s *Shadow) revisions(pin *Pin) (string, error) {
 	var lines []string
 	for _, name := range s.Moved(pin) {
 		lines = append(lines, s.Refs[name]+"\n")
+	}
+	for _, id := range s.stashes {
+		lines = append(lines, id+"\n")
 	}
 	if s.Head.Commit != "" {
 		lines = append(lines, s.Head.Commit+"\n")
@@ -113,12 +131,13 @@ func (s *Shadow) Import(pin *Pin) error {
 	if err != nil {
 		return err
 	}
+	s.imported = true
 	pack, err := os.Create(s.dir + "/new.pack")
 	if err != nil {
 		return err
 	}
 	defer pack.Close()
-	err = s.pipe(strings.NewReader(revisions), pack, "pack-objects", "-q", "--revs", "--indexed-objects", "--local", "--stdout")
+	err = s.pipe(strings.NewReader(revisions), pack, "pack-objects", "-q", "--revs", "--indexed-objects", "--local", "--missing=allow-any", "--stdout")
 	const emptyPack = 12 + 32 // the header and the longest checksum
 	if size, _ := pack.Seek(0, io.SeekEnd); err != nil || size <= emptyPack {
 		return err
@@ -130,12 +149,18 @@ func (s *Shadow) Import(pin *Pin) error {
 }
 
 // entries maps each path of the index to its lines of mode, object and stage.
+// It leaves out those that are only to be added, which git would take back as empty files.
 func (g Git) entries() (map[string]string, error) {
 	out, err := g.run("ls-files", "-z", "--stage", "--full-name")
 	entries := map[string]string{}
 	for _, record := range fields(out, "\x00") {
 		line, path, _ := strings.Cut(record, "\t")
 		entries[path] += line + "\n"
+	}
+	if index, _ := ReadIndex(At(g.dir).Read); index != nil {
+		for _, path := range index.intended {
+			delete(entries, path)
+		}
 	}
 	return entries, err
 }
