@@ -43,10 +43,7 @@ func (a *app) page() *display.Page {
 	if at, err := a.position(); err == nil && a.root == "" {
 		page.Here = at.Here
 	}
-	page.Flags = a.nameFlag()
-	if a.root != "" {
-		page.Flags += " --root " + display.Escape(a.root)
-	}
+	page.Flags, page.Root = a.nameFlag(), a.root
 	return page
 }
 

@@ -19,8 +19,14 @@ func TestRunHomeLastsButNeverLands(t *testing.T) {
 	b.Run("stop")
 	b.prints("cat ~/.bashrc; ls; agentfs grep agent ~/.bashrc 2> /dev/null || true", "rc\nagent")
 	b.Run("stop")
-	b.Run("discard", "--root", "home")
+	if status := b.Run("status", "--root", "home"); !strings.Contains(status, "never land") || strings.Contains(status, "agentfs commit") {
+		t.Errorf("the status of home is:\n%s", status)
+	}
+	wayBack := strings.Split(b.Run("discard", "--root", "home"), "`")[1]
 	b.prints("cat ~/.bashrc", "rc")
+	b.Sh(b.Workspace, wayBack)
+	b.prints("cat ~/.bashrc", "rc\nagent")
+	b.Run("discard", "--root", "home")
 	if got := b.Sh(b.Workspace, `echo other > $D/mnt/.bashrc; for HOME in $D/mnt $D/home; do agentfs run -q sh -c 'cat ~/.bashrc'; done`); got != "other\nrc" {
 		t.Errorf("with another HOME, and back: %q", got)
 	}

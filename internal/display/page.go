@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/term"
 )
@@ -34,6 +36,8 @@ type Page struct {
 	Here string
 	// Flags is what a suggested command needs to mean the same overlay, such as " -n other".
 	Flags string
+	// Root is the slug of the root that the page is about, if that is not the workspace.
+	Root string
 
 	out   *bufio.Writer
 	pipe  io.Closer // to the pager, if any
@@ -94,7 +98,13 @@ func (p *Page) Close() error {
 func (p *Page) Line(format string, args ...any) { fmt.Fprintf(p.out, format+"\n", args...) }
 
 // Command returns a command line to suggest.
-func (p *Page) Command(words string) string { return "`agentfs " + words + p.Flags + "`" }
+func (p *Page) Command(words string) string {
+	verb, _, _ := strings.Cut(words, " ")
+	if p.Root != "" && slices.Contains([]string{"commit", "diff", "discard", "policy", "sync"}, verb) {
+		words += " --root " + Escape(p.Root)
+	}
+	return "`agentfs " + words + p.Flags + "`"
+}
 
 func (p *Page) paint(color, text string) string {
 	if !p.Color || color == "" || text == "" {

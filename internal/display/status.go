@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
 )
 
 // maxCommits is how many of the agent's git commits are listed for a repository.
@@ -26,7 +27,12 @@ func (p *Page) Status(s *ctl.Status) {
 		Blocked:   {"Held back, since they cannot land:", "where policy is why, " + p.Command("policy why PATH") + " names the rule"},
 		Ignored:   {"Held back as ignored by git:", p.Command("commit --ignored") + " lands them too"},
 	}
-	for class, changes := range classify(s.Changes) {
+	classified := classify(s.Changes)
+	if p.Root == config.HomeSlug {
+		classified = [classes][]ctl.Change{Lands: s.Changes}
+		headings[Lands] = [2]string{"Changes that last with the overlay, and never land:", p.Command("discard") + " drops them"}
+	}
+	for class, changes := range classified {
 		if len(changes) > 0 {
 			p.heading(headings[class][0], headings[class][1])
 			p.changes(changes, 0)

@@ -67,6 +67,18 @@ func try(act, target string) error {
 	case "keyring":
 		_, err := unix.KeyctlGetKeyringID(unix.KEY_SPEC_THREAD_KEYRING, true)
 		return err
+	case "io_uring":
+		var params [120]byte // struct io_uring_params
+		if _, _, errno := unix.Syscall(unix.SYS_IO_URING_SETUP, 1, uintptr(unsafe.Pointer(&params)), 0); errno != 0 {
+			return errno
+		}
+		return nil
+	case "userfaultfd":
+		const userModeOnly = 1
+		if _, _, errno := unix.Syscall(unix.SYS_USERFAULTFD, userModeOnly, 0, 0); errno != 0 {
+			return errno
+		}
+		return nil
 	case "poll-then-read":
 		for !ready(0, unix.POLLIN, -1) {
 			continue

@@ -28,6 +28,17 @@ func TestNoPrivileges(t *testing.T) {
 		"CapInh:"+none+"CapPrm:"+none+"CapEff:"+none+"CapBnd:"+none+"CapAmb:"+none+"NoNewPrivs:\t1\nSeccomp:\t2")
 }
 
+func TestRiskyCallsAreRefused(t *testing.T) {
+	s := newSite(t, nil)
+	for _, call := range []string{"io_uring", "userfaultfd"} {
+		if out, status := s.outside("try " + call); status != 0 {
+			t.Logf("this kernel has no %s to refuse: %s", call, out)
+		} else {
+			s.guards("try " + call)
+		}
+	}
+}
+
 func TestExitStatus(t *testing.T) {
 	s := newSite(t, map[string]string{"state/view/plain": "exit 9", "state/view/orphan": "#!/no/such/shell\n"})
 	s.prints("chmod +x ../state/view/{plain,orphan}", "")
