@@ -125,6 +125,22 @@ t(os.mkdir, 'n' * 256); os.symlink('t' * 4095, 'long'); print(os.statvfs('.').f_
 	}
 }
 
+// These are the differences that docs/guarantees.md lists.
+func TestWhereTheViewIsNotExt4(t *testing.T) {
+	testkit.Need(t, "python3")
+	r := newRig(t, "echo f > f; echo g > g; ln g ../outside")
+	r.want("the calls", r.agent(python(`
+fd = os.open('new', os.O_CREAT | os.O_RDWR | os.O_DIRECT)
+t(fallocate, fd, 1, 0, 1 << 20); print(os.fstat(fd).st_blocks); t(os.write, fd, mmap.mmap(-1, 8192))
+t(fallocate, fd, 8, 0, 4096); t(fcntl.ioctl, fd, 0x80086601, b'12345678'); t(rename, b'f', b'x', 4)
+t(os.getxattr, fd, 'system.posix_acl_access'); t(os.setxattr, fd, 'user.big', b'x' * 65536)
+os.utime(fd, (0, 1e10)); print(int(os.fstat(fd).st_mtime))`)),
+		"None\n0\n8192\nENOTSUP\nENOTTY\nEINVAL\nENOTSUP\nENOSPC\n9223372035")
+	r.want("the times", r.agent("touch -a -d @5 g; echo more >> g; cat g; stat -c '%X %W' g; ln f linked"), "g\nmore\n5 0")
+	r.commit(overlay.CommitOptions{})
+	r.want("the links", r.owner("echo $(stat -c %h f linked g; cat ../outside)"), "1 1 1 g")
+}
+
 func TestAListingIsRightWhileEntriesComeAndGo(t *testing.T) {
 	r := newRig(t, "touch stays{1..300} agent{1..300} owner{1..300}")
 	dir, err := os.Open(r.mnt)

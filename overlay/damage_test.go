@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
@@ -28,42 +29,46 @@ func (s *site) refused(kind error, words string) {
 }
 
 func TestATornJournalLosesOnlyItsLastCall(t *testing.T) {
-	s := newSite(t)
-	o := s.open("default")
-	s.put(o, "a", "agent", "new", "new")
-	before := s.view(o)
-	s.must(o.Fs(0).Rename("new", "moved"))
-	after := s.view(o)
-	for name, c := range map[string]struct {
-		tear func([]byte) []byte
-		want map[string]string
-	}{
-		"cut":     {func(j []byte) []byte { return j[:len(j)-5] }, before},
-		"flipped": {func(j []byte) []byte { j[len(j)-5] ^= 1; return j }, before},
-		"junk":    {func(j []byte) []byte { return append(j, "junk after the last frame"...) }, after},
-		"zeros":   {func(j []byte) []byte { return append(j, make([]byte, 5000)...) }, after},
-	} {
-		torn := s.killed()
-		torn.rewrite(torn.stored("default", "journal"), c.tear)
-		torn.with("default", func(o *overlay.Overlay) {
-			testkit.SameTree(t, name, torn.view(o), c.want)
-			torn.put(o, "later", "later")
-		})
-		torn.with("default", func(o *overlay.Overlay) { torn.wantFile(o, "later", "later") })
-	}
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		o := s.open("default")
+		s.put(o, "a", "agent", "new", "new")
+		before := s.view(o)
+		s.must(o.Fs(0).Rename("new", "moved"))
+		after := s.view(o)
+		for name, c := range map[string]struct {
+			tear func([]byte) []byte
+			want map[string]string
+		}{
+			"cut":     {func(j []byte) []byte { return j[:len(j)-5] }, before},
+			"flipped": {func(j []byte) []byte { j[len(j)-5] ^= 1; return j }, before},
+			"junk":    {func(j []byte) []byte { return append(j, "junk after the last frame"...) }, after},
+			"zeros":   {func(j []byte) []byte { return append(j, make([]byte, 5000)...) }, after},
+		} {
+			torn := s.killed()
+			torn.rewrite(torn.stored("default", "journal"), c.tear)
+			torn.with("default", func(o *overlay.Overlay) {
+				testkit.SameTree(t, name, torn.view(o), c.want)
+				torn.put(o, "later", "later")
+			})
+			torn.with("default", func(o *overlay.Overlay) { torn.wantFile(o, "later", "later") })
+		}
+	})
 }
 
 func TestRecordsThatOutranTheirContentsAreDropped(t *testing.T) {
-	s := newSite(t)
-	o := s.open("default")
-	s.put(o, "synced", "synced")
-	s.must(o.Nodes().Sync())
-	want := s.view(o)
-	s.put(o, "late", "late")
-	s.must(o.Fs(0).Rename("late", "synced"))
-	cut := s.killed()
-	cut.lose("late")
-	cut.with("default", func(o *overlay.Overlay) { testkit.SameTree(t, "the view", cut.view(o), want) })
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		o := s.open("default")
+		s.put(o, "synced", "synced")
+		s.must(o.Nodes().Sync())
+		want := s.view(o)
+		s.put(o, "late", "late")
+		s.must(o.Fs(0).Rename("late", "synced"))
+		cut := s.killed()
+		cut.lose("late")
+		cut.with("default", func(o *overlay.Overlay) { testkit.SameTree(t, "the view", cut.view(o), want) })
+	})
 }
 
 func TestDamageIsReportedAndDestroysNothing(t *testing.T) {

@@ -10,10 +10,12 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 )
@@ -89,7 +91,10 @@ func rehearse(t *testing.T) (views []map[string]string) {
 	return views
 }
 
-func TestAnErrorAtEveryStorageCall(t *testing.T) {
+// Under synctest the upkeep does not run, so the count of calls is the same each time.
+func TestAnErrorAtEveryStorageCall(t *testing.T) { synctest.Test(t, failEverywhere) }
+
+func failEverywhere(t *testing.T) {
 	views := rehearse(t)
 	// A lasting error goes on until the call gives up, and so hits its cleaning up too.
 	for _, lasting := range []bool{false, true} {
@@ -114,10 +119,10 @@ func failSession(t *testing.T, views []map[string]string, n int64, lasting bool)
 	}
 	s := newSite(t)
 	// In memory, syncs take no time.
-	state, err := os.MkdirTemp("/dev/shm", "afs")
+	dir, err := os.MkdirTemp("/dev/shm", "afs")
 	s.must(err)
-	defer func() { s.must(os.RemoveAll(state)) }()
-	s.state = state
+	defer func() { s.must(os.RemoveAll(dir)) }()
+	s.state = dir
 	what := fmt.Sprintf("with storage call %d failing (lasting: %v), the view", n, lasting)
 	s.with("default", func(o *overlay.Overlay) {
 		for i, call := range session {
@@ -142,6 +147,32 @@ func failSession(t *testing.T, views []map[string]string, n int64, lasting bool)
 	return calls.Load() >= n
 }
 
+func TestAKillAtEveryStorageCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		views := rehearse(t)
+		s := newSite(t)
+		s.with("default", func(o *overlay.Overlay) {
+			for i, call := range session {
+				var kills []*site
+				stop := fault.Inject(func(string) error {
+					kills = append(kills, s.killed())
+					return nil
+				})
+				err := call(o)
+				stop()
+				s.must(err)
+				for k, after := range append(kills, s.killed()) {
+					after.with("default", func(o *overlay.Overlay) {
+						if got := after.view(o); k == len(kills) || !maps.Equal(got, views[i]) {
+							testkit.SameTree(t, fmt.Sprintf("after kill %d in call %d, the view", k, i), got, views[i+1])
+						}
+					})
+				}
+			}
+		})
+	})
+}
+
 func TestAFailedCompactionKeepsTheJournal(t *testing.T) {
 	s := newSite(t)
 	stop := fault.Inject(func(point string) error {
@@ -159,6 +190,29 @@ func TestAFailedCompactionKeepsTheJournal(t *testing.T) {
 	}
 	stop()
 	s.with("default", func(o *overlay.Overlay) { s.wantFile(o, "a", "agent") })
+}
+
+func TestAWriteDuringTheLastFlushIsNotTakenForDurable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		o := s.open("default")
+		s.put(o, "early", "early")
+		var seen atomic.Bool
+		stop := fault.Inject(func(point string) error {
+			if point == "store: sync" && !seen.Swap(true) {
+				return afero.WriteFile(o.Fs(0), "late", []byte("late"), 0o644)
+			}
+			return nil
+		})
+		defer stop()
+		s.must(fsync(o))
+		db, err := state.Open(s.killed().state, "default")
+		s.must(err)
+		defer db.Close()
+		if !db.Unsynced() {
+			t.Error("after a kill, an fsync would find nothing to do")
+		}
+	})
 }
 
 // The state lies on an ext4 image. A copy of that holds only what was sent to its disk, and so is what a power cut would leave.

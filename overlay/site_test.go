@@ -150,6 +150,7 @@ func (s *site) rewrite(path string, change func([]byte) []byte) {
 }
 
 // killed returns a site whose state is what a kill at this moment would leave.
+// Preconditions: the test runs under synctest, whose clock keeps the upkeep from running meanwhile.
 func (s *site) killed() *site {
 	s.Helper()
 	after := &site{s.T, s.ws, testkit.Dir(s) + "/state"}

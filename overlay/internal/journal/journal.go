@@ -125,7 +125,7 @@ func Open(path string, size int64) (*Writer, error) {
 			return nil, err
 		}
 	}
-	return &Writer{file: file, size: size}, nil
+	return newWriter(file, size), nil
 }
 
 // Create puts a whole image in the place of any journal at path. If it returns
@@ -144,7 +144,23 @@ func Create(path string, image []byte) (*Writer, error) {
 		_ = os.Remove(file.Name())
 		return nil, err
 	}
-	return &Writer{file: file, size: int64(len(image))}, host.SyncDir(filepath.Dir(path))
+	return newWriter(file, int64(len(image))), host.SyncDir(filepath.Dir(path))
+}
+
+func newWriter(file *os.File, size int64) *Writer {
+	w := &Writer{file: file, size: size}
+	_ = w.allocate(reserve) // Append tries again
+	return w
+}
+
+// allocate sets space aside past the end. It fails only on a full disk: not every filesystem can do this.
+func (w *Writer) allocate(length int64) error {
+	err := unix.Fallocate(int(w.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, w.size, length)
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		return err
+	}
+	w.allocated = w.size + length
+	return nil
 }
 
 // Size returns the journal's length.
@@ -159,19 +175,17 @@ func (w *Writer) Append(payload []byte, urgent bool) error {
 	if len(frame) < reserve {
 		w.buffer = frame
 	}
-	fd := int(w.file.Fd())
 	if need := int64(len(frame)) + reserve; w.size+need > w.allocated {
-		err := unix.Fallocate(fd, unix.FALLOC_FL_KEEP_SIZE, w.size, need+reserve)
-		if !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.EDQUOT) {
-			w.allocated = w.size + need + reserve
-		} else if !urgent {
+		if err := w.allocate(need + reserve); err != nil && !urgent {
 			return err
 		}
 	}
-	if _, err := host.File(fd).WriteAt(frame, w.size); err != nil {
+	if _, err := host.File(w.file.Fd()).WriteAt(frame, w.size); err != nil {
 		// If this fails too, the next frame overwrites the torn one.
 		_ = w.file.Truncate(w.size)
+		// Truncating gave the reserve away.
 		w.allocated = 0
+		_ = w.allocate(reserve)
 		return err
 	}
 	w.size += int64(len(frame))

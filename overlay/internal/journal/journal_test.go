@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
+	"golang.org/x/sys/unix"
 )
 
 func synced(payload []byte) bool { return payload[0] == 's' }
@@ -74,6 +75,24 @@ func TestAHoleIsDamageOnlyBeforeASync(t *testing.T) {
 			t.Errorf("%s, before a sync: %v", name, err)
 		}
 	}
+}
+
+// The disk may fill while the overlay is idle, so the reserve cannot wait for the next frame.
+func TestAJournalHasItsReserveFromTheStart(t *testing.T) {
+	path := t.TempDir() + "/journal"
+	image, ends := build("one", "torn")
+	check := func(w *journal.Writer, err error) {
+		t.Helper()
+		var st unix.Stat_t
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(w.Close(), unix.Stat(path, &st)); err != nil || st.Size != w.Size() || st.Blocks*512 < 256<<10 {
+			t.Fatalf("%d bytes in %d blocks, %v", st.Size, st.Blocks, err)
+		}
+	}
+	check(journal.Create(path, image))
+	check(journal.Open(path, int64(ends[0])))
 }
 
 func FuzzParse(f *testing.F) {

@@ -59,7 +59,8 @@ func Open(stateDir, name string) (*DB, error) {
 	}
 	last := frames[len(frames)-1]
 	blobs, err := db.Store.Resume(maps.Keys(db.refs))
-	if err == nil && last.Payload[0] != frameSynced {
+	flushed := endsFlushed(frames)
+	if err == nil && !flushed {
 		err = db.Store.SyncAll()
 	}
 	if err == nil {
@@ -69,7 +70,7 @@ func Open(stateDir, name string) (*DB, error) {
 		db.Store.Close()
 		return nil, err
 	}
-	if last.Payload[0] == frameSynced {
+	if flushed {
 		db.synced = last.End
 	}
 	db.compacted = db.liveSize()
@@ -80,6 +81,14 @@ func Open(stateDir, name string) (*DB, error) {
 		}
 	}
 	return db, nil
+}
+
+// endsFlushed reports whether the last frame is a flush that covers all before it. Writers carry on during one, so it need not.
+func endsFlushed(frames []journal.Frame) bool {
+	last := frames[len(frames)-1]
+	var covered int64
+	number(&codec{data: last.Payload[1:], reading: true}, &covered)
+	return last.Payload[0] == frameSynced && len(frames) > 1 && covered == frames[len(frames)-2].End
 }
 
 // liveSize estimates the size of the journal once compacted.
