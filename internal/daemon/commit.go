@@ -97,11 +97,25 @@ func (c *call) reportProgress() (report func(done, total int), stop func()) {
 	}
 }
 
-// land commits a root, and its followers if that was all of the workspace.
+// land commits a root, and its follower if that was all of the workspace.
 func (d *Daemon) land(c *call, r *root, options overlay.CommitOptions) (*ctl.Result, error) {
 	d.history.Lock()
 	defer d.history.Unlock()
-	landed, err := r.overlay.Commit(c.ctx, options)
+	inFollower := overlay.CommitOptions{DryRun: options.DryRun, Prefer: options.Prefer, Sensitive: options.Sensitive, WorkTree: r.overlay}
+	options.Expect, inFollower.Expect = splitRevision(options.Expect)
+	follower, first := d.followerOf(r), r
+	if follower != nil && options.Branch != "" {
+		first, options.WorkTree = follower, r.overlay // it holds the agent's commits
+	}
+	whole := len(options.Paths)+len(options.Hunks) == 0
+	var landed *overlay.Result
+	var err error
+	if follower != nil && whole {
+		err = follower.expect(c.ctx, inFollower.Expect)
+	}
+	if err == nil {
+		landed, err = first.overlay.Commit(c.ctx, options)
+	}
 	if err != nil {
 		if !options.DryRun {
 			d.record(c, ctl.Event{Kind: ctl.EventCommit, Op: "commit failed", Root: r.Slug, Detail: shape(err).Message})
@@ -114,16 +128,14 @@ func (d *Daemon) land(c *call, r *root, options overlay.CommitOptions) (*ctl.Res
 		hunks, byHunk := options.Hunks[change.Raw()]
 		return byHunk && len(hunks) == 0
 	})
-	followed := false
-	if len(options.Paths)+len(options.Hunks) == 0 && options.Branch == "" {
-		followed = d.follow(c, r, result, func(ctx context.Context, follower *overlay.Overlay) (*overlay.Result, error) {
-			return follower.Commit(ctx, overlay.CommitOptions{DryRun: options.DryRun, Prefer: options.Prefer, WorkTree: r.overlay})
+	step := landing{Workspace: r == d.workspace && didSomething(landed), Follower: r.Kind == rootFollower && didSomething(landed)}
+	if whole && options.Branch == "" && r == d.workspace {
+		step.Follower = d.follow(c, r, result, func(ctx context.Context, follower *overlay.Overlay) (*overlay.Result, error) {
+			return follower.Commit(ctx, inFollower)
 		})
 	}
 	if !options.DryRun {
-		if r == d.workspace && (followed || didSomething(landed)) {
-			d.setFollowersLanded(followed)
-		}
+		d.noteLanding(step)
 		op := "commit"
 		if options.Branch != "" {
 			op += " --branch " + options.Branch
@@ -144,27 +156,10 @@ func advise(err error, hint string) error {
 
 func adviseCommit(err error, options overlay.CommitOptions) error {
 	const settle = "`agentfs sync` hands the conflicts to the agent; --prefer overlay or --prefer workspace settles them; or commit other paths"
-	if options.Expect != "" && slices.ContainsFunc(shape(err).Conflicts, func(n ctl.Note) bool { return strings.Contains(n.Why, options.Expect) }) {
+	if options.Expect != "" && slices.ContainsFunc(shape(err).Conflicts, func(n ctl.Note) bool { return strings.Contains(n.Why, "revision") }) {
 		return advise(err, "the agent has gone on working: look at the changes again")
 	}
 	return advise(err, settle)
-}
-
-// follow does to the followers what has been done to the workspace. That cannot be taken back,
-// so this is not interrupted, and a failure becomes a note.
-func (d *Daemon) follow(c *call, leader *root, result *ctl.Result, act step) (changed bool) {
-	for _, r := range d.allRoots() {
-		if leader != d.workspace || r.Kind != rootFollower {
-			continue
-		}
-		if followed, err := act(context.WithoutCancel(c.ctx), r.overlay); err == nil {
-			result.Notes = append(result.Notes, followed.Notes...)
-			changed = changed || didSomething(followed)
-		} else {
-			result.Notes = append(result.Notes, fmt.Sprintf("%s was left as it was (see --root %s): %v", r.Path, r.Slug, err))
-		}
-	}
-	return changed
 }
 
 func didSomething(result *overlay.Result) bool { return len(result.Changes)+len(result.Notes) > 0 }
@@ -182,6 +177,7 @@ func (d *Daemon) discard(c *call, request ctl.DiscardRequest) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	request.Expect, _ = splitRevision(request.Expect)
 	options := overlay.DiscardOptions{Paths: paths, Hunks: hunksByPath(request.Hunks), Expect: request.Expect, NoCheckpoint: r != d.workspace}
 	return d.rewrite(c, "discard", r, func(ctx context.Context, o *overlay.Overlay) (*overlay.Result, error) {
 		return o.Discard(ctx, options)
@@ -242,25 +238,22 @@ func (d *Daemon) undo(c *call, request ctl.UndoRequest) (any, error) {
 	}
 	d.history.Lock()
 	defer d.history.Unlock()
-	undone, err := r.overlay.Undo(c.ctx, request.Prefer)
+	last, first := d.lastLanding(), r
+	follower := d.followerOf(r)
+	if follower != nil && last.Follower && !last.Workspace {
+		first = follower // only history landed
+	}
+	undone, err := first.overlay.Undo(c.ctx, request.Prefer)
 	if err != nil {
 		return nil, advise(err, "--prefer workspace keeps what you did since; --prefer overlay undoes over it")
 	}
 	result := wireResult(undone)
-	if r == d.workspace && d.settings.get().FollowersLanded {
+	if last.Follower && first == d.workspace {
 		d.follow(c, r, result, func(ctx context.Context, follower *overlay.Overlay) (*overlay.Result, error) {
 			return follower.Undo(ctx, request.Prefer)
 		})
-		d.setFollowersLanded(false)
 	}
+	d.noteUndo(r)
 	d.recordResult(c, ctl.EventCommit, "undo", r, result)
 	return result, nil
-}
-
-func (d *Daemon) setFollowersLanded(landed bool) {
-	d.settings.update(func(s *settings) bool {
-		changed := s.FollowersLanded != landed
-		s.FollowersLanded = landed
-		return changed
-	})
 }

@@ -23,8 +23,8 @@ type settings struct {
 	Waiting   []ctl.Approval `json:"waiting,omitempty"`
 	Granted   []ctl.Approval `json:"granted,omitempty"`
 	LastID    int            `json:"last_id,omitempty"`
-	// FollowersLanded is set if the last commit of the workspace changed its followers too.
-	FollowersLanded bool `json:"followers_landed,omitempty"`
+	// Landings says, oldest first, what the commits since there was a follower have changed.
+	Landings []landing `json:"landings,omitempty"`
 	// Greeted is set once a command has named the hidden secrets.
 	Greeted bool `json:"greeted,omitempty"`
 	// DenialsSeen is when the owner was last shown the new denials.

@@ -72,7 +72,7 @@ func (d *Daemon) describe(ctx context.Context, chosen *root, owner bool) (*ctl.S
 		git := wireRepositories(found.Git)
 		status.Roots = append(status.Roots, ctl.Root{Slug: r.Slug, Path: r.Path, Revision: found.Revision, Changes: wireChanges(found.Changes), Git: git})
 		if r.Kind == rootFollower {
-			status.Git = append(status.Git, git...)
+			status.Git, status.Revision = append(status.Git, git...), joinRevisions(status.Revision, found.Revision)
 		}
 	}
 	return status, nil
@@ -117,6 +117,13 @@ func (d *Daemon) diff(c *call) (any, error) {
 		return nil, err
 	}
 	diff := wireDiff(result)
+	if follower := d.followerOf(r); follower != nil {
+		found, err := follower.overlay.Status(c.ctx)
+		if err != nil {
+			return nil, err
+		}
+		diff.Revision = joinRevisions(diff.Revision, found.Revision)
+	}
 	if c.flag("stream") {
 		if c.send(diff) == nil {
 			if _, err := io.Copy(c, patch.reader()); err != nil {
