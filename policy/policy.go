@@ -11,6 +11,9 @@
 //
 // The package only decides. It reads no files, follows no links, and does not
 // know what git tracks: enforcing is the caller's work.
+//
+// [Decode], [Document], [Table] and [MaxFileBytes] are how agentfs reads the
+// owner's settings. Unlike the rest, they may change from release to release.
 package policy
 
 import (

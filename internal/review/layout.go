@@ -113,6 +113,9 @@ func (m *model) describe(e *entry) {
 		for _, text := range e.patch.notes {
 			note(text, yellow)
 		}
+		if len(e.patch.notes)+len(e.patch.hunks) == 0 {
+			note("No lines differ.", faint)
+		}
 		m.addHunks(e.patch.hunks)
 	}
 }
