@@ -347,3 +347,10 @@ func TestBranchKeepsWhatTheOwnerCommitted(t *testing.T) {
 		r.want("the branch", oneLine(r.owner("echo $(git show try:f); echo $(git log --format=%s try)")), test.want)
 	}
 }
+
+func TestAnotherWorktreeKeepsItsIndex(t *testing.T) {
+	r := newRepository(t, "echo /w > .gitignore; "+repository+"; git worktree add -q w; cd w; echo owner > b; git add b")
+	r.agent("export GIT_DIR=$PWD/.git/worktrees/w; cd w; git reset -q; git switch -q --detach")
+	r.commit(overlay.CommitOptions{Sensitive: true})
+	r.want("the worktree", oneLine(r.owner("cd w; git branch --show-current; git show :b")), "w; owner")
+}

@@ -97,11 +97,12 @@ func (h *holder) judge(s *Set) {
 	s.Sensitive = func(path string) bool { return h.sensitive(path, unix.S_IFREG) }
 }
 
-// followLinks finds what the sensitive names lead to: those at the top, and those beside or above any change.
+// followLinks finds what the sensitive names lead to: those at the top, those beside or above any change, and the links that git tracks.
 func (h *holder) followLinks(s *Set, v *view.View) {
 	seen := map[string]bool{}
 	var follow func(path string, depth int)
 	follow = func(path string, depth int) {
+		h.reached = append(h.reached, hops(v, path)...)
 		place, err := v.Resolve(path, true)
 		if place.Path != "" && place.Path != path && place.Path != host.Top {
 			h.reached = append(h.reached, place.Path)
@@ -131,6 +132,12 @@ func (h *holder) followLinks(s *Set, v *view.View) {
 			follow(path, depth)
 		}
 	}
+	repo := h.dirs[host.Top].repo
+	for _, name := range repo.owners.Links() {
+		if path, inside := strings.CutPrefix(name, repo.prefix); inside && slices.ContainsFunc(strings.Split(path, "/"), sensitiveName) {
+			follow(path, depth)
+		}
+	}
 	for dir := range dirs {
 		place, err := v.Find(dir)
 		if err != nil || !place.IsDir() {
@@ -145,6 +152,26 @@ func (h *holder) followLinks(s *Set, v *view.View) {
 			}
 		}
 	}
+}
+
+// hops lists the paths that a chain of links names, any of which could be made to lead elsewhere.
+func hops(v *view.View, path string) (paths []string) {
+	const most = 40 // as in Linux
+	for range most {
+		place, err := v.Resolve(path, false)
+		if err != nil || place.Type() != unix.S_IFLNK {
+			break
+		}
+		target, err := v.Readlink(&place)
+		if path = filepath.Join(host.Parent(place.Path), target); filepath.IsAbs(target) {
+			path = strings.TrimPrefix(filepath.Clean(target), v.Host.Abs(host.Top)+"/")
+		}
+		if err != nil || path == host.Top || !filepath.IsLocal(path) {
+			break
+		}
+		paths = append(paths, path)
+	}
+	return paths
 }
 
 func (h *holder) sensitive(path string, kind uint32) bool {

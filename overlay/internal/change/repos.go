@@ -13,6 +13,7 @@ import (
 const (
 	ownRepo   = "the workspace's own repository is never moved or deleted"
 	gitsOwn   = "git's own folders are never moved out of a repository"
+	otherTree = "the HEAD and index of another worktree are never replaced"
 	bothRepos = "the owner has made a repository here too, and the two are never mixed"
 )
 
@@ -59,6 +60,8 @@ func (s *scanner) guardRepos() {
 			c.Blocked = ownRepo
 		case removes && s.gitKeeps(c.Source):
 			c.Blocked = gitsOwn
+		case c.Kind == Modified && !c.IsDir() && strings.HasSuffix("/"+host.Parent(host.Parent(c.Source)), "/.git/worktrees") && git.Pins(c.Name):
+			c.Blocked = otherTree
 		case c.Parent != nil && c.Parent.Blocked == bothRepos,
 			c.IsDir() && c.Twin.IsDir() && IsGitDir(s.View, c.Slot, inGitDir(c.Slot)):
 			c.Blocked, c.Conflict = bothRepos, ""

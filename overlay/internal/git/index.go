@@ -9,6 +9,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Index is what agentfs needs of a git index. It is read here, not by git, so
@@ -17,6 +19,7 @@ type Index struct {
 	paths []string // sorted
 	// intended are the paths that are only to be added: `git add -N`.
 	intended []string
+	links    []string
 	digest   string
 }
 
@@ -69,6 +72,9 @@ func newIndex(entries []indexEntry) *Index {
 		record = append(append(append(record[:0], entry.facts...), entry.path...), 0)
 		digest.Write(record)
 		index.paths = append(index.paths, entry.path)
+		if binary.BigEndian.Uint32(record) == unix.S_IFLNK {
+			index.links = append(index.links, entry.path)
+		}
 		if binary.BigEndian.Uint32(record[len(entry.facts)-4:])&flagIntended != 0 {
 			index.intended = append(index.intended, entry.path)
 		}
@@ -158,6 +164,14 @@ func (x *Index) Paths() []string {
 		return nil
 	}
 	return x.paths
+}
+
+// Links returns those of the Paths that are symbolic links.
+func (x *Index) Links() []string {
+	if x == nil {
+		return nil
+	}
+	return x.links
 }
 
 // Has reports whether a path, or anything below it, is tracked.
