@@ -287,7 +287,9 @@ func TestTakingBackTheOwnersCommitConflicts(t *testing.T) {
 func TestAnUnfinishedRebaseStaysInTheOverlay(t *testing.T) {
 	r := newRepository(t, repository)
 	r.agent("git switch -qc work; echo 2 > a; git commit -qam work; git switch -q main; echo 3 > a; git commit -qam agent; ! git rebase work")
-	r.wantIn("the notes", fmt.Sprint(r.commit(overlay.CommitOptions{Sensitive: true}).Notes), "in the middle of a rebase")
+	result := r.commit(overlay.CommitOptions{Sensitive: true})
+	r.wantIn("the notes", fmt.Sprint(result.Notes), "in the middle of a rebase")
+	r.want("whether it, and one with nothing to land, can be undone", fmt.Sprint(result.Undoable, r.commit(overlay.CommitOptions{}).Undoable), "true false")
 	r.want("the repository", oneLine(r.owner(history)), "main: start; on main M a")
 	r.agent("echo 23 > a; git add a; GIT_EDITOR=true git rebase --continue")
 	r.commit(overlay.CommitOptions{})

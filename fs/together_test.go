@@ -30,6 +30,21 @@ func allText(t testing.TB, root string) string {
 	return text.String()
 }
 
+// partly commits or discards one path, which may be refused.
+func partly(rt *rapid.T, r *rig) {
+	paths, discards := []string{randomPath(rt)}, rapid.Bool().Draw(rt, "discards")
+	var err error
+	if discards {
+		_, err = r.o.Discard(context.Background(), overlay.DiscardOptions{Paths: paths})
+	} else if _, err = r.o.Commit(context.Background(), overlay.CommitOptions{Paths: paths}); err == nil {
+		r.untouched = testkit.ExactTree(r, r.ws)
+	}
+	if !errors.Is(err, overlay.ErrUsage) && !errors.As(err, new(*overlay.ConflictError)) {
+		r.must(err)
+	}
+	r.checkUntouched()
+}
+
 // The agent works first, so it never sees what the owner writes, and cannot mean to remove it.
 func TestCommitKeepsAllThatTheOwnerWrote(t *testing.T) {
 	testkit.Need(t, "git")
@@ -44,7 +59,11 @@ func TestCommitKeepsAllThatTheOwnerWrote(t *testing.T) {
 				_, _ = randomOp(rt, fmt.Sprintf("<owner %d>\n", n))(r.ws)
 			}
 		})
-		before, written := testkit.Tree(t, r.ws), allText(t, r.ws)
+		written := allText(t, r.ws)
+		for range rapid.IntRange(0, 2).Draw(rt, "partial steps") {
+			partly(rt, r)
+		}
+		before := testkit.Tree(t, r.ws)
 		var options overlay.CommitOptions
 		switch rapid.IntRange(0, 3).Draw(rt, "how") {
 		case 0:
@@ -77,5 +96,45 @@ func TestCommitKeepsAllThatTheOwnerWrote(t *testing.T) {
 			r.must(err)
 			testkit.SameTree(t, "the workspace after undo", testkit.Tree(t, r.ws), before)
 		}
+	})
+}
+
+var gitCommands = []string{
+	"echo $N >> a", "echo $N >> b", "echo $N > $WHO", "git add -A", "git commit -qam $N", "echo $N >> $WHO; git add $WHO; git commit -qm $N",
+	"git commit -q --amend -m $N", "git reset -q --hard HEAD~", "git switch -qc $WHO", "git switch -q side", "git switch -q main", "git switch -q --detach",
+	"git merge -q --no-edit side", "git rebase -q side", "git branch -qD side", "git tag -f v", "git stash -q", "git stash pop -q",
+	"git mv b c", "git gc -q", "git status", "git clone -q . $WHO.clone", "git worktree add -q $WHO.tree",
+}
+
+func TestCommitKeepsAllOfTheOwnersHistory(t *testing.T) {
+	testkit.Need(t, "git")
+	check(t, 20, func(rt *rapid.T, t testing.TB) {
+		r := newRig(t, "echo '*.tree' > .gitignore; "+repository+"; git switch -qc side; echo side >> a; git commit -qam side; git switch -q main; git commit -qm two --allow-empty")
+		for n := range rapid.IntRange(1, 10).Draw(rt, "commands") {
+			who := rapid.SampledFrom([]string{"agent", "agent", "owner"}).Draw(rt, "who")
+			script := fmt.Sprintf("N=%s%d WHO=%[1]s; (%[3]s) 2>&1 || true", who, n, rapid.SampledFrom(gitCommands).Draw(rt, "command"))
+			if who == "agent" {
+				r.agent(script)
+			} else {
+				r.owner(script)
+				r.restart()
+			}
+		}
+		const refs = "git for-each-ref; cat .git/HEAD; git ls-files --stage; git stash list"
+		before, tips := r.owner(refs), r.owner("git for-each-ref --format='%(objectname)..%(refname)'")
+		agents := strings.Fields(r.agent("git rev-parse --branches --tags HEAD"))
+		result := r.commit(overlay.CommitOptions{Prefer: rapid.SampledFrom([]string{"overlay", "workspace"}).Draw(rt, "side")})
+		r.owner("git fsck --no-dangling --no-progress")
+		for _, tip := range strings.Fields(tips) {
+			r.owner("git merge-base --is-ancestor " + strings.Replace(tip, "..", " ", 1))
+		}
+		if !strings.Contains(fmt.Sprint(result.Notes), "stays in the overlay") {
+			r.owner("git cat-file -e " + strings.Join(agents, "; git cat-file -e "))
+		}
+		if result.Undoable {
+			r.undo()
+		}
+		r.want("the repository after undo", r.owner(refs), before)
+		r.agent("git fsck --no-dangling --no-progress --no-reflogs")
 	})
 }

@@ -33,6 +33,8 @@ type Result struct {
 	Conflicts []Note
 	// Notes tell the owner of anything else, such as history that arrived under another name.
 	Notes []string
+	// Undoable is set if a commit changed the workspace or its repository, so that Undo will take it back.
+	Undoable bool
 }
 
 func newResult(result *commit.Result, err error) (*Result, error) {
@@ -44,7 +46,7 @@ func newResult(result *commit.Result, err error) (*Result, error) {
 	}
 	return &Result{
 		convert(result.Changes, newChange), convert(result.Held, newChange),
-		result.Merged, convert(result.Conflicts, newNote), result.Notes,
+		result.Merged, convert(result.Conflicts, newNote), result.Notes, result.Undoable,
 	}, nil
 }
 
@@ -68,6 +70,7 @@ type CommitOptions struct {
 	Progress func(done, total int)
 	// WorkTree is for an overlay of a linked worktree's git directory: the
 	// overlay of the work tree, already committed, which says what was held back.
+	// With Branch, the options apply to that overlay, and its Undo takes the branch back.
 	WorkTree *Overlay
 }
 

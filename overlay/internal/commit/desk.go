@@ -63,6 +63,7 @@ type Result struct {
 	Merged        []string
 	Conflicts     []Note
 	Notes         []string
+	Undoable      bool
 }
 
 // lockWorkspace keeps commits of all overlays apart.
@@ -211,6 +212,7 @@ func (d *Desk) carryOut(ctx context.Context, p *tree.Paused, job *job, result *R
 	if err != nil {
 		return err
 	}
+	result.Undoable = record.Undoes == 0 && !record.Final
 	// The commit stands. Whatever fails from here on, recovery does again.
 	notes, err := record.Finish()
 	result.Notes = append(result.Notes, notes...)
