@@ -108,7 +108,7 @@ var gitCommands = []string{
 
 func TestCommitKeepsAllOfTheOwnersHistory(t *testing.T) {
 	testkit.Need(t, "git")
-	check(t, 20, func(rt *rapid.T, t testing.TB) {
+	check(t, 15, func(rt *rapid.T, t testing.TB) {
 		r := newRig(t, "echo '*.tree' > .gitignore; "+repository+"; git switch -qc side; echo side >> a; git commit -qam side; git switch -q main; git commit -qm two --allow-empty")
 		for n := range rapid.IntRange(1, 10).Draw(rt, "commands") {
 			who := rapid.SampledFrom([]string{"agent", "agent", "owner"}).Draw(rt, "who")

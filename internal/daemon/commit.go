@@ -162,7 +162,7 @@ func adviseCommit(err error, options overlay.CommitOptions) error {
 	return advise(err, settle)
 }
 
-func didSomething(result *overlay.Result) bool { return len(result.Changes)+len(result.Notes) > 0 }
+func didSomething(result *overlay.Result) bool { return result.Undoable }
 
 func (d *Daemon) recordResult(c *call, kind, op string, r *root, result *ctl.Result) {
 	detail := display.Summary(result.Changes)
