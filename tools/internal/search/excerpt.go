@@ -109,7 +109,7 @@ func (r *lineReader) next(focus int64) (c *clip, focused bool, err error) {
 	c = &r.ring[(r.number+1)%len(r.ring)]
 	c.text, r.around = c.text[:0], r.around[:0]
 	var last [2]byte
-	for err = bufio.ErrBufferFull; err == bufio.ErrBufferFull; {
+	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
 		var piece []byte
 		piece, err = r.reader.ReadSlice('\n')
 		c.text = append(c.text, piece[:min(len(piece), maxLine-len(c.text))]...)
