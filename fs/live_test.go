@@ -111,6 +111,20 @@ func TestAMovedFileFollowsOnceItsOldFolderIsForgotten(t *testing.T) {
 	r.shows("cat moved", "2")
 }
 
+func TestWhatTheAgentMovedGoesAndReturnsWithItsOrigin(t *testing.T) {
+	r := newRig(t, "mkdir -p a/sub to; echo 1 | tee near a/far a/sub/f")
+	r.agent("mv near to-near; mv a/far a/sub to; rmdir a")
+	for look, gone := range map[string]string{"echo to* to/* to/sub/*": "to to/sub to/sub/*", "echo $(cat to-near to/far to/sub/f 2>/dev/null)": ""} {
+		whole := r.agent(look)
+		r.cache(look)
+		r.owner("mkdir ../away; mv a near ../away")
+		r.shows(look, gone)
+		r.cache(look)
+		r.owner("mv ../away/* .; rmdir ../away")
+		r.shows(look, whole)
+	}
+}
+
 // An edit is reported only to the folder of the name that it was made through.
 func TestAnEditThroughAnotherNameShows(t *testing.T) {
 	r := newRig(t, "mkdir seen unseen; echo 1 > seen/f; ln seen/f unseen/f; ln seen/f ../outside")

@@ -43,7 +43,9 @@ func (t *Tree) lookupLocked(c Caller, at link, parent *view.Place) (Attr, error)
 		}
 	}
 	if err != nil {
-		return Attr{Volatile: unwatched(at.parent, parent)}, err
+		// An entry that shows nothing has lost its origin, which may come back.
+		_, bound := t.view.Entry(parent, at.name)
+		return Attr{Volatile: bound || unwatched(at.parent, parent)}, err
 	}
 	n := t.attachLocked(at, &place)
 	if _, bound := t.view.Entry(parent, at.name); !bound && place.Inode.Owns(state.OwnContent|state.OwnMode) {
@@ -131,7 +133,7 @@ func (t *Tree) attrLocked(c Caller, n *node, place *view.Place) Attr {
 	}
 	attr := Attr{Node: n.id, Stat: t.shownLocked(n, place), Volatile: t.volatileLocked(n, place)}
 	n.ino, n.told = attr.Ino, maphash.Comparable(seed, attr.Stat)
-	if t.checkPagesLocked(n, place) && attr.Volatile {
+	if (t.checkPagesLocked(n, place) || t.checkOriginLocked(n, place)) && attr.Volatile {
 		t.notices.stalePages.Store(true)
 	}
 	return attr
@@ -152,17 +154,35 @@ func (t *Tree) checkPagesLocked(n *node, place *view.Place) bool {
 
 func unwatched(n *node, place *view.Place) bool { return place.Backed() && n.dir.watched == "" }
 
+// checkOriginLocked refreshes a directory if another, or none, is now at its origin, and reports whether it did.
+// No event says so when the owner moves a parent of the origin that the view does not show.
+func (t *Tree) checkOriginLocked(n *node, place *view.Place) bool {
+	if n.dir == nil || !place.Backed() {
+		return false
+	}
+	was := n.dir.origin
+	if n.dir.origin = maphash.Comparable(seed, place.Host.FileID); was == 0 || was == n.dir.origin {
+		return false
+	}
+	t.refreshDirLocked(n, &refresh{rewatch: true})
+	return true
+}
+
+// strayed reports whether an origin lies outside the watch of the node's own
+// directory, which is the only one sure to last while the kernel knows the node.
+func (n *node) strayed(origin string) bool {
+	return n.id != RootID && (len(n.links) == 0 || n.links[0].parent.dir.watched != host.Parent(origin))
+}
+
 func (t *Tree) volatileLocked(n *node, place *view.Place) bool {
 	switch {
 	case !place.Backed():
 		return false
 	case n.dir != nil:
-		return n.dir.watched == ""
-	case len(n.links) == 0 || place.Host.Links > 1:
-		return true // an edit is reported only to the directory of the name that it was made through
+		return n.dir.watched == "" || n.strayed(place.Origin)
 	}
-	// Only the watch of the file's own directory is sure to last as long as the kernel knows the file.
-	return n.links[0].parent.dir.watched != host.Parent(place.Origin)
+	// An edit is reported only to the directory of the name that it was made through.
+	return place.Host.Links > 1 || n.strayed(place.Origin)
 }
 
 // Readlink returns a symbolic link's target.

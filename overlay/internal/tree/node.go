@@ -46,7 +46,11 @@ type directory struct {
 	// listed is a hash of the listing that the kernel was last given, or zero.
 	listed  uint64
 	listing []listed // while a listing is being read
-	watched string   // the workspace path that is watched for it
+	// origin is a hash of which workspace directory backed it when the kernel last asked, or zero.
+	origin uint64
+	// unsure is set if the listing can change with no event.
+	unsure  bool
+	watched string // the workspace path that is watched for it
 }
 
 // orphan reports whether the file lives on only for those who have it open.

@@ -8,6 +8,7 @@ import (
 	"sort"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"golang.org/x/sys/unix"
 )
 
@@ -37,6 +38,27 @@ func hashListing(entries []host.Entry) uint64 {
 	return sum
 }
 
+// unsureLocked reports whether a directory has an entry that comes and goes with a file that its watch does not cover.
+func (t *Tree) unsureLocked(n *node, shown []host.Entry) bool {
+	if n.inode == nil {
+		return false
+	}
+	entries := t.db.Tables.Entries(n.inode.ID)
+	missing := len(entries)
+	for _, one := range shown {
+		entry, bound := entries[one.Name]
+		if !bound {
+			continue
+		}
+		missing--
+		inode := t.db.Tables.Inode(entry.Inode)
+		if inode != nil && !entry.Subdir && !inode.Owns(state.OwnContent) && host.Parent(inode.Origin) != n.dir.watched {
+			return true
+		}
+	}
+	return missing > 0
+}
+
 // ReadDir lists a directory from an offset, for as long as fits says that there
 // is room for the next name. It counts a lookup of each node that it gives to add.
 func (t *Tree) ReadDir(c Caller, id NodeID, offset uint64, fits func(name string) bool, add func(DirEntry)) error {
@@ -58,7 +80,7 @@ func (t *Tree) ReadDir(c Caller, id NodeID, offset uint64, fits func(name string
 		}
 		slices.SortFunc(n.dir.listing, func(a, b listed) int { return cmp.Compare(a.offset, b.offset) })
 		if offset == 0 {
-			n.dir.listed = hashListing(entries)
+			n.dir.listed, n.dir.unsure = hashListing(entries), t.unsureLocked(n, entries)
 		}
 	}
 	for ; offset < 2; offset++ {
@@ -74,7 +96,9 @@ func (t *Tree) ReadDir(c Caller, id NodeID, offset uint64, fits func(name string
 	}
 	rest := n.dir.listing
 	if rest = rest[sort.Search(len(rest), func(i int) bool { return rest[i].offset > offset }):]; len(rest) == 0 {
-		n.dir.listing = nil
+		if n.dir.listing = nil; n.dir.unsure {
+			t.nodeChangedLocked(n) // a listing has no timeout
+		}
 		return nil
 	}
 	defer t.view.Enter(&place)()

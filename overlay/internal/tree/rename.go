@@ -230,6 +230,9 @@ func (e *edit) succeed(n *node, replaced *state.Inode) error {
 
 // movedLocked brings the kernel up to date with what else a rename changed.
 func (t *Tree) movedLocked(n *node, was *view.Place) {
+	if !n.inode.Owns(state.OwnContent) && n.strayed(n.inode.Origin) {
+		t.attrChangedLocked(n) // it may no longer be cached for long
+	}
 	if n.dir != nil && (n.inode.Origin != was.Origin || t.view.Policy.HasRules() || t.view.Policy.HasBlacklist()) {
 		t.refreshDirLocked(n, &refresh{})
 	}
