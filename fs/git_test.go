@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -355,4 +357,29 @@ func TestAnotherWorktreeKeepsItsIndex(t *testing.T) {
 	r.agent("export GIT_DIR=$PWD/.git/worktrees/w; cd w; git reset -q; git switch -q --detach")
 	r.commit(overlay.CommitOptions{Sensitive: true})
 	r.want("the worktree", oneLine(r.owner("cd w; git branch --show-current; git show :b")), "w; owner")
+}
+
+func TestCommitWaitsForARefThatIsBeingMoved(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("echo 2 > a; git commit -qam agent; git rev-parse HEAD > .git/refs/heads/late.lock")
+	timer := time.AfterFunc(100*time.Millisecond, func() {
+		if err := unix.Rename(r.path(".git/refs/heads/late.lock"), r.path(".git/refs/heads/late")); err != nil {
+			t.Error(err)
+		}
+	})
+	defer timer.Stop()
+	r.commit(overlay.CommitOptions{})
+	r.want("the repository", oneLine(r.owner(history)), "late: agent start; main: agent start; on main")
+
+	r.agent("git branch last; : > .git/refs/heads/stale.lock")
+	r.wantIn("the notes, despite a stale lock", fmt.Sprint(r.commit(overlay.CommitOptions{}).Notes), "last")
+}
+
+func TestAMessageInTheMakingOutlivesACommit(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("echo 2 > a; git add a; echo draft > .git/COMMIT_EDITMSG")
+	r.commit(overlay.CommitOptions{})
+	r.agent("git commit -qF .git/COMMIT_EDITMSG")
+	r.commit(overlay.CommitOptions{})
+	r.want("the repository", oneLine(r.owner(history)), "main: draft start; on main")
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
@@ -77,16 +78,32 @@ func (d *Desk) Commit(ctx context.Context, options Options) (*Result, error) {
 		options.Progress = func(int, int) {}
 	}
 	request := &change.Request{Paths: paths, Ignored: options.Ignored, Sensitive: options.Sensitive}
+	// A full commit replaces the view's refs, which would fail a git that is moving one. A lock that lasts is stale.
+	for wait := 5 * time.Millisecond; ; wait *= 2 {
+		patient := wait < time.Second && options.whole() && !options.DryRun && options.Branch == ""
+		if result, err := d.commit(ctx, options, request, prefer, patient); !errors.Is(err, errRefLocked) {
+			return result, err
+		}
+		time.Sleep(wait)
+	}
+}
+
+var errRefLocked = errors.New("the agent's git is moving a ref")
+
+func (d *Desk) commit(ctx context.Context, options Options, request *change.Request, prefer git.Side, patient bool) (*Result, error) {
 	return d.exclusively(ctx, func(p *tree.Paused, result *Result) error {
 		set, err := d.scan(ctx, p)
 		if err != nil {
 			return err
 		}
+		if patient && slices.ContainsFunc(set.Repos, func(repo *change.Repo) bool { return refLocked(p.View, &repo.Place) }) {
+			return errRefLocked
+		}
 		l := &landing{Set: set, options: options, prefer: prefer, parts: map[*change.Change][]byte{}}
 		if err := l.choose(request, nil); err != nil {
 			return err
 		}
-		if err := d.expect(set, options.Expect, paths, l.chosen); err != nil {
+		if err := d.expect(set, options.Expect, request.Paths, l.chosen); err != nil {
 			return err
 		}
 		if err := l.takeHunks(); err != nil {

@@ -178,6 +178,19 @@ func walkOverrides(v *view.View, top *view.Place, visit func(name string, place 
 	walk(top, host.Top)
 }
 
+// refLocked reports whether the agent has a lock file among a git directory's refs.
+func refLocked(v *view.View, dir *view.Place) bool {
+	locked := false
+	walkOverrides(v, dir, func(name string, place *view.Place) {
+		if place != nil && place.IsDir() && git.Pins(name) {
+			for child := range v.Tables.Entries(place.Inode.ID) {
+				locked = locked || strings.HasSuffix(child, ".lock")
+			}
+		}
+	})
+	return locked
+}
+
 // repoVersion differs whenever the agent changes a pinned repository's refs, HEAD or index.
 func repoVersion(v *view.View, dir *view.Place) uint64 {
 	hash := fnv.New64a()
@@ -248,12 +261,14 @@ func (e *editor) dropGit(dir *view.Place) error {
 	for name := range e.Tables.Entries(dir.Inode.ID) {
 		inUse = inUse || strings.HasSuffix(name, ".lock") || name == "worktrees" && dir.Path != host.Top
 	}
+	// Git reads a message back from its file, and may hold no lock meanwhile.
+	stays := func(own string) bool { return inUse && host.Within(own, "objects") || strings.HasSuffix(own, "_EDITMSG") }
 	var sweep func(inode *state.Inode)
 	sweep = func(inode *state.Inode) {
 		for name, entry := range e.Tables.Entries(inode.ID) {
 			child, own := e.Tables.Inode(entry.Inode), change.GitName(dir.Origin, host.Join(inode.Origin, name))
 			switch {
-			case strings.HasSuffix(name, ".lock") || inUse && own == "objects":
+			case strings.HasSuffix(name, ".lock") || stays(own):
 			case git.Bookkeeping(own):
 				e.Unbind(inode.ID, name)
 			case child.IsDir() && !child.Owns(state.OwnContent) && child.Origin == host.Join(inode.Origin, name):
@@ -269,7 +284,7 @@ func (e *editor) dropGit(dir *view.Place) error {
 		// What still has this origin is in use, or has a name elsewhere: a local clone links the objects.
 		switch inode := e.Tables.ByOrigin(path); {
 		case inode == nil:
-		case inode.IsDir() || inUse && host.Within(path, host.Join(dir.Origin, "objects")):
+		case inode.IsDir() || stays(change.GitName(dir.Origin, path)):
 			continue
 		default:
 			if err := e.sever(inode.ID); err != nil {

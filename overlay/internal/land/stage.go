@@ -1,6 +1,7 @@
 package land
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -111,23 +112,21 @@ func (s *stager) stageFor(path string) (int, error) {
 
 // addStage makes a stage in the topmost directory of a mount that can take one and will stay.
 func (s *stager) addStage(dir string, mount uint64) (int, error) {
-	home, lockedHome := "", ""
+	home := ""
 	for at := dir; ; at = host.Parent(at) {
 		st, err := s.root.Stat(at)
 		if err != nil || st.Mount != mount {
 			break
 		}
-		if !s.plan.Removes(at) {
-			if lockedHome = at; unix.Access(s.root.Abs(at), unix.W_OK) == nil {
-				home = at
-			}
+		if !s.plan.Removes(at) && unix.Access(s.root.Abs(at), unix.W_OK) == nil {
+			home = at
 		}
 		if at == host.Top {
 			break
 		}
 	}
 	if home == "" {
-		return 0, fmt.Errorf("there is no writable folder to stage in, from %s up to %s: %w", dir, lockedHome, unix.EACCES)
+		return 0, fmt.Errorf("the state is on another filesystem, so %q or a folder above it must be writable, to stage in: %w", s.root.Abs(dir), unix.EACCES)
 	}
 	name := view.StagePrefix + strconv.FormatUint(s.ID, 10)
 	s.Stages = append(s.Stages, host.Join(home, name))
@@ -157,7 +156,7 @@ func (s *stager) findMoves(paths []string) error {
 		}
 		from, fromErr := s.stageFor(file.From)
 		to, toErr := s.stageFor(path)
-		if err := errors.Join(fromErr, toErr); err != nil {
+		if err := cmp.Or(fromErr, toErr); err != nil {
 			return err
 		}
 		if from == to {
