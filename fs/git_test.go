@@ -32,6 +32,7 @@ func TestHistoryLands(t *testing.T) {
 	const work = "echo 2 > a; git commit -qam agent"
 	for _, test := range []struct{ name, start, agent, owner, want string }{
 		{"fast-forward", "", work + "; echo 2 > b; git add b", "", "main: agent start; on main M b"},
+		{"one tiny file staged", "", "echo 2 > a; git add a", "", "main: start; on main M a"},
 		{"packed refs", "git gc -q", work + "; git gc -q --prune=now", "", "main: agent start; on main"},
 		{"new branch and tags", "", "git switch -qc work; " + work + "; git tag v1; git tag -am x v2", "", "main: start; work: agent start; v1: agent start; v2: agent start; on work"},
 		{"deleted refs stay", "git branch old; git tag v0", "git branch -qD old; git tag -d v0", "", "main: start; old: start; v0: start; on main"},

@@ -46,12 +46,12 @@ type Change struct {
 
 	// Parent is the change that adds or renames the nearest such directory above.
 	Parent *Change
-	// Needs must land for this to land: they vacate its name or, for a deleted directory, empty it.
-	Needs []*Change
-	// Tied are the other halves of the same act, such as a rename over a file.
-	Tied []*Change
-	// Children counts the real changes in an added or deleted directory.
-	Children int
+	// needs must land for this to land: they vacate its name or, for a deleted directory, empty it.
+	needs []*Change
+	// tied are the other halves of the same act, such as a rename over a file.
+	tied []*Change
+	// children counts the real changes in an added or deleted directory.
+	children int
 
 	// Void marks an override that makes no difference.
 	Void bool
@@ -83,7 +83,7 @@ func (c *Change) IsDir() bool { return host.Stamp{Mode: c.Type()}.IsDir() }
 
 // Implied reports whether the change goes without saying, given those below it.
 func (c *Change) Implied() bool {
-	return c.Void || c.Conflict == "" && c.Kind != Renamed && (c.Children > 0 || c.folded || c.IsDir() && c.Twin.IsDir())
+	return c.Void || c.Conflict == "" && c.Kind != Renamed && (c.children > 0 || c.folded || c.IsDir() && c.Twin.IsDir())
 }
 
 // Since returns when the agent began the change.

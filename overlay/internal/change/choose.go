@@ -136,7 +136,7 @@ func (r *Request) HoldsIgnored(c *Change) bool {
 
 func (r *Request) holdsSensitive(c *Change) bool {
 	// A new directory comes along with a file in it that is named.
-	return c.Sensitive && !r.Sensitive && !r.Paths[c.Path] && !r.Paths[c.Source] && (c.Kind != Added || c.Children == 0)
+	return c.Sensitive && !r.Sensitive && !r.Paths[c.Path] && !r.Paths[c.Source] && (c.Kind != Added || c.children == 0)
 }
 
 // ToLand returns what a commit lands, and what else was asked for but is held. It leaves out the dropped.
@@ -172,18 +172,18 @@ func (s *Set) ToLand(r *Request, dropped Choice) (land Choice, held []*Change, e
 		if dir := c.Parent; dir != nil && dir.Kind == Renamed && !r.Paths.Want(dir) && !c.Void {
 			err = insideRename(c.Path, dir)
 		}
-		for _, other := range slices.Concat(c.prerequisites(), c.Tied) {
+		for _, other := range slices.Concat(c.prerequisites(), c.tied) {
 			take(other)
 		}
 	}
 	for _, c := range s.All {
-		if r.Paths.Want(c) && !c.Void && !r.HoldsIgnored(c) && (c.Kind != Added || c.Children == 0) {
+		if r.Paths.Want(c) && !c.Void && !r.HoldsIgnored(c) && (c.Kind != Added || c.children == 0) {
 			take(c)
 		}
 	}
 	// A deleted directory goes with the last thing in it.
 	for _, c := range slices.Backward(s.All) {
-		if c.Kind == Deleted && c.Children > 0 && c.Conflict == "" && !slices.ContainsFunc(c.Needs, func(n *Change) bool { return !land[n] }) {
+		if c.Kind == Deleted && c.children > 0 && c.Conflict == "" && !slices.ContainsFunc(c.needs, func(n *Change) bool { return !land[n] }) {
 			take(c)
 		}
 	}
@@ -199,9 +199,9 @@ func (s *Set) ToLand(r *Request, dropped Choice) (land Choice, held []*Change, e
 
 func (c *Change) prerequisites() []*Change {
 	if c.Parent == nil || c.Void {
-		return c.Needs
+		return c.needs
 	}
-	return append(c.Needs[:len(c.Needs):len(c.Needs)], c.Parent)
+	return append(c.needs[:len(c.needs):len(c.needs)], c.Parent)
 }
 
 // ToDrop returns some changes, and all that cannot stay without them.
@@ -212,7 +212,7 @@ func (s *Set) ToDrop(seeds []*Change) Choice {
 		if c.Parent != nil {
 			with[c.Parent] = append(with[c.Parent], c)
 		}
-		for _, needed := range c.Needs {
+		for _, needed := range c.needs {
 			with[needed] = append(with[needed], c)
 		}
 		for dir := c.Source; c.Kind == Renamed && dir != host.Top; {
@@ -227,7 +227,7 @@ func (s *Set) ToDrop(seeds []*Change) Choice {
 			return
 		}
 		drop[c] = true
-		for _, other := range slices.Concat(with[c], c.Tied) {
+		for _, other := range slices.Concat(with[c], c.tied) {
 			take(other)
 		}
 	}
@@ -237,7 +237,7 @@ func (s *Set) ToDrop(seeds []*Change) Choice {
 	// A directory that was made only for what is dropped goes too.
 	left := map[*Change]int{}
 	for _, c := range slices.Backward(s.All) {
-		if c.Kind == Added && c.Children > 0 && left[c] == 0 {
+		if c.Kind == Added && c.children > 0 && left[c] == 0 {
 			take(c)
 		}
 		if !drop[c] {

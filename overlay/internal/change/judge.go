@@ -52,7 +52,7 @@ func (s *scanner) judge(c *Change) (err error) {
 		c.Void = true // the owner has made the same move
 	case gone && (c.Kind == Renamed || !c.IsDir()):
 		c.Conflict = Vanished
-	case c.Kind == Renamed && !c.Now.Exists() && s.Same(&c.Place, c.Slot, c.Twin):
+	case c.Kind == Renamed && !c.Now.Exists() && s.same(&c.Place, c.Slot, c.Twin):
 		c.Void = true
 	case c.Twin.Exists():
 		s.judgeTwin(c)
@@ -75,7 +75,7 @@ func (s *scanner) judgeTwin(c *Change) {
 	case s.View.HidesOrigin(c.Slot, c.Twin.Type()):
 		c.Blocked = "a hidden file has this path, and is never overwritten"
 	case c.IsDir() && c.Twin.IsDir() && (c.Kind == Added || s.View.Tables.Base(c.Slot).Is(state.Leftover)):
-	case c.Kind == Added && s.Same(&c.Place, c.Slot, c.Twin) && (c.Mode^c.Twin.Mode)&0o100 == 0:
+	case c.Kind == Added && s.same(&c.Place, c.Slot, c.Twin) && (c.Mode^c.Twin.Mode)&0o100 == 0:
 		c.Void = true
 	default:
 		c.Conflict = BothAdded
@@ -112,7 +112,7 @@ func (s *scanner) judgeEdit(c *Change) error {
 		c.Mode = c.Now.Mode&^chmod | c.Stat.Mode&chmod
 	}
 	agentEdited := s.agentEdited(c, ownerEdited)
-	c.Writes = agentEdited && (!ownerEdited || !s.Same(&c.Place, c.Source, c.Now))
+	c.Writes = agentEdited && (!ownerEdited || !s.same(&c.Place, c.Source, c.Now))
 	switch {
 	case c.Kind == Modified && !c.Writes && (c.Mode == c.Now.Mode || !agentEdited && chmod == 0):
 		c.Void = true
@@ -145,7 +145,7 @@ func (s *scanner) agentEdited(c *Change, ownerEdited bool) bool {
 	case c.Stat.Type() != c.Base.Type() || c.Stat.Size != c.Base.Size:
 		return true
 	case !ownerEdited:
-		return !s.Same(&c.Place, c.Source, c.Now)
+		return !s.same(&c.Place, c.Source, c.Now)
 	case c.Stat.IsSymlink():
 		target, err := s.View.Readlink(&c.Place)
 		return err != nil || target != c.Base.Target
@@ -187,8 +187,8 @@ func Holds(v *view.View, path string, now host.Stat, base *state.Base) bool {
 	return err == nil && sum == base.Sum
 }
 
-// Same reports whether a file of the view has the type and content of a workspace file.
-func (s *Set) Same(place *view.Place, path string, st host.Stat) bool {
+// same reports whether a file of the view has the type and content of a workspace file.
+func (s *Set) same(place *view.Place, path string, st host.Stat) bool {
 	return SameContent(s.View, place, s.View, &view.Place{Path: path, Origin: path, Host: st})
 }
 

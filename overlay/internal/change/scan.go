@@ -241,15 +241,15 @@ func (s *scanner) connect() {
 			continue
 		}
 		if parent := c.Parent; parent != nil && parent.Kind == Added && c.Kind != Deleted {
-			parent.Children++
+			parent.children++
 			parent.Void = false
 		}
 		if around := s.bySource[host.Parent(c.Source)]; c.Source != "" && around != nil && around.Kind == Deleted {
-			around.Needs = append(around.Needs, c)
-			around.Children++
+			around.needs = append(around.needs, c)
+			around.children++
 		}
 		if before := s.bySource[c.Slot]; before != nil && before != c {
-			c.Needs = append(c.Needs, before)
+			c.needs = append(c.needs, before)
 			tie(c, before)
 		}
 		if from := s.bySource[c.Place.Origin]; from != nil && from != c && from.Kind == Deleted {
@@ -258,4 +258,4 @@ func (s *scanner) connect() {
 	}
 }
 
-func tie(a, b *Change) { a.Tied, b.Tied = append(a.Tied, b), append(b.Tied, a) }
+func tie(a, b *Change) { a.tied, b.tied = append(a.tied, b), append(b.tied, a) }

@@ -138,8 +138,11 @@ func (s *Shadow) Import(pin *Pin) error {
 	}
 	defer pack.Close()
 	err = s.pipe(strings.NewReader(revisions), pack, "pack-objects", "-q", "--revs", "--indexed-objects", "--local", "--missing=allow-any", "--stdout")
-	const emptyPack = 12 + 32 // the header and the longest checksum
-	if size, _ := pack.Seek(0, io.SeekEnd); err != nil || size <= emptyPack {
+	if err != nil {
+		return err
+	}
+	var count [4]byte // of objects, after the signature and the version
+	if _, err := pack.ReadAt(count[:], 8); err != nil || count == [4]byte{} {
 		return err
 	}
 	if _, err := pack.Seek(0, io.SeekStart); err != nil {
