@@ -125,6 +125,16 @@ func TestWhatTheAgentMovedGoesAndReturnsWithItsOrigin(t *testing.T) {
 	}
 }
 
+func TestAFolderThatTheOwnerRemovedGoesWithTheAgentsLastFile(t *testing.T) {
+	r := newRig(t, "mkdir -p a/b; touch a/b/old")
+	r.agent("touch a/b/new")
+	r.owner("rm -r a")
+	r.shows("find . -type f", "./a/b/new")
+	r.cache("find .")
+	r.agent("rm a/b/new")
+	r.shows("find .", ".")
+}
+
 // An edit is reported only to the folder of the name that it was made through.
 func TestAnEditThroughAnotherNameShows(t *testing.T) {
 	r := newRig(t, "mkdir seen unseen; echo 1 > seen/f; ln seen/f unseen/f; ln seen/f ../outside")

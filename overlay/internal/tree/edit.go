@@ -169,7 +169,10 @@ func (e *edit) touch(at link) error {
 			e.nodeChangedLocked(at.parent)
 		})
 	}
-	return e.update(at.parent, func(inode *state.Inode, _ *view.Place) error {
+	return e.update(at.parent, func(inode *state.Inode, place *view.Place) error {
+		if place.Backed() && !place.Host.Exists() {
+			e.last = append(e.last, func() { e.checkEmptiedLocked(at.parent) })
+		}
 		inode.Own |= state.OwnTimes
 		inode.Mtime, inode.Ctime = e.now, e.now
 		return nil

@@ -98,6 +98,19 @@ func (t *Tree) refreshLocked(at link, parent *view.Place, r *refresh) *node {
 	return n
 }
 
+// checkEmptiedLocked looks again at a directory that the owner has removed, and
+// at its parents. It showed only for the agent's files in it, which may have gone.
+func (t *Tree) checkEmptiedLocked(n *node) {
+	for len(n.links) > 0 {
+		at := n.links[0]
+		parent := t.placeLocked(at.parent)
+		if t.refreshLocked(at, &parent, &refresh{}) != nil {
+			return
+		}
+		n = at.parent
+	}
+}
+
 // SetPolicy changes the rules. When it returns, the mount obeys them.
 func (t *Tree) SetPolicy(rules *policy.Policy) {
 	t.pause.RLock()
