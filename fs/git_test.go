@@ -160,15 +160,19 @@ func TestLargeFilesLandWithTheirPointers(t *testing.T) {
 	r.want("the large files", r.owner("cat .git/lfs/objects/*/*/*; git status --porcelain"), "large")
 }
 
-func TestAForgedObjectDoesNotLand(t *testing.T) {
-	r := newRepository(t, repository)
-	r.agent(`echo 2 > a; git commit -qam agent; at() { echo .git/objects/${1:0:2}/${1:2}; }
-		cp -f $(at $(echo evil | git hash-object -w --stdin)) $(at $(git rev-parse HEAD:a))`)
-	if _, err := r.o.Commit(context.Background(), overlay.CommitOptions{}); err == nil {
-		t.Fatal("the commit succeeded")
+func TestAForgedOrMissingObjectDoesNotLand(t *testing.T) {
+	for _, script := range []string{
+		"git commit -qam agent; cp -f $(at $(echo evil | git hash-object -w --stdin)) $(at $(git rev-parse HEAD:a))",
+		"git add a; rm -f $(at $(git rev-parse :a))",
+	} {
+		r := newRepository(t, repository)
+		r.agent("at() { echo .git/objects/${1:0:2}/${1:2}; }; echo 2 > a; " + script)
+		if _, err := r.o.Commit(context.Background(), overlay.CommitOptions{}); err == nil {
+			t.Fatal("the commit succeeded")
+		}
+		r.untouched = testkit.ExactTree(t, r.ws) // git may leave a temporary pack behind
+		r.want("the repository", oneLine(r.owner(history)), "main: start; on main")
 	}
-	r.untouched = testkit.ExactTree(t, r.ws) // git may leave a temporary pack behind
-	r.want("the repository", oneLine(r.owner(history)), "main: start; on main")
 }
 
 func TestHostGitRunsNothingOfTheAgents(t *testing.T) {

@@ -262,7 +262,9 @@ func (e *editor) dropGit(dir *view.Place) error {
 		inUse = inUse || strings.HasSuffix(name, ".lock") || name == "worktrees" && dir.Path != host.Top
 	}
 	// Git reads a message back from its file, and may hold no lock meanwhile.
-	stays := func(own string) bool { return inUse && host.Within(own, "objects") || strings.HasSuffix(own, "_EDITMSG") }
+	stays := func(own string) bool {
+		return inUse && host.Within(own, "objects") || strings.HasSuffix(own, "_EDITMSG")
+	}
 	var sweep func(inode *state.Inode)
 	sweep = func(inode *state.Inode) {
 		for name, entry := range e.Tables.Entries(inode.ID) {

@@ -3,6 +3,7 @@ package commit
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"strings"
@@ -105,7 +106,7 @@ func (u *undoer) plan() error {
 	}
 	for i := range u.done.Entries {
 		if err := u.add(&u.done.Entries[i]); err != nil {
-			return err
+			return fmt.Errorf("undoing %s: %w", u.done.Entries[i].Path, err)
 		}
 	}
 	if len(u.conflicts) > 0 {

@@ -37,8 +37,9 @@ type Shadow struct {
 	Head   Head
 	owners Repo
 	// stashes are the agent's own, but for the newest, which is among the Refs.
-	stashes  []string
-	imported bool
+	stashes []string
+	// partial is set for a partial clone, in which objects may be missing.
+	partial, imported bool
 }
 
 // NewShadow makes a shadow in an empty directory, which fill puts the agent's files in.
@@ -48,9 +49,9 @@ func NewShadow(dir string, owners Repo, fill func() error) (*Shadow, error) {
 	for _, line := range fields(extensions, "\n") {
 		config += strings.Replace(strings.TrimPrefix(line, "extensions."), " ", " = ", 1) + "\n"
 	}
-	// In a partial clone, objects may be missing. This names no place to fetch them from.
-	if promisors, _ := owners.Git().run("config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`); promisors != "" {
-		config += "partialclone = origin\n"
+	promisors, _ := owners.Git().run("config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`)
+	if promisors != "" {
+		config += "partialclone = origin\n" // with no place to fetch from
 	}
 	err := errors.Join(fill(), os.MkdirAll(dir+"/refs", 0o700), os.MkdirAll(dir+"/objects/info", 0o700))
 	ours := map[string]string{"config": config, "objects/info/alternates": owners.Common + "/objects\n"}
@@ -63,7 +64,7 @@ func NewShadow(dir string, owners Repo, fill func() error) (*Shadow, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Shadow{Git: Git{dir: dir}, owners: owners}
+	s := &Shadow{Git: Git{dir: dir}, owners: owners, partial: promisors != ""}
 	s.Head = s.Git.Head()
 	if s.Refs, err = s.Git.Refs(); s.Refs[stash] != "" {
 		known := append(owners.Git().stashLog(), s.Refs[stash])
@@ -137,8 +138,11 @@ func (s *Shadow) Import(pin *Pin) error {
 		return err
 	}
 	defer pack.Close()
-	err = s.pipe(strings.NewReader(revisions), pack, "pack-objects", "-q", "--revs", "--indexed-objects", "--local", "--missing=allow-any", "--stdout")
-	if err != nil {
+	args := []string{"pack-objects", "-q", "--revs", "--indexed-objects", "--local", "--stdout"}
+	if s.partial {
+		args = append(args, "--missing=allow-any")
+	}
+	if err := s.pipe(strings.NewReader(revisions), pack, args...); err != nil {
 		return err
 	}
 	var count [4]byte // of objects, after the signature and the version
