@@ -115,11 +115,10 @@ func (b *bench) inThreeWays(work, project, output, script string, rounds int) {
 }
 
 func builds(b *bench) {
-	// The registry is the caller's own setting, which the scratch home would hide.
-	b.sh(b.dir, `mkdir server web; cd server; printf 'module server\ngo 1.26\n' > go.mod; git init -q
+	b.sh(b.dir, `mkdir server web; cd server; printf 'module server\ngo 1.26\n' > go.mod; git init -q; echo out > .gitignore
 		printf 'package main\nimport "net/http"\nfunc main() { http.NotFoundHandler() }\n' > main.go
-		cd ../web; git init -q; echo {} > package.json
-		npm install --userconfig ~root/.npmrc --cache $HOME/.npm --silent --no-audit typescript@5 eslint@9 express@4 lodash@4; rm -r node_modules`)
+		cd ../web; git init -q; echo {} > package.json; echo node_modules > .gitignore
+		npm install --cache $HOME/.npm --silent --no-audit typescript@5 eslint@9 express@4 lodash@4; rm -r node_modules`)
 	b.inThreeWays("a cold Go build", b.dir+"/server", "out", "GOCACHE=$PWD/out/cache go build -o out/server", (b.rounds+1)/2)
 	b.inThreeWays("npm ci from a warm cache", b.dir+"/web", "node_modules", "npm ci --cache $HOME/.npm --offline --no-audit --silent", b.rounds)
 }
