@@ -75,3 +75,26 @@ func TestWarmingIsNoReadButReadingAWarmFileIs(t *testing.T) {
 		})
 	}
 }
+
+func TestWarmingPassesOverWhatIsDeniedMeanwhile(t *testing.T) {
+	r := newRig(t, "mkdir -p many z/z; for f in many/{1..2000}; do echo text > $f; done; echo text > z/z/last", warmed)
+	r.awaitWarm(1)
+	withPolicy("[[rule]]\npaths = ['many/']\nallow = []")(r)
+	r.o.SetPolicy(r.options.Policy)
+	testkit.Soon(t, "the last file is warm", func() bool {
+		file, err := unix.Open(r.path("z/z/last"), unix.O_RDONLY, 0)
+		r.must(err)
+		defer unix.Close(file)
+		var cached unix.Cachestat_t
+		err = unix.Cachestat(uint(file), &unix.CachestatRange{}, &cached, 0)
+		if err == unix.ENOSYS { //nolint:errorlint // a bare errno
+			testkit.Skip(t, "cachestat needs Linux 6.5")
+		}
+		return cached.Cache > 0
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.events) > 0 {
+		t.Errorf("warming was logged: %v", r.events[0])
+	}
+}

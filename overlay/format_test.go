@@ -47,7 +47,7 @@ func TestFormat1StillOpens(t *testing.T) {
 
 	s.with("default", func(o *overlay.Overlay) {
 		testkit.SameTree(t, "the view", s.view(o), want)
-		attr, err := o.Nodes().Find(tree.Direct(0), "twin")
+		attr, err := o.Nodes().Lookup(tree.Direct(0), tree.RootID, "twin")
 		s.must(err)
 		xattrs, err := o.Nodes().Xattrs(attr.Node)
 		if err != nil || attr.Links != 2 || attr.Mtime != time.Unix(1e9, 123456789).UnixNano() || xattrs["user.colour"] != "green" {

@@ -4,10 +4,10 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
+	"golang.org/x/sys/unix"
 )
 
-// These are the face that package fs mounts. They follow the FUSE protocol
-// closely and change with it: they are no part of the API that is kept stable.
+// These belong to the face that package fs mounts, which follows the FUSE protocol closely.
 type (
 	// Caller is the process behind a request.
 	Caller = tree.Caller
@@ -25,10 +25,48 @@ type (
 	DirEntry = tree.DirEntry
 )
 
-// Nodes is the view by node. Like the types above, it is for package fs alone.
+// Kernel is a mount, whose caches the overlay keeps true.
+type Kernel = tree.Kernel
+
+// Nodes is the view by node, for a FUSE server. Programs want package fs, or [Overlay.Fs].
 type Nodes struct {
-	*tree.Tree
+	mountable
 	overlay *Overlay
+}
+
+// mountable is as much of the tree as a mount needs, and so as much as is exported.
+type mountable interface {
+	Attach(Kernel) error
+	Detach()
+	Statfs() (unix.Statfs_t, error)
+	Sync() error
+	Restricts() bool
+	Known() int
+
+	Lookup(c Caller, parent uint64, name string) (Attr, error)
+	Forget(c Caller, node, count uint64)
+	ReadDir(c Caller, node, offset uint64, fits func(name string) bool, add func(DirEntry)) error
+	Create(c Caller, parent uint64, name string, file NewFile) (Attr, error)
+	Tmpfile(c Caller, parent uint64, mode uint32) (Attr, error)
+	Link(c Caller, node, parent uint64, name string) (Attr, error)
+	Remove(c Caller, parent uint64, name string, dir bool) error
+	Rename(c Caller, oldParent uint64, oldName string, newParent uint64, newName string, flags uint32) error
+
+	GetAttr(c Caller, node uint64) (Attr, error)
+	SetAttr(c Caller, node uint64, set SetAttr) (Attr, error)
+	Readlink(node uint64) (string, error)
+	Xattrs(node uint64) (map[string]string, error)
+	SetXattr(c Caller, node uint64, name string, value *string, flags int) error
+
+	Access(c Caller, node uint64, flags int) error
+	Read(c Caller, node uint64, p []byte, offset int64) (int, error)
+	Seek(c Caller, node uint64, offset int64, whence int) (int64, error)
+	Write(c Caller, node uint64, write Write) error
+	Fallocate(c Caller, node uint64, mode uint32, offset, length int64) error
+
+	SetWarmer(pid int, unread func(Watch) bool)
+	Warmed(path string, watch Watch)
+	Cooled(unread map[Watch]bool)
 }
 
 // Nodes returns the view by node, for package fs.
@@ -51,7 +89,7 @@ func (n *Nodes) Warmable(folder string) map[string]int64 {
 	sizes := map[string]int64{}
 	v := n.overlay.workspaceView()
 	_ = v.Walk(&view.Place{Path: folder, Origin: folder}, func(file *view.Place) (bool, error) {
-		if allow, _ := v.Rights(file); file.Host.IsRegular() && allow&policy.Read != 0 && n.MayWarm(file.Path, file.Host.Stamp) {
+		if allow, _ := v.Rights(file); file.Host.IsRegular() && allow&policy.Read != 0 && n.overlay.tree.MayWarm(file.Path, file.Host.Stamp) {
 			sizes[file.Path] = file.Host.Size
 		}
 		return false, nil

@@ -13,7 +13,7 @@
 // know what git tracks: enforcing is the caller's work.
 //
 // [Decode], [Document], [Table] and [MaxFileBytes] are how agentfs reads the
-// owner's settings. Unlike the rest, they may change from release to release.
+// owner's settings, of which the rules are a part.
 package policy
 
 import (

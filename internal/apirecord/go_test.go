@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 
@@ -17,22 +16,19 @@ import (
 
 const module = "github.com/agentfs-go/agentfs/"
 
-// forMounting are the names by which package fs reaches package overlay. Their documentation says that they may change.
-var forMounting = []string{"Nodes", "Caller", "Attr", "SetAttr", "NewFile", "Write", "DirEntry", "Watch"}
-
 func TestGoAPIIsAsRecorded(t *testing.T) {
 	var lines []string
 	for _, name := range []string{"ctl", "fs", "overlay", "policy", "tools"} {
 		pkg := load(t, module+name)
 		for _, exported := range pkg.Scope().Names() {
-			if token.IsExported(exported) && (name != "overlay" || !slices.Contains(forMounting, exported)) {
+			if token.IsExported(exported) {
 				for _, line := range describe(pkg.Scope().Lookup(exported)) {
 					lines = append(lines, name+"."+exported+line)
 				}
 			}
 		}
 	}
-	apirecord.Check(t, "testdata/go.txt", slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "overlay.Overlay.Nodes ") }))
+	apirecord.Check(t, "testdata/go.txt", lines)
 }
 
 func load(t *testing.T, path string) *types.Package {

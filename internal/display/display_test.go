@@ -1,6 +1,11 @@
 package display
 
-import "testing"
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+)
 
 func TestEscape(t *testing.T) {
 	for text, want := range map[string]string{
@@ -29,5 +34,11 @@ func TestARenameIsShortened(t *testing.T) {
 		if got := moved(ends[0], ends[1]); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAFullDiskGetsAHint(t *testing.T) {
+	if hint := AsError(&os.PathError{Op: "write", Path: "journal", Err: syscall.ENOSPC}).Hint; !strings.Contains(hint, "make room") {
+		t.Errorf("the hint is %q", hint)
 	}
 }

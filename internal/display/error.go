@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/state"
@@ -21,6 +22,8 @@ func AsError(err error) *ctl.Error {
 		shaped = *known
 	} else if errors.As(err, &hinted) {
 		shaped.Hint = hinted.Hint()
+	} else if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		shaped.Hint = "nothing is lost; make room on that disk, for one by `agentfs checkpoint --delete` or `agentfs remove` of an old overlay"
 	}
 	if fault := new(*policy.Error); errors.As(err, fault) {
 		shaped.Code = ctl.CodePolicy

@@ -97,7 +97,8 @@ func read(path string) (watch overlay.Watch) {
 		if watch = childWatches.add("/proc/self/fd/"+strconv.Itoa(fd), unix.IN_ACCESS); watch == 0 {
 			return
 		}
-		if pages, err := unix.Mmap(fd, 0, int(size), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_POPULATE); err == nil {
+		if pages, err := unix.Mmap(fd, 0, int(size), unix.PROT_READ, unix.MAP_PRIVATE); err == nil {
+			_ = unix.Madvise(pages, unix.MADV_POPULATE_READ) // MAP_POPULATE would retry a failing read for ever
 			_ = unix.Munmap(pages)
 		}
 	})

@@ -57,7 +57,9 @@ func (t *Tree) denyLocked(c Caller, op, path string, dir bool, right policy.Righ
 		Kind: EventDenied, Op: op, Path: path, PID: c.PID,
 		Right: right, Ask: ask&right != 0, Reason: rules.Why(name, dir, right).String(),
 	}
-	t.events(event)
+	if !t.warming(c) {
+		t.events(event)
+	}
 	denial := &refusal{unix.EACCES, fmt.Sprintf("%s is denied by %s%s", right, event.Reason, detail), "only the owner can change the policy"}
 	if right == 0 {
 		denial.message = "the name is forbidden by " + event.Reason

@@ -103,7 +103,7 @@ func (t *Tree) noteReadLocked(c Caller, place *view.Place) {
 		}
 		stamp = base.Stamp
 	}
-	if !c.direct && c.PID != 0 && int64(c.PID) == t.warmer.Load() {
+	if t.warming(c) {
 		if t.reads.suppose(place.Origin, stamp) {
 			t.upkeep.schedule()
 		}

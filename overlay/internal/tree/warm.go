@@ -18,6 +18,10 @@ func (t *Tree) SetWarmer(pid int, unread func(Watch) bool) {
 	t.warmer.Store(int64(pid))
 }
 
+func (t *Tree) warming(c Caller) bool {
+	return !c.direct && c.PID != 0 && int64(c.PID) == t.warmer.Load()
+}
+
 // MayWarm reports whether the daemon can do without seeing the agent's next read of a workspace file.
 func (t *Tree) MayWarm(path string, stamp host.Stamp) bool {
 	return !t.reportReads.Load() && !t.reads.outdated(path, stamp)
