@@ -2,6 +2,7 @@ package fs_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -82,6 +83,9 @@ func TestFirstCommitLands(t *testing.T) {
 	for _, format := range []string{"sha1", "sha256"} {
 		r := newRepository(t, "git init -q --object-format="+format)
 		r.agent("echo 1 > a; git add a; git commit -qm first")
+		if _, err := r.o.Commit(context.Background(), overlay.CommitOptions{Branch: "main"}); !errors.Is(err, overlay.ErrUsage) {
+			t.Fatalf("making the branch that the owner is on gave %v", err)
+		}
 		r.commit(overlay.CommitOptions{})
 		r.want("the repository", oneLine(r.owner(history)), "main: first; on main")
 	}
@@ -146,6 +150,10 @@ func TestSubmodulesAndNestedRepositories(t *testing.T) {
 	status, err := r.o.Status(context.Background())
 	r.must(err)
 	r.want("the repositories in the status", fmt.Sprint(len(status.Git)), "3")
+	result := r.commit(overlay.CommitOptions{Branch: "try"})
+	r.wantIn("the notes of a branch", fmt.Sprint(result.Notes), `"mod" stay off the branch`)
+	r.wantIn("the submodule on the branch", r.owner("git ls-tree try mod"), "160000 commit")
+	r.undo()
 	r.commit(overlay.CommitOptions{Ignored: true})
 	r.want("the repository", oneLine(r.owner(history)), "main: bump plain sub start; on main")
 	r.want("the nested one", oneLine(r.owner("cd nested\n"+history)), "main: agent start; on main")

@@ -31,7 +31,7 @@ func (d *Desk) commitBranch(p *tree.Paused, l *landing, result *Result) error {
 	if errors.Is(err, git.ErrBranchName) || errors.Is(err, git.ErrBranchExists) {
 		return change.Usage("choose another name", "%q: %v", l.options.Branch, err)
 	}
-	if err != nil || l.options.DryRun {
+	if l.leaveOutNested(result); err != nil || l.options.DryRun {
 		return err
 	}
 	start := owners.Head().Commit
@@ -70,6 +70,29 @@ func (d *Desk) commitBranch(p *tree.Paused, l *landing, result *Result) error {
 			return nil
 		},
 	}, result)
+}
+
+// nestedRepo returns the outermost submodule or nested repository that a path lies in, or the empty string.
+func (l *landing) nestedRepo(path string) (top string) {
+	for dir := host.Parent(path); dir != host.Top; dir = host.Parent(dir) {
+		if l.Shows(dir + "/.git") {
+			top = dir
+		}
+	}
+	return top
+}
+
+// leaveOutNested reports the changes that belong to another repository's history than the branch's.
+func (l *landing) leaveOutNested(result *Result) {
+	noted := map[string]bool{"": true}
+	result.Changes = slices.DeleteFunc(result.Changes, func(c *change.Change) bool {
+		top := l.nestedRepo(c.Path)
+		if !noted[top] {
+			noted[top] = true
+			result.Notes = append(result.Notes, fmt.Sprintf("the changes in %q stay off the branch: it is a repository of its own", top))
+		}
+		return top != ""
+	})
 }
 
 // agentTip imports the agent's commits and returns its HEAD, which is the owner's until it is pinned.
@@ -164,7 +187,7 @@ func (l *landing) exportWork(dir string, committed []string, prefix string) ([]s
 	}
 	var names []string
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		if held.Cover(path) || slices.Contains(strings.Split(path, "/"), ".git") {
+		if held.Cover(path) || slices.Contains(strings.Split(path, "/"), ".git") || l.nestedRepo(path) != "" {
 			continue
 		}
 		place, err := l.View.Find(path)

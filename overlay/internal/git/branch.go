@@ -18,10 +18,9 @@ func (r Repo) CheckBranch(name string) (string, error) {
 		return "", ErrBranchName
 	}
 	refs, err := r.Git().Refs()
-	for other := range refs {
-		if other == ref || strings.HasPrefix(other, ref+"/") || strings.HasPrefix(ref, other+"/") {
-			return "", ErrBranchExists
-		}
+	// HEAD may be on a branch that has no commit yet.
+	if refs[ref] != "" || clash(refs, ref) != "" || r.Head().Branch == ref {
+		return "", ErrBranchExists
 	}
 	return ref, err
 }
