@@ -99,7 +99,8 @@ func failEverywhere(t *testing.T) {
 	// A lasting error goes on until the call gives up, and so hits its cleaning up too.
 	for _, lasting := range []bool{false, true} {
 		n := int64(1)
-		for ; failSession(t, views, n, lasting); n++ {
+		for failSession(t, views, n, lasting) {
+			n++
 		}
 		if n < int64(len(session)) {
 			t.Fatalf("only %d storage calls could fail", n)
