@@ -16,7 +16,7 @@ var sections = []struct {
 	name string
 	run  func(*bench)
 }{
-	{"repeat", repeatedReads}, {"first", firstReads}, {"write", writes}, {"grep", grep}, {"start", starts},
+	{"repeat", repeatedReads}, {"first", firstReads}, {"write", writes}, {"rules", rules}, {"grep", grep}, {"start", starts},
 	{"status", status}, {"commit", commits}, {"memory", memory}, {"build", builds}, {"scale", scale},
 }
 

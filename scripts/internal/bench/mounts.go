@@ -124,3 +124,29 @@ func writes(b *bench) {
 		b.time(view, untar...)
 	}, "rm", "-rf", "copy")
 }
+
+// rules compares the default policy with one of forty patterns that match nothing.
+func rules(b *bench) {
+	const write = `for i in $(seq 10); do printf '[[rule]]\npaths = ["*.x%s", "docs%s/**/private", "vault%s/"]\nallow = ["read"]\n' $i $i $i; done > $B/rules
+		echo "blacklist = [$(printf '"*.key%s",' $(seq 10))]" | cat - $B/rules > $B/tree/.agentfs.toml; `
+	plain := contenders[len(contenders)-1]
+	ruled := contender{"with-rules", write + plain.open, plain.close + "; rm $B/tree/.agentfs.toml"}
+	for _, work := range []struct {
+		name, before string
+		argv         []string
+	}{
+		{"repeated rg", strings.Join(ripgrep, " "), ripgrep},
+		{"untar", "mkdir copy", []string{"tar", "xf", b.dir + "/tree.tar", "-C", "copy"}},
+	} {
+		var trials []trial
+		for _, c := range []contender{plain, ruled} {
+			trials = append(trials, trial{c.name, func() time.Duration {
+				view, closeView := b.open(c)
+				defer closeView()
+				b.sh(view, "sleep 2; "+work.before+"; sleep 0.5")
+				return b.time(view, work.argv...)
+			}})
+		}
+		compare(work.name+" under rules", b.rounds, trials...)
+	}
+}
