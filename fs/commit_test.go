@@ -89,6 +89,9 @@ func TestConflicts(t *testing.T) {
 				if side == "overlay" && !strings.HasPrefix(test.name, "vanished s") {
 					r.undo()
 					testkit.SameTree(t, "the workspace after undo", testkit.Tree(t, r.ws), before)
+					if strings.Contains(test.owner, "O") {
+						r.conflicts(overlay.CommitOptions{}) // what the owner wrote is not overridden twice for one asking
+					}
 				}
 			})
 		}
@@ -262,6 +265,16 @@ func TestUndoKeepsLaterEdits(t *testing.T) {
 	r.want("the workspace", r.owner(listing), "d/x: x O f: 1 2 3 4 5 6 7 8 O n/mine: O")
 	r.commit(overlay.CommitOptions{})
 	r.want("the workspace, committed again", r.owner(listing), "e/x: x O f: A 2 3 4 5 6 7 8 O n/mine: O n/n: n")
+}
+
+func TestUndoIsNoEditOfTheOwners(t *testing.T) {
+	r := newRig(t, "echo 0 > f")
+	r.agent("cat f; echo 1 > f")
+	r.commit(overlay.CommitOptions{})
+	r.undo()
+	r.agent("echo 2 > new; mv new f")
+	r.commit(overlay.CommitOptions{})
+	r.want("the file", testkit.Read(t, r.ws, "f"), "2\n")
 }
 
 func TestRestoreDoesNotCrossACommit(t *testing.T) {

@@ -95,7 +95,7 @@ func (s *scanner) judgeDeletion(c *Change) error {
 			}
 		}
 		return err
-	case !s.holds(c.Source, c.Now, c.Base):
+	case c.Base.Is(state.Unseen) || !s.holds(c.Source, c.Now, c.Base):
 		c.Conflict = OwnerChanged
 	}
 	return nil

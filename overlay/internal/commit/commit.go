@@ -1,11 +1,13 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
@@ -259,6 +261,7 @@ func (d *Desk) land(ctx context.Context, p *tree.Paused, l *landing, result *Res
 	}
 	l.noteMarkers(result)
 	record := &land.Record{Previous: noteID(p, noteCommit), Final: l.options.NoUndo}
+	l.noteOwnersEdits(record)
 	repos, err := d.planRepos(p, l, record, result)
 	if err != nil || l.options.DryRun {
 		return err
@@ -285,6 +288,21 @@ func (d *Desk) land(ctx context.Context, p *tree.Paused, l *landing, result *Res
 		l.noteSeen(p, record)
 	}
 	return err
+}
+
+// noteOwnersEdits tells undo which of the files that it may bring back hold something that the agent has not seen.
+func (l *landing) noteOwnersEdits(record *land.Record) {
+	for _, c := range l.chosen {
+		switch path := cmp.Or(c.Source, c.Slot); {
+		case path == "":
+		case c.Conflict != "" && l.prefer == git.Ours && !strings.HasPrefix(c.Conflict, switched) && !strings.HasPrefix(c.Conflict, putsBack):
+			if record.Forced = append(record.Forced, path); c.Twin.Exists() {
+				record.Forced = append(record.Forced, c.Slot)
+			}
+		case c.Merged != nil:
+			record.Merged = append(record.Merged, path)
+		}
+	}
 }
 
 // noteSeen records that the agent knows what has landed, unless the owner's edits are in it.

@@ -110,8 +110,11 @@ func (h heads) began(changes []*change.Change) git.Head {
 	return h.at(first)
 }
 
-// putsBack starts the conflict of a change that takes back a commit of the owner's.
-const putsBack = "it would put the file back as it was at "
+// How the conflicts start that come of the owner's HEAD, not of the owner's files.
+const (
+	putsBack = "it would put the file back as it was at "
+	switched = "the owner has switched from "
+)
 
 // judgeHistory adds the conflicts that come of the owner's HEAD having moved.
 func (d *Desk) judgeHistory(set *change.Set) {
@@ -133,7 +136,7 @@ func (d *Desk) judgeHistory(set *change.Set) {
 	}
 	for _, c := range changes {
 		if then := log.at(c.Since()); c.Since() != 0 && then.Branch != now.Branch && c.Conflict == "" {
-			c.Conflict = fmt.Sprintf("the owner has switched from %s to %s since it was changed", then.Name(), now.Name())
+			c.Conflict = fmt.Sprintf(switched+"%s to %s since it was changed", then.Name(), now.Name())
 		}
 	}
 	for _, nested := range set.Repos {

@@ -3,6 +3,7 @@ package commit
 import (
 	"strings"
 
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/land"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
@@ -13,6 +14,8 @@ import (
 // it: what the view showed of each path becomes an override, and what the path holds afterwards its base.
 type reopener struct {
 	plan *land.Plan
+	// forced covers the paths at which the commit overrode the owner. They conflict again.
+	forced change.Paths
 	// stays are the directories that only change mode.
 	stays map[string]bool
 	shown map[string]string // the view's path of each overridden directory, by origin
@@ -115,6 +118,11 @@ func (r *reopener) after(e *editor) error {
 		}
 		if err := e.claim(path); err != nil {
 			return err
+		}
+		if base := e.Tables.Base(path); base != nil && base.IsRegular() && r.forced.Cover(path) {
+			base = base.Clone()
+			base.Flags |= state.Unseen
+			e.PutBase(path, base)
 		}
 		// A directory that stayed for its hidden files is simply deleted again.
 		for dir := host.Parent(path); e.Tables.Base(dir).Is(state.Leftover); dir = host.Parent(dir) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
@@ -45,7 +46,7 @@ func (d *Desk) Undo(ctx context.Context, preferred string) (*Result, error) {
 				result.Notes = append(result.Notes, "git goes back: "+summary)
 			}
 		}
-		r := &reopener{plan: u.Plan}
+		r := &reopener{plan: u.Plan, forced: pathSet(done.Forced)}
 		err = d.carryOut(ctx, p, &job{u.Plan, record, func(int, int) {}, r.before, func(e *editor) error {
 			e.PutNote(noteCommit, idNote(done.Previous))
 			return r.after(e)
@@ -53,8 +54,24 @@ func (d *Desk) Undo(ctx context.Context, preferred string) (*Result, error) {
 		if err != nil {
 			return err
 		}
+		// The agent knew what has come back, unless the owner's edits are in it.
+		unseen := pathSet(slices.Concat(done.Forced, done.Merged, result.Merged))
+		for _, entry := range record.Entries {
+			if entry.After.IsRegular() && entry.From == "" && entry.After.FileID != entry.Before.FileID && !unseen.Cover(entry.Path) {
+				p.Seen(entry.Path, entry.After.Stamp)
+			}
+		}
 		return repin()
 	})
+}
+
+// pathSet returns a set that covers these paths, and no others even if there are none.
+func pathSet(paths []string) change.Paths {
+	set := change.Paths{"": true}
+	for _, path := range paths {
+		set[path] = true
+	}
+	return set
 }
 
 // pinForUndo keeps the refs that are about to be taken back in the view.

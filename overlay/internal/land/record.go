@@ -39,6 +39,8 @@ type Record struct {
 	Steps   []Step
 	Entries []Entry
 	Git     []*git.Landing
+	// Merged and Forced are the paths at which the owner's edits were merged in, and at or below which they were overridden.
+	Merged, Forced []string
 
 	dir  string
 	root *host.Root
