@@ -2,6 +2,7 @@ package fs_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -87,7 +88,7 @@ func TestWarmingPassesOverWhatIsDeniedMeanwhile(t *testing.T) {
 		defer unix.Close(file)
 		var cached unix.Cachestat_t
 		err = unix.Cachestat(uint(file), &unix.CachestatRange{}, &cached, 0)
-		if err == unix.ENOSYS { //nolint:errorlint // a bare errno
+		if errors.Is(err, unix.ENOSYS) {
 			testkit.Skip(t, "cachestat needs Linux 6.5")
 		}
 		return cached.Cache > 0

@@ -108,8 +108,8 @@ func (c *Conn) recruit() {
 
 func (c *Conn) work() {
 	buffer := c.buffers.Get().(*[2 * bufferSize]byte)
-	in, out := buffer[:bufferSize], buffer[bufferSize:]
-	request, reply := [][]byte{nil}, [][]byte{out}
+	in := buffer[:bufferSize]
+	request, reply := [][]byte{nil}, [][]byte{buffer[bufferSize:]}
 	for {
 		n := c.next(in)
 		if n == 0 {
@@ -121,21 +121,22 @@ func (c *Conn) work() {
 		if binary.NativeEndian.Uint32(in[unsafe.Offsetof(fuse.InHeader{}.Pid):]) != c.familiar.Load() {
 			c.strangers.Add(1)
 		}
+		request[0] = in[:n]
+		if opcode == opInit {
+			// Nobody may take over meanwhile: it writes the settings that every other request reads.
+			c.answer(request, reply)
+			close(c.ready)
+			continue
+		}
 		c.reading.Store(false)
 		if slow(opcode, in[:n]) {
 			c.recruit()
 		} else if !c.watching.Load() && c.watching.CompareAndSwap(false, true) {
 			go c.watch()
 		}
-		request[0] = in[:n]
 		// An interrupt needs no answer: no request waits on anything but the disk.
 		if opcode != opInterrupt {
-			if size, _ := c.server.HandleRequest(request, reply); size > 0 {
-				_, _ = unix.Write(c.fd, out[:size]) // it fails if the caller has gone
-			}
-		}
-		if opcode == opInit {
-			close(c.ready)
+			c.answer(request, reply)
 		}
 		if !c.reading.CompareAndSwap(false, true) {
 			break
@@ -149,6 +150,12 @@ func (c *Conn) work() {
 		unix.Close(c.stop)
 		c.open.Unlock()
 		close(c.done)
+	}
+}
+
+func (c *Conn) answer(request, reply [][]byte) {
+	if size, _ := c.server.HandleRequest(request, reply); size > 0 {
+		_, _ = unix.Write(c.fd, reply[0][:size]) // it fails if the caller has gone
 	}
 }
 
