@@ -146,6 +146,18 @@ func TestAnEditThroughAnotherNameShows(t *testing.T) {
 	r.shows("cat seen/f", "3")
 }
 
+// The owner's index vouches for the real file by its number, its size, and its times in whole seconds.
+func TestGitSeesAnEditInTheSecondOfTheOwners(t *testing.T) {
+	r := newRepository(t, "git init -q")
+	r.owner("echo 1 > f; git add f; git commit -qm one")
+	r.shows("cat f", "1")
+	r.agent("echo 2 > f")
+	// An index of a later second is one that git trusts.
+	r.owner("touch -d '2 seconds' .git/index")
+	r.restart()
+	r.want("git status", r.agent("git status --porcelain"), "M f")
+}
+
 func TestAReusedInodeNumberIsAnotherFile(t *testing.T) {
 	r := newRig(t, "echo old > old; ln old twin")
 	r.agent("echo agent >> old; cat twin")

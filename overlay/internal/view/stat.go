@@ -85,7 +85,22 @@ func (v *View) stored(inode *state.Inode) host.Stat {
 		blob, _ := v.Store.Stat(inode.Blob) // reading it will report the fault
 		st.Blocks = blob.Blocks
 	}
+	st.Ctime = v.distinctCtime(inode)
 	return st
+}
+
+// distinctCtime keeps an edited file's ctime out of the second of its base's. Git compares whole seconds, so
+// with the owner's index it would take a file of the same number and size for unchanged.
+func (v *View) distinctCtime(inode *state.Inode) int64 {
+	second := inode.Ctime / 1e9
+	if inode.Origin == "" || inode.Since/1e9 != second || inode.Type() != unix.S_IFREG {
+		return inode.Ctime
+	}
+	base := v.Tables.Base(inode.Origin)
+	if base == nil || base.Ino != inode.File.Ino || base.Ctime/1e9 != second || base.Mtime == inode.Mtime {
+		return inode.Ctime
+	}
+	return (second + 1) * 1e9
 }
 
 func anchorStat(path string) host.Stat {
