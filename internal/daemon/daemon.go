@@ -86,6 +86,7 @@ func Run(ctx context.Context, place state.Place, ready func(error)) error {
 	if ready(err); err != nil {
 		return nil
 	}
+	go paceCollector()
 	<-d.life.Done()
 	stopListening()
 	err = d.closed()

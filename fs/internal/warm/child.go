@@ -44,7 +44,7 @@ func init() {
 // obey holds nothing open between orders, so that the mount is not kept busy.
 func obey(mount string) {
 	var answer []byte
-	for orders, buffer := bufio.NewReader(os.Stdin), make([]byte, 1<<20); ; {
+	for orders, buffer := bufio.NewReader(os.Stdin), make([]byte, 32<<10); ; {
 		order, err := orders.ReadString(0)
 		if err != nil {
 			return

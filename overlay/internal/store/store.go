@@ -193,7 +193,14 @@ func (s *Store) Get(id ID) (*Blob, error) {
 }
 
 // Stat describes a blob's file.
-func (s *Store) Stat(id ID) (host.Stat, error) { return host.StatAt(int(s.dir.Fd()), id.path()) }
+func (s *Store) Stat(id ID) (host.Stat, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if blob := s.open[id]; blob != nil {
+		return host.StatAt(int(blob.File), "")
+	}
+	return host.StatAt(int(s.dir.Fd()), id.path())
+}
 
 // Statfs describes the filesystem that the blobs are on.
 func (s *Store) Statfs() (st unix.Statfs_t, err error) {

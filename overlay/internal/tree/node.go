@@ -67,7 +67,17 @@ func (n *node) path() string {
 	return n.links[0].path()
 }
 
-func (l link) path() string { return host.Join(l.parent.path(), l.name) }
+func (l link) path() string { return string(l.appendPath(make([]byte, 0, 256))) }
+
+func (l link) appendPath(path []byte) []byte {
+	switch {
+	case l.parent.id == RootID:
+		return append(path, l.name...)
+	case len(l.parent.links) == 0:
+		return append(path, host.Join(l.parent.lastPath, l.name)...)
+	}
+	return append(append(l.parent.links[0].appendPath(path), '/'), l.name...)
+}
 
 // placeLocked says where a node is, without asking the workspace.
 func (t *Tree) placeLocked(n *node) view.Place {
@@ -82,11 +92,12 @@ func (t *Tree) placeLocked(n *node) view.Place {
 	if len(n.links) == 0 {
 		return place
 	}
-	name, parent := n.links[0].name, t.placeLocked(n.links[0].parent)
-	place.Path = host.Join(parent.Path, name)
 	if place.Anchor = n.dir != nil && n.dir.anchor; !place.Backed() {
+		place.Path = n.path()
 		return place
 	}
+	name, parent := n.links[0].name, t.placeLocked(n.links[0].parent)
+	place.Path = host.Join(parent.Path, name)
 	if _, bound := t.view.Entry(&parent, name); n.inode == nil || !bound {
 		if place.Origin = place.Path; parent.Origin != parent.Path {
 			place.Origin = parent.Slot(name)

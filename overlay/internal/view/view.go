@@ -292,8 +292,9 @@ func (v *View) Find(path string) (Place, error) {
 	if path == host.Top {
 		return v.Root()
 	}
-	if dir, ok := v.untouchedDir(path); ok {
-		return dir, nil
+	parent, last := host.Split(path)
+	if dir, ok := v.untouchedDir(parent); ok {
+		return v.Child(&dir, last)
 	}
 	for name := range strings.SplitSeq(path, "/") {
 		if !place.IsDir() {

@@ -81,7 +81,7 @@ func (b *bench) memoryOf(workspace string) {
 	defer b.remove(workspace)
 	idle, _ := b.resident(workspace)
 	began := time.Now()
-	view := b.sh(workspace, "agentfs mount")
+	view := b.sh(workspace, "agentfs mount 2>/dev/null")
 	mounted := time.Now()
 	files, err := strconv.Atoi(b.sh(view, "find . -printf '%s\n' | wc -l"))
 	must(err)
