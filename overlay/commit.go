@@ -130,7 +130,14 @@ func newCheckpoint(point state.Checkpoint) Checkpoint {
 
 // Checkpoint saves the overlay as it is. It copies nothing.
 func (o *Overlay) Checkpoint(label string, automatic bool) (Checkpoint, error) {
-	point, err := o.desk.Checkpoint(label, automatic)
+	point, err := o.desk.Checkpoint(label, automatic, true)
+	return newCheckpoint(point), err
+}
+
+// QuickCheckpoint is Checkpoint without the look at every process's mappings.
+// It misses what a program that is still running has written to a mapped file and not yet synced.
+func (o *Overlay) QuickCheckpoint(label string, automatic bool) (Checkpoint, error) {
+	point, err := o.desk.Checkpoint(label, automatic, false)
 	return newCheckpoint(point), err
 }
 

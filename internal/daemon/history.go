@@ -79,7 +79,14 @@ func (d *Daemon) checkpointIn(r *root, labelOrID string) (string, error) {
 // mirrorLocked gives the other roots a mirror of the newest checkpoint, if that is not the one
 // from before, and drops the mirrors of those that are gone.
 // Preconditions: d.history is held.
-func (d *Daemon) mirrorLocked(before ctl.Checkpoint) (err error) {
+func (d *Daemon) mirrorLocked(before ctl.Checkpoint) error {
+	return d.mirrorByLocked((*overlay.Overlay).Checkpoint, before)
+}
+
+// A saver is one of an overlay's ways to take a checkpoint.
+type saver func(o *overlay.Overlay, label string, automatic bool) (overlay.Checkpoint, error)
+
+func (d *Daemon) mirrorByLocked(save saver, before ctl.Checkpoint) (err error) {
 	others := d.allRoots()[1:]
 	if len(others) == 0 {
 		return nil
@@ -91,7 +98,7 @@ func (d *Daemon) mirrorLocked(before ctl.Checkpoint) (err error) {
 	newest := d.lastCheckpoint().ID
 	for _, r := range others {
 		if newest > before.ID && !r.hasCheckpoint(mirrorLabel(newest)) {
-			_, failed := r.overlay.Checkpoint(mirrorLabel(newest), false)
+			_, failed := save(r.overlay, mirrorLabel(newest), false)
 			err = errors.Join(err, failed)
 		}
 		for _, c := range r.overlay.Checkpoints() {
@@ -104,16 +111,16 @@ func (d *Daemon) mirrorLocked(before ctl.Checkpoint) (err error) {
 }
 
 // checkpoint saves the state of every root.
-func (d *Daemon) checkpoint(label string, automatic bool) (ctl.Checkpoint, error) {
+func (d *Daemon) checkpoint(save saver, label string, automatic bool) (ctl.Checkpoint, error) {
 	d.history.Lock()
 	defer d.history.Unlock()
 	before := d.lastCheckpoint()
-	taken, err := d.workspace.overlay.Checkpoint(label, automatic)
-	return wireCheckpoint(taken), errors.Join(err, d.mirrorLocked(before))
+	taken, err := save(d.workspace.overlay, label, automatic)
+	return wireCheckpoint(taken), errors.Join(err, d.mirrorByLocked(save, before))
 }
 
 func (d *Daemon) saveCheckpoint(c *call, label string) (ctl.Checkpoint, error) {
-	taken, err := d.checkpoint(label, false)
+	taken, err := d.checkpoint((*overlay.Overlay).Checkpoint, label, false)
 	if err == nil {
 		d.record(c, ctl.Event{Kind: ctl.EventCommand, Op: fmt.Sprint("checkpoint ", taken.ID), Detail: label})
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
@@ -94,7 +95,7 @@ func (d *Daemon) prepareRun(c *call, request *sandbox.Request, undo *[]func()) (
 			grant.Views = append(grant.Views, sandbox.Folder{Source: dir, Target: r.Path})
 		}
 	}
-	if _, err := d.checkpoint("before run", true); err != nil {
+	if _, err := d.checkpoint((*overlay.Overlay).QuickCheckpoint, "before run", true); err != nil {
 		return grant, nil, err
 	}
 	status, err := d.describe(c.ctx, d.workspace, true)

@@ -19,15 +19,15 @@ const (
 	labelMax      = 200
 )
 
-// Checkpoint saves the overlay as it is.
-func (d *Desk) Checkpoint(label string, automatic bool) (point state.Checkpoint, err error) {
+// Checkpoint saves the overlay as it is. flush is as for Tree.Pause.
+func (d *Desk) Checkpoint(label string, automatic, flush bool) (point state.Checkpoint, err error) {
 	if _, err := strconv.Atoi(label); err == nil {
 		return point, change.Usage("put a letter in it", "the label %q could be taken for a checkpoint's id", label)
 	}
 	if len(label) > labelMax || !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
 		return point, change.Usage("use one short line of text", "a label has at most %d bytes, and no control characters", labelMax)
 	}
-	err = d.Tree.Pause(true, func(p *tree.Paused) error {
+	err = d.Tree.Pause(flush, func(p *tree.Paused) error {
 		if err := d.noteLinked(p); err != nil {
 			return err
 		}
