@@ -12,6 +12,10 @@ import (
 
 // make creates a file in a stage. A directory stays open to its owner until the last steps.
 func (s *stager) make(dir int, step Step, file *File, entry *Entry) (err error) {
+	if ahead := s.filled[step.Slot]; ahead != nil {
+		entry.After = ahead.After
+		return nil
+	}
 	if first, linked := s.groups[file.Group]; linked && first.Stage == step.Stage {
 		entry.After = s.versions[file.Group]
 		return unix.Linkat(dir, first.Slot, dir, step.Slot, 0)

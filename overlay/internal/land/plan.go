@@ -29,7 +29,7 @@ type File struct {
 	Xattrs   map[string]string
 	// Target is a symbolic link's.
 	Target string
-	// Fill writes a regular file's content.
+	// Fill writes a regular file's content. Those of several files may run at once.
 	Fill func(host.File) error
 	// From, if set, is a workspace file that has the content. It is moved if the plan also removes it.
 	From string

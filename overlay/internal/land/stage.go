@@ -31,6 +31,7 @@ type stager struct {
 	moved    map[string]Step
 	groups   map[uint64]Step
 	versions map[uint64]Version // by group
+	filled   map[string]*Entry  // by slot
 
 	unlock, out, in, chmod []Step
 }
@@ -51,7 +52,7 @@ func Stage(ctx context.Context, stateDir string, plan *Plan, r *Record, progress
 	s := &stager{
 		Record: r, plan: plan, now: unix.NsecToTimespec(time.Now().UnixNano()), hands: r.newHands(),
 		stageOf: map[string]int{}, mounts: map[uint64]int{}, moved: map[string]Step{},
-		groups: map[uint64]Step{}, versions: map[uint64]Version{},
+		groups: map[uint64]Step{}, versions: map[uint64]Version{}, filled: map[string]*Entry{},
 	}
 	defer func() {
 		if s.hands.close(); err != nil {
@@ -70,6 +71,9 @@ func Stage(ctx context.Context, stateDir string, plan *Plan, r *Record, progress
 	if err := s.findMoves(paths); err != nil {
 		return err
 	}
+	if err := s.fillAhead(ctx, paths, progress); err != nil {
+		return err
+	}
 	for i, path := range paths {
 		if err := errors.Join(ctx.Err(), fault.At("commit: stage")); err != nil {
 			return err
@@ -77,7 +81,6 @@ func Stage(ctx context.Context, stateDir string, plan *Plan, r *Record, progress
 		if err := s.stagePath(path, strconv.Itoa(i)); err != nil {
 			return fmt.Errorf("staging %s: %w", path, err)
 		}
-		progress(i+1, len(paths))
 	}
 	if err := s.unlockDirs(paths); err != nil {
 		return err

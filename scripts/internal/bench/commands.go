@@ -90,8 +90,8 @@ func (b *bench) memoryOf(workspace string) {
 	busy, before := b.resident(workspace)
 	time.Sleep(3 * time.Second)
 	_, after := b.resident(workspace)
-	fmt.Printf("%-38smount %d ms | first walk %.2f s | idle %.1f MB | %d bytes a known file | %d ticks of CPU in 3 idle s\n",
-		fmt.Sprintf("a workspace of %d files", files), mounted.Sub(began).Milliseconds(), walked.Seconds(), float64(idle)/1e6, (busy-idle)/files, after-before)
+	fmt.Printf("%-38smount %d ms | first walk %.2f s | %.1f MB before, %.1f MB after: %d bytes a known file | %d ticks of CPU in 3 idle s\n",
+		fmt.Sprintf("a workspace of %d files", files), mounted.Sub(began).Milliseconds(), walked.Seconds(), float64(idle)/1e6, float64(busy)/1e6, (busy-idle)/files, after-before)
 }
 
 func memory(b *bench) {
