@@ -161,13 +161,13 @@ func TestSensitiveFilesAreHeld(t *testing.T) {
 	testkit.Need(t, "git")
 	const start = `git init -q; git config core.hooksPath tools/hooks; mkdir -p tools/hooks scripts stuff sub; echo s > scripts/env; echo s > stuff/pre-commit
 		ln -s scripts/env .envrc; echo p > .agentfs.toml; echo p > plain
-		git config include.path ../shared.conf; git init -q nested; git -C nested config core.hooksPath h
+		git config include.path ../team.conf; git init -q nested; git -C nested config core.hooksPath h
 		mkdir far; echo s > scripts/far; ln -s ../scripts/far far/.envrc; git add far; echo s > scripts/rc; ln -s scripts/rc between; ln -s between .exrc`
 	for _, script := range []string{
 		"echo x > sub/.envrc", "echo x > scripts/env", "echo x > tools/hooks/pre-push", "mv stuff .husky", "ln -s stuff .vscode",
 		"rm .agentfs.toml", "mv .agentfs.toml old", "echo x > .mcp.json", "chmod u+s plain", "echo 'gitdir: x' > sub/.git",
 		"git init -q --bare sub/bare", "git config alias.x '!y'", "echo x > .git/hooks/pre-commit", "echo x > lefthook.yml",
-		"mkdir .claude; echo x > .claude/settings.json", "rm .envrc; echo x > scripts/env", "echo '#' > shared.conf",
+		"mkdir .claude; echo x > .claude/settings.json", "rm .envrc; echo x > scripts/env", "echo '#' > team.conf",
 		"mkdir nested/h; echo x > nested/h/pre-commit", "echo x > scripts/far", "ln -sf plain between",
 	} {
 		t.Run(script, func(t *testing.T) {

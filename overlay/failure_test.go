@@ -198,14 +198,7 @@ func TestAWriteDuringTheLastFlushIsNotTakenForDurable(t *testing.T) {
 		s := newSite(t)
 		o := s.open("default")
 		s.put(o, "early", "early")
-		var seen atomic.Bool
-		stop := fault.Inject(func(point string) error {
-			if point == "store: sync" && !seen.Swap(true) {
-				return afero.WriteFile(o.Fs(0), "late", []byte("late"), 0o644)
-			}
-			return nil
-		})
-		defer stop()
+		fault.Once("store: sync", func() error { return afero.WriteFile(o.Fs(0), "late", []byte("late"), 0o644) })
 		s.must(fsync(o))
 		db, err := state.Open(s.killed().state, "default")
 		s.must(err)

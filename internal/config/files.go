@@ -15,9 +15,6 @@ import (
 // Dir returns the folder of the owner's config, or "" if there is no HOME to find it by.
 func Dir() string { return xdgDir("XDG_CONFIG_HOME", ".config") }
 
-// CacheDir returns agentfs's cache folder, or "". No sandbox can see or write it.
-func CacheDir() string { return xdgDir("XDG_CACHE_HOME", ".cache") }
-
 // Path returns the path of the owner's config, or "". The file need not exist.
 func Path() string {
 	if dir := Dir(); dir != "" {

@@ -35,7 +35,6 @@ func TestPowerCutAtEveryPoint(t *testing.T) {
 			testkit.Sh(t, dir, "sync -f ws state")
 			var points []string
 			cut := func(point string) error {
-
 				testkit.Sh(t, dir, fmt.Sprintf("mkdir %[1]d; cp --sparse=always ws.img state.img %[1]d", len(points)))
 				points = append(points, point)
 				// Now and then a disk is quicker than it was asked to be.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 )
 
 const (
@@ -41,6 +43,10 @@ func (u *upkeep) tidy() {
 	u.timer = nil
 	u.mu.Unlock()
 	if stopped {
+		return
+	}
+	if fault.Injecting() {
+		u.schedule()
 		return
 	}
 	u.tidies++
