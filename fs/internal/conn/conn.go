@@ -67,6 +67,8 @@ func Serve(fd int, server *fuse.ProtocolServer) (*Conn, error) {
 	}
 	c := &Conn{fd: fd, stop: stop, server: server, done: make(chan struct{}), ready: make(chan struct{})}
 	c.buffers.New = func() any { return new([2 * bufferSize]byte) }
+	// The connection counts as a worker until it ends: one may leave before its relief has been counted.
+	c.workers.Store(1)
 	c.recruit()
 	select {
 	case <-c.ready:
@@ -113,6 +115,7 @@ func (c *Conn) work() {
 	for {
 		n := c.next(in)
 		if n == 0 {
+			c.workers.Add(-1)
 			break // reading stays set, so that nobody is recruited
 		}
 		opcode := binary.NativeEndian.Uint32(in[4:])
