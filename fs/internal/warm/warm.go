@@ -88,9 +88,13 @@ func (w *Warmer) run(ctx context.Context, dir string, strangers func(pid int) ui
 	if err != nil {
 		return err
 	}
-	defer child.Wait() //nolint:errcheck // it has nothing to report
-	defer orders.Close()
-	w.nodes.SetWarmer(child.Process.Pid, watches(w.watches.Fd()).end)
+	unread := watches(w.watches.Fd()).end
+	w.nodes.SetWarmer(child.Process.Pid, unread)
+	defer func() {
+		orders.Close()
+		_ = child.Wait()             // it has nothing to report
+		w.nodes.SetWarmer(0, unread) // its id may now go to one of the agent's processes
+	}()
 	p := &pass{ctx: ctx, nodes: w.nodes, orders: orders, answers: answers, strangers: func() uint64 { return strangers(child.Process.Pid) }}
 	folders, err := p.list()
 	if err != nil {
