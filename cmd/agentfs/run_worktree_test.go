@@ -67,3 +67,21 @@ func TestCommitFlagsReachALinkedWorktreesHistory(t *testing.T) {
 	b.Run("undo")
 	b.ownerSees("git branch --list try; git log --format=%s", "agent start")
 }
+
+func TestHeldFilesDoNotReachALinkedWorktreeThroughHistory(t *testing.T) {
+	const hidden = "git update-index --add --cacheinfo 100644,$(echo x | git hash-object -w --stdin),.env"
+	for name, script := range map[string]string{
+		"sensitive":           "echo x > .envrc; git add -A",
+		"sensitive, now gone": "echo x > .envrc; git add -A; git commit -qm first; git rm -q .envrc",
+		"hidden":              hidden,
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newWorktreeBox(t)
+			b.Sh(b.Workspace, "echo real > .env")
+			b.prints(script+"; echo 2 > a; git add a; git commit -qm agent", "")
+			b.Run("commit")
+			b.ownerSees("git log --format=%s; git ls-files; LC_ALL=C ls -A; cat a .env", "start a .env .git a 2 real")
+			b.ownerSees("git log -1 --format=%s agentfs/default/topic", "agent")
+		})
+	}
+}
