@@ -396,3 +396,36 @@ func TestAMessageInTheMakingOutlivesACommit(t *testing.T) {
 	r.commit(overlay.CommitOptions{})
 	r.want("the repository", oneLine(r.owner(history)), "main: draft start; on main")
 }
+
+func TestWhatASparseCheckoutLeavesOutIsNotDeleted(t *testing.T) {
+	const other = "; mkdir in out; echo 1 | tee in/f out/changed out/removed; git add .; git commit -qm folders; git switch -qc other; " +
+		"echo 2 | tee in/f in/new out/changed out/new; rm out/removed; git add .; git commit -qm other; git switch -q main; git sparse-checkout set in "
+	const state = "git status --porcelain; git ls-files -t in out"
+	for _, index := range []string{"--no-sparse-index", "--sparse-index"} {
+		r := newRepository(t, repository+other+index)
+		r.agent("git merge -q other; rm in/f")
+		r.commit(overlay.CommitOptions{})
+		r.want("after the commit", oneLine(r.owner("echo status;"+state)), "status;  D in/f; H in/f; H in/new; S out/changed; S out/new")
+		r.onPurpose(func() {
+			_, err := r.o.Undo(context.Background(), "")
+			r.must(err)
+		})
+		r.want("after the undo", oneLine(r.owner(state)), "H in/f; S out/changed; S out/removed")
+	}
+}
+
+func TestTheCommitThatHEADLeavesBehindIsNamed(t *testing.T) {
+	for script, named := range map[string]bool{
+		"git switch -q main":                      true,
+		"git commit -q --amend -m again":          true,
+		"git branch keep; git switch -q main":     false,
+		"git commit -q --allow-empty -m 'on top'": false,
+	} {
+		r := newRepository(t, repository+"; git switch -q --detach; echo 2 > a; git commit -qam mine")
+		mine := r.owner("git rev-parse --short=12 HEAD")
+		r.agent(script)
+		if notes := r.commit(overlay.CommitOptions{}).Notes; strings.Contains(strings.Join(notes, "\n"), "git branch NAME "+mine) != named {
+			t.Errorf("after %s, the notes are %q", script, notes)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package git
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -55,7 +56,7 @@ func (l *Landing) Apply() (notes []string) {
 		_, err = owner.patiently("", "update-ref", "-m", reflogMessage, "--no-deref", "HEAD", l.NewHead.Commit)
 	}
 	if err == nil {
-		err = l.applyIndex(owner)
+		err = l.applyIndex(repo)
 	}
 	if err != nil {
 		notes = append(notes, fmt.Sprintf("HEAD and the index did not follow (%v); `git reset` mends the index", err))
@@ -87,19 +88,22 @@ func (g Git) patiently(input string, args ...string) (string, error) {
 }
 
 // applyIndex hands git entries, not the agent's file: that could also hold flags and caches that hide changes.
-func (l *Landing) applyIndex(owner Git) error {
+func (l *Landing) applyIndex(repo Repo) error {
 	if len(l.Index) == 0 {
 		return nil
 	}
+	owner := repo.Git()
 	entries, err := owner.entries()
 	if err != nil {
 		return err
 	}
+	changes := slices.DeleteFunc(slices.Clone(l.Index), func(change IndexChange) bool { return entries[change.Path] != change.Old })
+	leftOut, err := repo.leftOut(changes)
+	if err != nil {
+		return err
+	}
 	var removals, additions strings.Builder
-	for _, change := range l.Index {
-		if entries[change.Path] != change.Old {
-			continue
-		}
+	for _, change := range changes {
 		if words := strings.Fields(change.Old); len(words) > 1 {
 			fmt.Fprintf(&removals, "0 %s\t%s\x00", strings.Repeat("0", len(words[1])), change.Path)
 		}
@@ -108,5 +112,8 @@ func (l *Landing) applyIndex(owner Git) error {
 		}
 	}
 	_, err = owner.patiently(removals.String()+additions.String(), "update-index", "-z", "--index-info")
+	if err == nil && len(leftOut) > 0 {
+		_, err = owner.patiently(strings.Join(leftOut, "\x00")+"\x00", "update-index", "--skip-worktree", "-z", "--stdin")
+	}
 	return err
 }

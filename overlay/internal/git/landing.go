@@ -119,12 +119,25 @@ func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held func(path string
 	switch {
 	case stay == "":
 		l.NewHead, l.Index = s.Head, index
+		l.noteLeftBehind()
 	case s.Head.Branch == "" && s.Head.Commit != "" && s.Head != tree.Head:
 		l.setAside("refs/heads/HEAD", s.Head.Commit, stay)
 	case s.Head.Branch != tree.Head.Branch && s.Head.Branch != head.Branch:
 		l.Notes = append(l.Notes, fmt.Sprintf("HEAD does not follow the agent's to %s: %s", s.Head.describe(), stay))
 	}
 	return l.Landing, nil
+}
+
+// noteLeftBehind names the commit of a detached HEAD that nothing will reach once HEAD has followed the agent's.
+func (l *lander) noteLeftBehind() {
+	old := l.OldHead.Commit
+	if l.OldHead.Branch != "" || old == "" || l.objects.isAncestor(old, l.NewHead.Commit) ||
+		slices.ContainsFunc(l.Refs, func(ref RefUpdate) bool { return l.objects.isAncestor(old, ref.New) }) {
+		return
+	}
+	if ref, err := l.shadow.owners.Git().run("for-each-ref", "--count=1", "--contains", old); err == nil && ref == "" {
+		l.Notes = append(l.Notes, fmt.Sprintf("HEAD leaves a commit behind that is on no branch; `git branch NAME %.12s` keeps it", old))
+	}
 }
 
 // whyStay says why the owner's branch, HEAD and index do not follow the agent's, or else how the index changes.
