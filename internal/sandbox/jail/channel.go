@@ -29,7 +29,7 @@ const (
 
 	// From the caller.
 	msgSignal     // number: the signal
-	msgForeground // give the command its terminal
+	msgForeground // give the command its terminal; init answers with the same once it has
 
 	// On the dial channel. To init, text is a port; the answer has the connection, if there is one.
 	msgDial

@@ -110,6 +110,7 @@ func (p *initProcess) obey() {
 		case m.kind == msgForeground:
 			_ = unix.IoctlSetPointerInt(p.streams.terminal, unix.TIOCSPGRP, p.command)
 			_ = unix.Kill(-p.command, unix.SIGCONT)
+			p.control.send(m)
 		case sig == unix.SIGTERM || sig == unix.SIGUSR1 || sig == unix.SIGUSR2:
 			_ = unix.Kill(p.command, sig)
 		case unix.Kill(-p.command, sig) != nil: // what a terminal sends, it sends to a group

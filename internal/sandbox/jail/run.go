@@ -148,6 +148,8 @@ func (s *supervisor) handle(m message) (err error) {
 		}
 	case msgLacks:
 		s.lacks = append(s.lacks, m.text)
+	case msgForeground:
+		s.terminal.cameToFront()
 	case msgStopped:
 		s.stopped(syscall.Signal(m.number))
 	}
@@ -174,8 +176,10 @@ func (s *supervisor) stopped(sig syscall.Signal) {
 		return // no shell would ever continue us
 	case s.terminal == nil:
 		suspend(false)
-	case sig == unix.SIGTTIN || sig == unix.SIGTTOU:
-		s.terminal.demand()
+	case (sig == unix.SIGTTIN || sig == unix.SIGTTOU) && !s.askedToStop: // else Ctrl-Z found it stopped already
+		if s.terminal.demand(); !s.terminal.isInFront() {
+			return // init continues it as it brings it there
+		}
 	default:
 		s.terminal.suspend()
 	}

@@ -30,10 +30,12 @@ type terminal struct {
 	master  *os.File
 	control channel
 	drained chan struct{}
+	// inFront is closed once the command is in the foreground of its terminal. A Ctrl-Z before that would be lost.
+	inFront chan struct{}
 	raw     atomic.Bool // the owner's terminal does not add CR to LF
 
 	mu     sync.Mutex
-	wanted bool          // the command is in the foreground of its terminal
+	wanted bool          // the command is to be in the foreground of its terminal
 	saved  *unix.Termios // the owner's settings while the keyboard is taken, else nil
 	closed bool
 }
@@ -56,12 +58,31 @@ func firstTerminal(fds ...int) int {
 func relayTerminal(master *os.File, control channel, wanted bool) *terminal {
 	t := &terminal{
 		in: firstTerminal(0, 1, 2), out: firstTerminal(1, 2, 0),
-		master: master, control: control, drained: make(chan struct{}), wanted: wanted,
+		master: master, control: control, drained: make(chan struct{}), inFront: make(chan struct{}), wanted: wanted,
+	}
+	if wanted {
+		t.cameToFront()
 	}
 	t.refresh()
 	go t.copyOutput()
 	go t.copyInput()
 	return t
+}
+
+// cameToFront and isInFront are for the supervisor's goroutine alone.
+func (t *terminal) cameToFront() {
+	if !t.isInFront() {
+		close(t.inFront)
+	}
+}
+
+func (t *terminal) isInFront() bool {
+	select {
+	case <-t.inFront:
+		return true
+	default:
+		return false
+	}
 }
 
 // inForeground is also true of a terminal that does not control this process.
@@ -196,7 +217,11 @@ func (t *terminal) copyInput() {
 				t.demand()
 			}
 		case n > 0:
-			_, _ = t.master.Write(buffer[:n])
+			select {
+			case <-t.inFront:
+				_, _ = t.master.Write(buffer[:n])
+			case <-t.drained:
+			}
 		case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
 			t.control.send(message{kind: msgSignal, number: byte(unix.SIGHUP)})
 			return
