@@ -429,3 +429,12 @@ func TestTheCommitThatHEADLeavesBehindIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestSyncSaysThatItUnstages(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("echo 2 > a; git add a")
+	result, err := r.o.Sync(t.Context())
+	r.must(err)
+	r.wantIn("the notes", fmt.Sprint(result.Notes), "unstaged")
+	r.want("the agent's status", r.agent("git diff --cached --name-only; cat a"), "2")
+}

@@ -26,7 +26,9 @@ func (d *Desk) Sync(ctx context.Context) (*Result, error) {
 				continue
 			}
 			if report := d.reportRepo(p.View, r); report.Branch != "" && len(report.Commits)+len(report.Refs) == 0 && r.midway(p.View) == "" {
-				idle = append(idle, repo)
+				if idle = append(idle, repo); report.Staged {
+					result.Notes = append(result.Notes, "the agent's git follows the owner's again, so what it had staged is unstaged")
+				}
 			} else if r.owners.Head() != r.pin.Trees[r.tree].Head {
 				result.Notes = append(result.Notes, "the agent has commits or branches of its own, so its git does not follow the owner's HEAD")
 			}
