@@ -24,24 +24,30 @@ func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	for {
+	for before := uint64(0); ; {
 		collected := make(chan struct{})
 		runtime.AddCleanup(new([64]byte), func(done chan struct{}) { close(done) }, collected)
 		<-collected
-		for before := uint64(0); ; {
-			heap := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
-			metrics.Read(heap)
-			allocated, live := heap[0].Value.Uint64(), max(heap[1].Value.Uint64(), 4<<20)
-			if allocated-before < calmBytes {
-				break
-			}
-			debug.SetGCPercent(int(max(100, 100*burstRoom/live)))
-			before = allocated
+		allocated, live := heapSizes()
+		if allocated-before < calmBytes {
+			continue // the runtime collects every two minutes, work or none
+		}
+		for allocated-before >= calmBytes {
+			debug.SetGCPercent(int(max(100, 100*burstRoom/max(live, 4<<20))))
 			time.Sleep(calmAfter)
+			before = allocated
+			allocated, live = heapSizes()
 		}
 		debug.SetGCPercent(calmPercent)
 		// Twice, since a pool keeps its buffers through one collection.
 		runtime.GC()
 		debug.FreeOSMemory()
+		before, _ = heapSizes()
 	}
+}
+
+func heapSizes() (allocated, live uint64) {
+	heap := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	metrics.Read(heap)
+	return heap[0].Value.Uint64(), heap[1].Value.Uint64()
 }
