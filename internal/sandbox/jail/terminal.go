@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -32,12 +31,16 @@ type terminal struct {
 	drained chan struct{}
 	// inFront is closed once the command is in the foreground of its terminal. A Ctrl-Z before that would be lost.
 	inFront chan struct{}
-	raw     atomic.Bool // the owner's terminal does not add CR to LF
 
 	mu     sync.Mutex
 	wanted bool          // the command is to be in the foreground of its terminal
 	saved  *unix.Termios // the owner's settings while the keyboard is taken, else nil
 	closed bool
+
+	// screen is taken after mu. Output that was made for one setting and shown
+	// under the other would run down the screen like stairs.
+	screen sync.Mutex
+	raw    bool // the owner's terminal does not add CR to LF
 }
 
 func isTerminal(fd int) bool {
@@ -128,17 +131,19 @@ func (t *terminal) takeLocked() {
 	if t.out == 1 { // else the rest of a pipeline writes here too
 		raw.Oflag &^= unix.OPOST
 	}
+	t.screen.Lock()
+	defer t.screen.Unlock()
 	if unix.IoctlSetTermios(t.in, unix.TCSETS, &raw) == nil {
-		t.saved = saved
-		t.raw.Store(raw.Oflag&unix.OPOST == 0)
+		t.saved, t.raw = saved, raw.Oflag&unix.OPOST == 0
 	}
 }
 
 func (t *terminal) releaseLocked() {
 	if t.saved != nil {
+		t.screen.Lock()
+		defer t.screen.Unlock()
 		_ = unix.IoctlSetTermios(t.in, unix.TCSETS, t.saved)
-		t.saved = nil
-		t.raw.Store(false)
+		t.saved, t.raw = nil, false
 	}
 }
 
@@ -177,18 +182,23 @@ func (t *terminal) copyOutput() {
 		if err != nil {
 			return
 		}
-		data := buffer[:n]
-		if !t.raw.Load() {
-			data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-		}
-		for len(data) > 0 {
-			if n, err := unix.Write(t.out, data); err == nil {
-				data = data[n:]
-			} else if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
-				ready(t.out, unix.POLLOUT, -1)
-			} else {
-				break
-			}
+		t.show(buffer[:n])
+	}
+}
+
+func (t *terminal) show(data []byte) {
+	t.screen.Lock()
+	defer t.screen.Unlock()
+	if !t.raw {
+		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	}
+	for len(data) > 0 {
+		if n, err := unix.Write(t.out, data); err == nil {
+			data = data[n:]
+		} else if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
+			ready(t.out, unix.POLLOUT, -1)
+		} else {
+			return
 		}
 	}
 }

@@ -123,3 +123,13 @@ func TestCommandCannotTypeIntoTheTerminal(t *testing.T) {
 		c.press(strings.Replace(script, "%s", "", 1), "status 0", "typed [Z]")
 	}
 }
+
+func TestLinesEndAlikeWhileTheKeyboardIsTaken(t *testing.T) {
+	c := newConsole(t)
+	for range 10 {
+		shown := c.press(`echo | jail sh -c 'seq 20000 & sleep 0.002; stty sane < /dev/tty; wait'`+"\n", "20000", "owner> ")
+		if bare := strings.Count(shown, "\n") - strings.Count(shown, "\r\n"); bare > 0 {
+			t.Fatalf("%d lines ended without a carriage return", bare)
+		}
+	}
+}
