@@ -71,6 +71,28 @@ func TestRecordsThatOutranTheirContentsAreDropped(t *testing.T) {
 	})
 }
 
+// The disk may take the flush's own frame, and lose power before it has taken an earlier sector.
+func TestAPowerCutInsideAFlushIsNoDamage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t)
+		o := s.open("default")
+		s.put(o, "synced", "synced")
+		s.must(o.Nodes().Sync())
+		want, size := s.view(o), len(testkit.Read(t, s.stored("default", "journal")))
+		s.put(o, "l1", "late", "l2", "late", "l3", "late", "l4", "late")
+		s.must(o.Nodes().Sync())
+		const settledFrame = 15
+		lose := func(j []byte) []byte { clear(j[size : size+512-size%512]); return j }
+		cut := s.killed()
+		cut.rewrite(cut.stored("default", "journal"), func(j []byte) []byte { return lose(j[:len(j)-settledFrame]) })
+		cut.with("default", func(o *overlay.Overlay) { testkit.SameTree(t, "the view", cut.view(o), want) })
+
+		afterwards := s.killed()
+		afterwards.rewrite(afterwards.stored("default", "journal"), lose)
+		afterwards.refused(overlay.ErrDamaged, "unreadable at byte")
+	})
+}
+
 func TestDamageIsReportedAndDestroysNothing(t *testing.T) {
 	for name, c := range map[string]struct {
 		file   string

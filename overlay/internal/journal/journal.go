@@ -72,8 +72,9 @@ func frameAt(image []byte, at int) (Frame, bool) {
 
 // Parse returns the frames of a journal, without a torn tail. A bad frame with
 // sound ones after it is damage, unless it lies in a hole that a power cut
-// left: synced says which payloads prove that all before them had reached the disk.
-func Parse(image []byte, synced func(payload []byte) bool) ([]Frame, error) {
+// left: settled says, of a payload, how much of the file it proves to have
+// reached the disk. If it is nil, the file was written whole, and has no holes.
+func Parse(image []byte, settled func(payload []byte) int64) ([]Frame, error) {
 	if len(image) < headerSize || !bytes.HasPrefix(image, []byte(magic)) {
 		return nil, fmt.Errorf("%w: the journal's header is missing", ErrDamaged)
 	}
@@ -97,7 +98,7 @@ func Parse(image []byte, synced func(payload []byte) bool) ([]Frame, error) {
 			continue
 		}
 		hole = hole || bytes.Contains(image[bad:at], make([]byte, sector))
-		if !hole || synced(frame.Payload) {
+		if !hole || settled == nil || settled(frame.Payload) > int64(bad) {
 			return nil, fmt.Errorf("%w: the journal is unreadable at byte %d of %d", ErrDamaged, bad, len(image))
 		}
 		at = int(frame.End) - 1

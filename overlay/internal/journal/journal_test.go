@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -11,7 +12,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func synced(payload []byte) bool { return payload[0] == 's' }
+// settled reads a payload that is a number as an offset.
+func settled(payload []byte) int64 {
+	offset, _ := strconv.ParseInt(string(payload), 10, 64)
+	return offset
+}
 
 // build returns a journal, and the offset at which each frame ends.
 func build(payloads ...string) (image []byte, ends []int) {
@@ -24,7 +29,7 @@ func build(payloads ...string) (image []byte, ends []int) {
 }
 
 func read(image []byte) (payloads []string, err error) {
-	frames, err := journal.Parse(image, synced)
+	frames, err := journal.Parse(image, settled)
 	for _, frame := range frames {
 		payloads = append(payloads, string(frame.Payload))
 	}
@@ -71,8 +76,14 @@ func TestAHoleIsDamageOnlyBeforeASync(t *testing.T) {
 		if got, err := read(image); err != nil || len(got) != 2 {
 			t.Errorf("%s: %d frames, %v", name, len(got), err)
 		}
-		if _, err := read(journal.AppendFrame(image, []byte("s"))); !errors.Is(err, journal.ErrDamaged) {
-			t.Errorf("%s, before a sync: %v", name, err)
+		if got, err := read(journal.AppendFrame(image, []byte(strconv.Itoa(ends[1])))); err != nil || len(got) != 2 {
+			t.Errorf("%s, just after what was synced: %d frames, %v", name, len(got), err)
+		}
+		if _, err := read(journal.AppendFrame(image, []byte(strconv.Itoa(ends[2])))); !errors.Is(err, journal.ErrDamaged) {
+			t.Errorf("%s, in what was synced: %v", name, err)
+		}
+		if _, err := journal.Parse(image, nil); !errors.Is(err, journal.ErrDamaged) {
+			t.Errorf("%s, in a file that was written whole: %v", name, err)
 		}
 	}
 }

@@ -93,7 +93,7 @@ func (r *Record) read(name string, into any) error {
 	if err != nil {
 		return err
 	}
-	frames, err := journal.Parse(image, func([]byte) bool { return true })
+	frames, err := journal.Parse(image, nil)
 	if err == nil && (len(frames) != 1 || gob.NewDecoder(bytes.NewReader(frames[0].Payload)).Decode(into) != nil) {
 		err = journal.ErrDamaged
 	}

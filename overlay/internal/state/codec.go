@@ -15,6 +15,7 @@ const (
 	frameSynced         = 2 // an offset: the contents that all frames before it name are durable
 	frameCheckpoint     = 3 // a checkpoint, and what has changed since it
 	frameDropCheckpoint = 4 // a checkpoint's id
+	frameSettled        = 5 // an offset: the journal had reached the disk up to it
 )
 
 // codec writes or reads, so that one function gives each record's layout for both.

@@ -39,10 +39,18 @@ func (db *DB) flushLocked() error {
 	if err == nil {
 		err = db.journal.Sync()
 	}
-	if err == nil && alone {
-		db.synced = end
+	if err != nil {
+		return err
 	}
-	return err
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	alone = alone && db.journal.Size() == end
+	// Only a frame that follows the sync can vouch for it. Without one, damage here would pass for a power cut.
+	_ = db.appendLocked(frameSettled, true, func(c *codec) { number(c, &end) })
+	if alone {
+		db.synced = db.journal.Size()
+	}
+	return nil
 }
 
 // Tidy removes dead contents and compacts the journal if it is due. It flushes
@@ -145,8 +153,9 @@ func image(tables *Tables, history []*layer) []byte {
 			putOps(c)
 		})
 	}
-	covered := len(image)
-	add(frameSynced, func(c *codec) { number(c, &covered) })
+	for _, kind := range []byte{frameSynced, frameSettled} {
+		add(kind, func(c *codec) { number(c, new(len(image))) })
+	}
 	return image
 }
 

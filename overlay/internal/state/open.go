@@ -83,12 +83,19 @@ func Open(stateDir, name string) (*DB, error) {
 	return db, nil
 }
 
-// endsFlushed reports whether the last frame is a flush that covers all before it. Writers carry on during one, so it need not.
+// endsFlushed reports whether the journal ends with a flush that covers all before it. Writers carry on during one, so it need not.
 func endsFlushed(frames []journal.Frame) bool {
-	last := frames[len(frames)-1]
-	var covered int64
-	number(&codec{data: last.Payload[1:], reading: true}, &covered)
-	return last.Payload[0] == frameSynced && len(frames) > 1 && covered == frames[len(frames)-2].End
+	n := len(frames)
+	return n > 2 && offsetIn(frames[n-1].Payload, frameSettled) == frames[n-2].End &&
+		offsetIn(frames[n-2].Payload, frameSynced) == frames[n-3].End
+}
+
+// offsetIn returns the offset that a frame of this kind holds, and zero for any other frame.
+func offsetIn(payload []byte, kind byte) (offset int64) {
+	if payload[0] == kind {
+		number(&codec{data: payload[1:], reading: true}, &offset)
+	}
+	return offset
 }
 
 // liveSize estimates the size of the journal once compacted.
@@ -141,10 +148,9 @@ func load(stateDir, name string) (*DB, []journal.Frame, error) {
 }
 
 func parse(data []byte) ([]journal.Frame, error) {
-	synced := func(payload []byte) bool { return payload[0] == frameSynced }
-	frames, err := journal.Parse(data, synced)
-	// A journal starts as a whole image, which ends with such a frame. Part of an image is no state that ever was.
-	if err == nil && !slices.ContainsFunc(frames, func(frame journal.Frame) bool { return synced(frame.Payload) }) {
+	frames, err := journal.Parse(data, func(payload []byte) int64 { return offsetIn(payload, frameSettled) })
+	// A journal starts as a whole image, which ends with a flush. Part of an image is no state that ever was.
+	if err == nil && !slices.ContainsFunc(frames, func(frame journal.Frame) bool { return frame.Payload[0] == frameSynced }) {
 		err = fmt.Errorf("%w: the journal is cut short, at %d bytes", journal.ErrDamaged, len(data))
 	}
 	return frames, err
@@ -168,6 +174,8 @@ func replay(frames []journal.Frame) (*DB, int, error) {
 			}
 		case frameSynced:
 			number(&c, &covered)
+		case frameSettled:
+			number(&c, new(int64))
 		case frameCheckpoint:
 			c.checkpoint(&point)
 			c.ops(&ops)

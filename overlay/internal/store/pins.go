@@ -48,7 +48,7 @@ func readPins(stateDir, name string) (tag uint64, pins []ID, err error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	frames, err := journal.Parse(image, func([]byte) bool { return true })
+	frames, err := journal.Parse(image, nil)
 	if errors.Is(err, journal.ErrNewerFormat) {
 		return 0, nil, err
 	}
