@@ -44,6 +44,9 @@ type Options struct {
 	ReadOnly bool
 	// AllowOther lets other users in, subject to the mode bits.
 	AllowOther bool
+	// Unprivileged says that the programs on the mount have no capabilities, so
+	// that mode bits stop even root. It spares them a request for each open.
+	Unprivileged bool
 	// Warm fills the kernel's caches in the background after mounting. It runs
 	// this program again for that, and takes it over before its main function.
 	Warm bool
@@ -103,7 +106,8 @@ func (s *Server) start(nodes *overlay.Nodes, options Options) error {
 	if err != nil {
 		return err
 	}
-	raw := &rawFS{RawFileSystem: fuse.NewDefaultRawFileSystem(), nodes: nodes, privileged: os.Geteuid() == 0 || options.AllowOther}
+	privileged := (os.Geteuid() == 0 || options.AllowOther) && !options.Unprivileged
+	raw := &rawFS{RawFileSystem: fuse.NewDefaultRawFileSystem(), nodes: nodes, privileged: privileged}
 	s.conn, err = conn.Serve(fd, fuse.NewProtocolServer(raw, &fuse.MountOptions{
 		MaxWrite: conn.MaxWrite, MaxBackground: 64, EnableSymlinkCaching: true, ExplicitDataCacheControl: true,
 		ExtraCapabilities:    fuse.CAP_NO_OPENDIR_SUPPORT | fuse.CAP_HANDLE_KILLPRIV_V2,

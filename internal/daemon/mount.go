@@ -59,13 +59,13 @@ func (d *Daemon) currentMountLocked(r *root) *mount {
 	}
 }
 
-// ensureMounted returns where a root can be written to, and mounts it in the state folder if it is not mounted.
+// ensureMounted returns where a run can write to a root, and mounts it in the state folder if it is not mounted.
 func (d *Daemon) ensureMounted(r *root) (dir string, err error) {
 	d.mounting.Lock()
 	defer d.mounting.Unlock()
 	m := d.currentMountLocked(r)
 	if m == nil {
-		if m, err = d.mountLocked(r, "", fs.Options{Warm: r == d.workspace}); err != nil {
+		if m, err = d.mountLocked(r, "", fs.Options{Warm: r == d.workspace, Unprivileged: true}); err != nil {
 			return "", err
 		}
 	}
@@ -184,8 +184,11 @@ func (d *Daemon) mountForOwner(c *call, request ctl.MountRequest) (m *mount, fre
 	}
 	options := fs.Options{ReadOnly: request.ReadOnly, AllowOther: request.AllowOther, Warm: true}
 	m = d.currentMountLocked(d.workspace)
+	inUse := m != nil && (m.release != nil || slices.Contains(d.inUseBy(), userRun))
+	// A run's mount is shared as it is, though root then meets a denial at read or write, not at open.
+	options.Unprivileged = inUse && m.options.Unprivileged
 	if m != nil && (m.options != options || cmp.Or(request.Dir, m.dir) != m.dir) {
-		if m.release != nil || slices.Contains(d.inUseBy(), userRun) {
+		if inUse {
 			return nil, false, errMounted(m, request)
 		}
 		if err := d.unmountLocked(d.workspace, false); err != nil {

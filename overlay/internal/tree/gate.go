@@ -2,8 +2,6 @@ package tree
 
 import (
 	"fmt"
-	"os"
-	"strconv"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -175,23 +173,6 @@ func (t *Tree) accessLocked(flags int, permit func(op string, right policy.Right
 		return permit("write", policy.Write)
 	}
 	return nil
-}
-
-// noteRefusedOpenLocked logs an open that the dropped mode bits refuse. All the
-// daemon sees of one is the kernel asking for the attributes again, so it looks
-// at what the process is doing, where ptrace rules let it.
-func (t *Tree) noteRefusedOpenLocked(c Caller, place *view.Place) {
-	if c.direct || t.droppedBitsLocked(place) == 0 {
-		return
-	}
-	call, err := os.ReadFile("/proc/" + strconv.Itoa(c.PID) + "/syscall")
-	fields := strings.Fields(string(call))
-	if err != nil || len(fields) < 4 || fields[0] != strconv.Itoa(unix.SYS_OPENAT) {
-		return
-	}
-	if flags, err := strconv.ParseUint(fields[3], 0, 64); err == nil && flags&unix.O_PATH == 0 {
-		_ = t.accessLocked(int(flags), func(op string, right policy.Rights) error { return t.permitLocked(c, op, place, right) })
-	}
 }
 
 // roomLocked refuses growth past the size limit.

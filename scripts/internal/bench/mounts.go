@@ -149,4 +149,14 @@ func rules(b *bench) {
 		}
 		compare(work.name+" under rules", b.rounds, trials...)
 	}
+	var trials []trial
+	for _, c := range []struct{ name, before string }{{"agentfs", ""}, {"with-rules", write}} {
+		trials = append(trials, trial{c.name, func() time.Duration {
+			defer b.sh(b.tree, "agentfs remove --force default; rm -f .agentfs.toml")
+			run := append([]string{"agentfs", "run", "--"}, ripgrep...)
+			b.sh(b.tree, c.before+"agentfs run true; sleep 2; "+strings.Join(run, " ")+"; sleep 0.5")
+			return b.time(b.tree, run...)
+		}})
+	}
+	compare("repeated rg under rules and run", b.rounds, trials...)
 }

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/testkit"
+)
+
+func newRuledBox(t *testing.T) runBox {
+	t.Helper()
+	testkit.Need(t, "python3")
+	b := newRunBox(t, map[string]string{
+		"ws/.agentfs.toml": "[[rule]]\npaths = ['frozen*']\nallow = ['read']\n[[rule]]\npaths = ['private']\nallow = []",
+		"ws/free":          "free", "ws/private": "private", "ws/frozen": "frozen", "ws/frozen-open": "", "ws/frozen-creat": "",
+	})
+	b.untouched(b.Workspace)
+	return b
+}
+
+// opens counts the opens that have reached the daemon.
+func (b runBox) opens() (count int) {
+	var reply struct{ Requests map[string]int }
+	if err := (&ctl.Client{Socket: b.Status().Socket}).Call(b.t.Context(), "POST", "/v1/requests", struct{}{}, &reply); err != nil {
+		b.t.Fatal(err)
+	}
+	return reply.Requests["OPEN"]
+}
+
+func TestRulesCostARunNoRequestForEachOpen(t *testing.T) {
+	b := newRuledBox(t)
+	const reads = "for i in {1..50}; do : < free; done"
+	b.prints(reads+"; cat private || echo x >> frozen || chmod +w frozen || cat frozen", "frozen")
+	if opens := b.opens(); opens > 5 {
+		t.Errorf("%d opens reached the daemon", opens)
+	}
+	// The owner's own mount may be used with capabilities, which mode bits do not stop.
+	b.Sh(b.Mount(), reads+"; if : >> frozen; then false; fi")
+	if opens := b.opens(); (opens >= 50) != (os.Geteuid() == 0) {
+		t.Errorf("%d opens reached the daemon through a mount by user %d", opens, os.Geteuid())
+	}
+}
+
+func TestAnOpenThatModeBitsRefuseIsLogged(t *testing.T) {
+	b := newRuledBox(t)
+	script, want := "cat private || true; echo x >> frozen || true", []string{"read private:", "write frozen:"}
+	if runtime.GOARCH == "amd64" {
+		script += `; python3 -c 'import ctypes; call = ctypes.CDLL(None).syscall; call(2, b"frozen-open", 1); call(85, b"frozen-creat", 0o644)'`
+		want = append(want, "write frozen-open:", "write frozen-creat:")
+	}
+	b.prints(script, "")
+	log := b.Run("log", "--denied")
+	for _, text := range want {
+		if !strings.Contains(log, text) {
+			t.Errorf("the log lacks %q:\n%s", text, log)
+		}
+	}
+}
+
+func TestTheOwnerCanMountDuringARun(t *testing.T) {
+	b := newRuledBox(t)
+	b.want(b.during("echo agent > free", func() {
+		b.Sh(strings.TrimSpace(b.Run("mount")), "grep agent free; echo owner > free; if cat private || echo x >> frozen; then false; fi")
+	}, "cat free"), "owner")
+}
