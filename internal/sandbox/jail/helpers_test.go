@@ -79,6 +79,17 @@ func try(act, target string) error {
 			return errno
 		}
 		return nil
+	case "bpf":
+		// No kernel takes a null attribute.
+		_, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_OBJ_GET, 0, 8)
+		return errno
+	case "vsock", "vsock-of-no-type":
+		kind := unix.SOCK_STREAM
+		if act != "vsock" {
+			kind = 0xf // past SOCK_MAX, which the kernel checks before it looks for the family
+		}
+		_, err := unix.Socket(unix.AF_VSOCK, kind, 0)
+		return err
 	case "poll-then-read":
 		for !ready(0, unix.POLLIN, -1) {
 			continue

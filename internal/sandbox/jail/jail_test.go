@@ -39,6 +39,23 @@ func TestRiskyCallsAreRefused(t *testing.T) {
 	}
 }
 
+// A kernel may lack these, or keep them from a user. So the calls are malformed:
+// the kernel's answer to that differs from the filter's, which comes first.
+func TestBPFAndVsockAreRefused(t *testing.T) {
+	s := newSite(t, nil)
+	for call, refusal := range map[string]unix.Errno{"bpf": unix.EPERM, "vsock-of-no-type": unix.EAFNOSUPPORT} {
+		s.prints(jailed("! try "+call), refusal.Error())
+		if out, _ := s.outside("try " + call); out != refusal.Error() {
+			continue
+		} else if call != "bpf" || os.Geteuid() == 0 {
+			t.Errorf("even with no jail, %s gives: %s", call, out)
+		} else {
+			t.Log("this kernel refuses a user's bpf before it reads the call, as those before Linux 5.19 do")
+		}
+	}
+	s.prints(jailed("! try vsock"), unix.EAFNOSUPPORT.Error())
+}
+
 func TestExitStatus(t *testing.T) {
 	s := newSite(t, map[string]string{"state/view/plain": "exit 9", "state/view/orphan": "#!/no/such/shell\n"})
 	s.prints("chmod +x ../state/view/{plain,orphan}", "")
