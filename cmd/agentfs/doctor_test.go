@@ -43,6 +43,9 @@ func TestDoctorFindsFaultsInState(t *testing.T) {
 	}
 	expect("")
 	b.Sh(b.Dir, "test ! -e state")
+	b.Env = append(b.Env, "AGENTFS_STATE_DIR="+b.Workspace+"/state")
+	expect("inside the workspace")
+	b.Env = b.Env[:len(b.Env)-1]
 	b.prints("echo x > f", "")
 	expect("")
 	pid := b.Status().PID

@@ -124,6 +124,9 @@ func policyFiles(place state.Place) Finding {
 
 func stateFolder(place state.Place) Finding {
 	const check, elsewhere = "state", "or set AGENTFS_STATE_DIR to another folder"
+	if err := place.Check(); err != nil {
+		return judge(check, err, "")
+	}
 	dir := place.State
 	info, err := os.Stat(dir)
 	for ; errors.Is(err, iofs.ErrNotExist); info, err = os.Stat(dir) {
