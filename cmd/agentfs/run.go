@@ -37,6 +37,12 @@ Exit status: the command's; 125 if the sandbox failed, 126 if the command cannot
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			// Taken as absent, an empty --net would leave the network open.
+			for name, value := range map[string]string{"net": options.Net, "profile": options.Profile} {
+				if value == "" && cmd.Flags().Changed(name) {
+					return usage("--"+name+" is empty", "give it a value, or leave it out; is a variable unset?")
+				}
+			}
 			options.Command = args
 			return a.run(cmd.Context(), options, quiet)
 		},
@@ -73,7 +79,7 @@ func (a *app) run(ctx context.Context, options sandbox.Options, quiet bool) erro
 	status, warnings, err := session.Run(ctx)
 	display.Warn(os.Stderr, warnings...)
 	if err == nil && !quiet {
-		a.sumUp(ctx, client, session.Warnings)
+		a.sumUp(ctx, client, session)
 	}
 	if err == nil && status == 0 {
 		return nil
@@ -91,7 +97,7 @@ func (a *app) openSandbox(ctx context.Context, options sandbox.Options) (*ctl.Cl
 }
 
 // sumUp says on stderr what the overlay holds, what was denied, and what to do next.
-func (a *app) sumUp(ctx context.Context, client *ctl.Client, warned []string) {
+func (a *app) sumUp(ctx context.Context, client *ctl.Client, session *sandbox.Session) {
 	status, err := client.Status(ctx, ctl.StatusRequest{Seen: true})
 	if err != nil {
 		display.Warn(os.Stderr, "cannot list the changes: "+err.Error())
@@ -109,6 +115,7 @@ func (a *app) sumUp(ctx context.Context, client *ctl.Client, warned []string) {
 		page.Line("agentfs: changes in the overlay: %s", summary)
 		page.Line("agentfs: %s shows them, %s lands them, %s drops them", page.Command("diff"), page.Command("commit"), page.Command("discard"))
 	}
-	display.Warn(os.Stderr, slices.DeleteFunc(sandbox.OwnerMoved(status), func(w string) bool { return slices.Contains(warned, w) })...)
+	display.Warn(os.Stderr, slices.DeleteFunc(sandbox.OwnerMoved(status), func(w string) bool { return slices.Contains(session.Warnings, w) })...)
+	display.Warn(os.Stderr, session.MissedProfiles(status.Denials)...)
 	page.Denials(status)
 }

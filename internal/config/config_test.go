@@ -101,6 +101,8 @@ func TestFaultsNameTheirLine(t *testing.T) {
 		"[sandbox]\nhide = ['~/*.pem']":                         `:2: "~/*.pem" is a pattern`,
 		"[profile.claude]\nkeep = ['~/.claude.json']":           `:2: "~/.claude.json" cannot be kept`,
 		"[profile.x]\nkeep = ['~/.x/settings.json']":            "cannot be kept",
+		"[profile.x]\ndatabases = ['~/*/a.db']":                 "is a pattern",
+		"[profile.x]\nsettings = ['a.json']":                    "is not an absolute path",
 		"[root]\npath = '/a'":                                   `:1: "root" takes a list of tables`,
 		"[[root]]\nslug = 'a'":                                  ":1: this table has no path",
 		"[[root]]\npath = '$UNSET_VARIABLE/a'":                  `:2: "$UNSET_VARIABLE/a" is not an absolute path`,

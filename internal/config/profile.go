@@ -17,7 +17,8 @@ import (
 var builtInProfiles []byte
 
 // Profile is a [profile.NAME] table: what one agent needs in the sandbox. Its
-// paths are as they were written, for [Expand].
+// paths are as they were written, for [Expand]. The last name of a path may be
+// a pattern, which stands for the files that the host has when a run starts.
 type Profile struct {
 	Commands []string `toml:"commands"` // the programs, besides NAME, that choose it
 	Env      []string `toml:"env"`      // variables to pass although they look like credentials
@@ -26,6 +27,10 @@ type Profile struct {
 	// Refuse lists JSON strings that would make a login file name a command. A
 	// file that gains one is not kept.
 	Refuse []string `toml:"refuse"`
+	// Settings lists files that the agent rewrites. The owner is told when the overlay's copy hides a later edit.
+	Settings []string `toml:"settings"`
+	// Databases lists SQLite databases, of which the overlay takes a whole copy.
+	Databases []string `toml:"databases"`
 }
 
 // AllProfiles returns the built-in profiles, extended by the owner's.
@@ -40,7 +45,7 @@ func (c *Config) AllProfiles() (map[string]Profile, error) {
 
 func (p Profile) check(doc *policy.Document, table string) error {
 	for i, path := range p.Keep {
-		if canNameCommand(filepath.Base(path)) {
+		if CanNameCommand(filepath.Base(path)) {
 			return doc.Fault(fmt.Sprint(table, "keep.", i), fmt.Sprintf("%.80q cannot be kept: such a file can name a command that would run on the host", path),
 				"keep only files that hold nothing but tokens, and list this one under reveal")
 		}
@@ -48,11 +53,12 @@ func (p Profile) check(doc *policy.Document, table string) error {
 	if err := checkVariables(doc, table+"env", p.Env); err != nil {
 		return err
 	}
-	return checkPaths(doc, table, map[string][]string{"keep": p.Keep, "reveal": p.Reveal})
+	lists := map[string][]string{"keep": p.Keep, "reveal": p.Reveal, "settings": p.Settings, "databases": p.Databases}
+	return checkPaths(doc, table, lists, true)
 }
 
-// canNameCommand knows the usual names of settings, start-up files and scripts.
-func canNameCommand(name string) bool {
+// CanNameCommand knows the usual names of settings, start-up files and scripts.
+func CanNameCommand(name string) bool {
 	has := func(word string) bool { return strings.Contains(strings.ToLower(name), word) }
 	return slices.Contains([]string{".claude.json", ".mcp.json", "mcp.json", "opencode.json", "authorized_keys"}, name) ||
 		slices.Contains([]string{".env", ".sh", ".js", ".py"}, filepath.Ext(name)) ||

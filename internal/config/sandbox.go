@@ -32,7 +32,7 @@ func (s Sandbox) check(doc *policy.Document, table string) error {
 	if err := checkVariables(doc, table+"env", s.Env); err != nil {
 		return err
 	}
-	return checkPaths(doc, table, map[string][]string{"allow_write": s.AllowWrite, "hide": s.Hide, "reveal": s.Reveal})
+	return checkPaths(doc, table, map[string][]string{"allow_write": s.AllowWrite, "hide": s.Hide, "reveal": s.Reveal}, false)
 }
 
 func checkVariables(doc *policy.Document, key string, names []string) error {
@@ -46,15 +46,19 @@ func checkVariables(doc *policy.Document, key string, names []string) error {
 
 // checkPaths takes a path that starts with a variable on trust: the daemon
 // reads this file too, and its environment is not the command's.
-func checkPaths(doc *policy.Document, table string, lists map[string][]string) error {
+func checkPaths(doc *policy.Document, table string, lists map[string][]string, lastMayMatch bool) error {
 	for key, paths := range lists {
 		for i, path := range paths {
 			item := fmt.Sprint(table, key, ".", i)
 			if !filepath.IsAbs(path) && path != "~" && !strings.HasPrefix(path, "~/") && !strings.HasPrefix(path, "$") {
 				return doc.Fault(item, fmt.Sprintf("%.80q is not an absolute path", path), "start it with / or ~/")
 			}
-			if strings.ContainsAny(path, "*?") {
-				return doc.Fault(item, fmt.Sprintf("%.80q is a pattern", path), "name one file or folder")
+			literal, fix := path, "name one file or folder"
+			if lastMayMatch {
+				literal, fix = filepath.Dir(path), "only the last name may hold * or ?"
+			}
+			if strings.ContainsAny(literal, "*?") {
+				return doc.Fault(item, fmt.Sprintf("%.80q is a pattern", path), fix)
 			}
 		}
 	}

@@ -95,6 +95,8 @@ func (d *Daemon) prepareRun(c *call, request *sandbox.Request, undo *[]func()) (
 			grant.Views = append(grant.Views, sandbox.Folder{Source: dir, Target: r.Path})
 		}
 	}
+	grant.Warnings = slices.Concat(grant.Warnings,
+		copyDatabases(home, d.servedBy(home, request, request.Databases)), d.staleSettings(home, d.servedBy(home, request, request.Settings)))
 	if _, err := d.checkpoint((*overlay.Overlay).QuickCheckpoint, "before run", true); err != nil {
 		return grant, nil, err
 	}
@@ -156,6 +158,17 @@ func rootAround(roots []*root, path string) (outer *root, inside string) {
 		}
 	}
 	return outer, inside
+}
+
+// servedBy returns those of the paths that a run finds in a root's view, as paths in the root.
+func (d *Daemon) servedBy(r *root, request *sandbox.Request, paths []string) (served []string) {
+	for _, path := range paths {
+		direct := slices.ContainsFunc(slices.Concat(request.AllowWrite, request.Native), func(dir string) bool { return covers(dir, path) })
+		if outer, inside := rootAround(d.allRoots(), path); outer == r && !direct {
+			served = append(served, inside)
+		}
+	}
+	return served
 }
 
 // mountPoints returns the paths that a view must show as empty folders: those

@@ -45,13 +45,7 @@ type keeper struct {
 // keepLogins starts keeping a run's logins. finish lands what is left, and says what could not be kept.
 func keepLogins(d *Daemon, home *root, request *sandbox.Request) (finish func() (warnings []string)) {
 	k := &keeper{daemon: d, home: home, refuse: request.Refuse, held: map[string][]byte{}, changed: map[string]bool{}}
-	var logins []string
-	for _, path := range request.Keep {
-		throughHost := slices.ContainsFunc(request.AllowWrite, func(dir string) bool { return covers(dir, path) })
-		if outer, inside := rootAround(d.allRoots(), path); outer == home && !throughHost {
-			logins = append(logins, inside)
-		}
-	}
+	logins := d.servedBy(home, request, request.Keep)
 	if len(logins) == 0 {
 		return func() []string { return nil }
 	}

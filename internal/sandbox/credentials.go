@@ -29,6 +29,10 @@ ${XDG_CONFIG_HOME:-~/.config}/BraveSoftware ${XDG_CONFIG_HOME:-~/.config}/micros
 ~/.bash_history ~/.zsh_history $HISTFILE ${XDG_DATA_HOME:-~/.local/share}/fish/fish_history
 ~/.netrc ~/.git-credentials ~/.pgpass ~/.pypirc ~/.vault-token`
 
+// editorKeys holds the tokens of servers that the owner's editors run on loopback
+// for Claude Code. They work on the real files, so no profile sees them.
+const editorKeys = `${CLAUDE_CONFIG_DIR:-~/.claude}/ide`
+
 // credentialPointers are variables that name files of credentials. An owner who
 // passes one with --env means its files to be used.
 const credentialPointers = `GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
@@ -44,7 +48,7 @@ const systemSecrets = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/
 
 // credentials returns the paths in these homes, and elsewhere, that a sandbox hides by default.
 func (p *plan) credentials(homes []string) []string {
-	templates := strings.Fields(credentialStores)
+	templates := strings.Fields(credentialStores + " " + editorKeys)
 	for _, profile := range p.profiles {
 		templates = slices.Concat(templates, profile.Keep, profile.Reveal)
 	}
@@ -96,7 +100,7 @@ func everyPlace(templates, homes []string) (paths []string) {
 		}
 		if rest, ok := strings.CutPrefix(usual, "~/"); ok {
 			for _, home := range homes {
-				paths = append(paths, home+"/"+rest)
+				paths = append(paths, matches(home+"/"+rest)...)
 			}
 		}
 		paths = append(paths, expandAll([]string{template})...)

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
@@ -24,9 +25,9 @@ func (p *plan) hide(options Options) error {
 		return err
 	}
 	homes := p.homes()
-	p.keepLogins()
+	p.listProfileFiles()
 	wanted, pointed := pointedAt(slices.Concat(options.Env, p.config.Sandbox.Env, p.profile.Env))
-	p.request.Reveal = slices.Concat(p.request.Keep, p.realPaths(append(expandAll(slices.Concat(p.profile.Reveal, p.config.Sandbox.Reveal)), wanted...)))
+	p.request.Reveal = p.realPaths(append(expandAll(slices.Concat(p.profile.Keep, p.profile.Reveal, p.config.Sandbox.Reveal)), wanted...))
 	shown := slices.Concat(p.request.Reveal, p.request.AllowWrite, p.roots())
 
 	// In the workspace, policy alone decides: it may be the repository of the owner's dotfiles.
@@ -62,16 +63,6 @@ func (p *plan) hide(options Options) error {
 	return nil
 }
 
-// keepLogins lists the profile's login files. Only those in home can be kept.
-func (p *plan) keepLogins() {
-	p.request.Keep, p.request.Refuse = p.realPaths(expandAll(p.profile.Keep)), p.profile.Refuse
-	for _, path := range p.request.Keep {
-		if _, err := os.Stat(path); err == nil && !p.canWrite(path) {
-			p.warnings = append(p.warnings, "the login "+path+" is outside your home, so the agent cannot refresh it; --allow-write its folder to let it")
-		}
-	}
-}
-
 // guardOwn sees to it that one of agentfs's own folders can be masked.
 func (p *plan) guardOwn(dir string) error {
 	for _, inner := range slices.Concat(p.roots(), p.request.AllowWrite) {
@@ -95,7 +86,22 @@ func (p *plan) canWrite(path string) bool {
 func expandAll(templates []string) (paths []string) {
 	for _, template := range templates {
 		if path := config.Expand(template); filepath.IsAbs(path) {
-			paths = append(paths, filepath.Clean(path))
+			paths = append(paths, matches(filepath.Clean(path))...)
+		}
+	}
+	return paths
+}
+
+// matches returns the path itself, unless its last name is a pattern.
+func matches(path string) (paths []string) {
+	dir, pattern := filepath.Split(path)
+	if !strings.ContainsAny(pattern, "*?") {
+		return []string{path}
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if matched, _ := filepath.Match(pattern, entry.Name()); matched || entry.Name() == pattern {
+			paths = append(paths, dir+entry.Name())
 		}
 	}
 	return paths

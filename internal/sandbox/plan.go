@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -68,7 +67,7 @@ func (p *plan) settle(options Options) error {
 	}
 	// JSON would turn such a path into another, and the daemon would hide the wrong one.
 	r := p.request
-	for _, path := range slices.Concat([]string{r.Home, r.GitDir}, r.Hide, r.Reveal, r.AllowWrite, r.Native) {
+	for _, path := range slices.Concat([]string{r.Home, r.GitDir}, r.Hide, r.Reveal, r.AllowWrite, r.Native, r.Databases) {
 		if !utf8.ValidString(path) {
 			return invalid("rename it", "the sandbox cannot take the path %q, which is not UTF-8", path)
 		}
@@ -112,38 +111,6 @@ func holds(dir, path string) bool {
 
 func anyHolds(dirs []string, path string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return holds(dir, path) })
-}
-
-func (p *plan) chooseProfile(options Options) (err error) {
-	if p.profiles, err = p.config.AllProfiles(); err != nil {
-		return err
-	}
-	names := slices.Sorted(maps.Keys(p.profiles))
-	if options.Profile == "" {
-		program := programName(options.Command)
-		for _, name := range names {
-			if name == program || slices.Contains(p.profiles[name].Commands, program) {
-				p.profile = p.profiles[name]
-			}
-		}
-		return nil
-	}
-	var known bool
-	if p.profile, known = p.profiles[options.Profile]; !known && options.Profile != "none" {
-		return invalid("choose "+strings.Join(names, ", ")+" or none, or add a [profile.NAME] to "+config.Path(), "there is no profile %q", options.Profile)
-	}
-	return nil
-}
-
-// programName sees through a package runner, as in `npx -y @openai/codex@latest`.
-func programName(command []string) string {
-	name := filepath.Base(command[0])
-	if slices.Contains([]string{"npx", "pnpx", "bunx", "uvx"}, name) {
-		if at := slices.IndexFunc(command[1:], func(word string) bool { return !strings.HasPrefix(word, "-") }); at >= 0 {
-			name, _, _ = strings.Cut(filepath.Base(command[1+at]), "@")
-		}
-	}
-	return name
 }
 
 func (p *plan) chooseNetwork(options Options) error {

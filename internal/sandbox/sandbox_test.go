@@ -35,7 +35,11 @@ func TestLoggedCommandHoldsNoKeyOrScript(t *testing.T) {
 }
 
 func TestProgramName(t *testing.T) {
-	for command, want := range map[string]string{"/opt/bin/claude -p x": "claude", "npx -y @openai/codex@latest": "codex", "npx": "npx", "bash -c codex": "bash"} {
+	for command, want := range map[string]string{
+		"/opt/bin/claude -p x": "claude", "npx -y @openai/codex@latest": "codex", "npx": "npx", "bash -c codex": "bash",
+		"timeout -k 5 1h env A=/b claude -p x": "claude", "pnpm dlx opencode-ai@1": "opencode-ai", "uvx --python 3.12 --from aider-chat aider": "aider-chat",
+		"python3 -m aider": "aider", "python3 aider": "python3", "npm install codex": "npm", "env cat claude": "cat", "uv": "uv",
+	} {
 		if got := programName(strings.Fields(command)); got != want {
 			t.Errorf("%s: got %s", command, got)
 		}

@@ -21,7 +21,9 @@ type Request struct {
 	AllowWrite []string `json:"allow_write,omitempty"`
 	Native     []string `json:"native,omitempty"`
 	Keep       []string `json:"keep,omitempty"`
-	Refuse     []string `json:"refuse,omitempty"` // as in config.Profile
+	Refuse     []string `json:"refuse,omitempty"` // as in config.Profile, like the next two
+	Settings   []string `json:"settings,omitempty"`
+	Databases  []string `json:"databases,omitempty"`
 }
 
 // Grant says where the daemon has put what a run needs.
