@@ -12,8 +12,19 @@ import (
 	_ "golang.org/x/image/webp" // likewise
 )
 
-// decode is image.Decode, with the colours mended that the decoders get wrong.
+// decodeConfig is image.DecodeConfig, for all that decode reads.
+func decodeConfig(data []byte) (image.Config, string, error) {
+	if l, special := specialTIFF(data); special {
+		return image.Config{Width: l.size.X, Height: l.size.Y}, "tiff", nil
+	}
+	return image.DecodeConfig(bytes.NewReader(data))
+}
+
+// decode is image.Decode, with more kinds of TIFF, and the colours mended that the decoders get wrong.
 func decode(data []byte) (image.Image, error) {
+	if l, special := specialTIFF(data); special {
+		return l.decode()
+	}
 	m, format, err := image.Decode(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
@@ -49,9 +60,9 @@ func widenRange(m *image.YCbCr) {
 
 // isNegativeFax reports whether a TIFF has fax compression and says that zero is black, which its decoder ignores.
 func isNegativeFax(tiff []byte) bool {
-	const compression, photometric, group3, group4, blackIsZero = 0x0103, 0x0106, 3, 4, 1
-	kind := shortField(tiff, compression)
-	return (kind == group3 || kind == group4) && shortField(tiff, photometric) == blackIsZero
+	d := readDirectory(tiff)
+	kind := d.number(tagCompression, 1)
+	return (kind == group3 || kind == group4) && d.number(tagPhotometric, 0) == blackIsZero
 }
 
 // webpChunk returns the content of the first chunk of a kind in a WebP file, or nil.

@@ -5,39 +5,14 @@ import (
 	"encoding/binary"
 )
 
-const (
-	orientationTag = 0x0112
-	exifPrefix     = "Exif\x00\x00"
-)
+const exifPrefix = "Exif\x00\x00"
 
 // orientation returns the EXIF orientation of an image file, from 1 (upright) to 8.
 func orientation(data []byte, format string) int {
-	if n := shortField(bytes.TrimPrefix(findEXIF(data, format), []byte(exifPrefix)), orientationTag); n >= 1 && n <= 8 {
+	if n := readDirectory(bytes.TrimPrefix(findEXIF(data, format), []byte(exifPrefix))).number(tagOrientation, 1); n >= 1 && n <= 8 {
 		return n
 	}
 	return 1
-}
-
-// shortField returns a 16-bit field of the first directory of a TIFF structure, which EXIF is too, or -1.
-func shortField(exif []byte, tag uint16) int {
-	if len(exif) < 8 {
-		return -1
-	}
-	var order binary.ByteOrder = binary.BigEndian
-	if exif[0] == 'I' {
-		order = binary.LittleEndian
-	}
-	directory := after(exif, uint64(order.Uint32(exif[4:])))
-	if len(directory) < 2 {
-		return -1
-	}
-	const entrySize = 12 // tag, type, count, value
-	for n, entry := order.Uint16(directory), directory[2:]; n > 0 && len(entry) >= entrySize; n, entry = n-1, entry[entrySize:] {
-		if order.Uint16(entry) == tag {
-			return int(order.Uint16(entry[8:]))
-		}
-	}
-	return -1
 }
 
 // findEXIF returns data from where its EXIF block starts, or nil.

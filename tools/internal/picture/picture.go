@@ -50,7 +50,7 @@ type Options struct {
 // Prepare converts an image file. Of an animation or a TIFF of several pages it takes the first.
 func Prepare(ctx context.Context, data []byte, o Options) (Image, error) {
 	data = still(data)
-	header, format, err := image.DecodeConfig(bytes.NewReader(data))
+	header, format, err := decodeConfig(data)
 	if err != nil {
 		return Image{}, unreadable(data, err)
 	}
