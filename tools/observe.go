@@ -118,7 +118,7 @@ func observePDF(ctx context.Context, c *call, a observePDFArgs) (*observeResult,
 	if err != nil {
 		return nil, err
 	}
-	doc, err := a.open(ctx, c)
+	doc, err := a.open(ctx, c, true)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func observePDF(ctx context.Context, c *call, a observePDFArgs) (*observeResult,
 		r.cut = morePages(doc.pages[seen:])
 	}
 	if slices.Sort(fonts); len(fonts) > 0 {
-		r.Note = fmt.Sprintf("the PDF does not embed the fonts %q, so text in them may be missing from the pages: read_pdf gives it", slices.Compact(fonts))
+		r.Note = fmt.Sprintf("the PDF does not embed the fonts %q, and none that is installed stands in, so text in them may be missing from the pages: read_pdf gives it", slices.Compact(fonts))
 	}
 	return r, nil
 }

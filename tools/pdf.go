@@ -30,7 +30,8 @@ type openPDF struct {
 	pages []int
 }
 
-func (a pdfArgs) open(ctx context.Context, c *call) (*openPDF, error) {
+// open looks for the system's fonts only if pages are to be drawn: their text is the same on every machine.
+func (a pdfArgs) open(ctx context.Context, c *call, toDraw bool) (*openPDF, error) {
 	p, err := c.view.Resolve(a.Path)
 	if err == nil {
 		err = p.NeedFile()
@@ -51,7 +52,7 @@ func (a pdfArgs) open(ctx context.Context, c *call) (*openPDF, error) {
 	if head, _ := reader.Peek(1024); !bytes.Contains(head, []byte("%PDF-")) {
 		return nil, fault.Invalid.New("%q is not a PDF", p).Hintf("read_file reads text, and observe_images looks at images")
 	}
-	document, err := pdf.Open(ctx, reader, p.Info.Size(), a.Password, c.cacheDir())
+	document, err := pdf.Open(ctx, reader, p.Info.Size(), pdf.Options{Password: a.Password, CacheDir: c.cacheDir(), Fonts: toDraw})
 	if err != nil {
 		return nil, about(p.String(), err)
 	}
@@ -107,7 +108,7 @@ type readPDFResult struct {
 }
 
 func readPDF(ctx context.Context, c *call, a readPDFArgs) (*readPDFResult, error) {
-	doc, err := a.open(ctx, c)
+	doc, err := a.open(ctx, c, false)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/md5"
 	"crypto/rc4"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"image"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/image/font/gofont/goregular"
 
 	"github.com/agentfs-go/agentfs/internal/testkit"
 )
@@ -25,6 +28,7 @@ func TestMain(m *testing.M) {
 	if pdfCache, err = os.MkdirTemp("", "afs"); err != nil {
 		panic(err)
 	}
+	_ = os.Setenv("XDG_DATA_DIRS", pdfCache) // no fonts, whatever this machine has
 	m.Run()
 	_ = os.RemoveAll(pdfCache)
 }
@@ -149,6 +153,35 @@ func TestPagesAreRendered(t *testing.T) {
 	if server.widest != 1568 {
 		t.Errorf("the page was sent %d pixels wide", server.widest)
 	}
+}
+
+func TestInstalledFontsStandIn(t *testing.T) {
+	// The Japanese character set has Cyrillic letters, and so has Go's font. Its OS/2 table is made to claim that set.
+	const codePages, shiftJIS = 78, 1 << 17
+	font := slices.Clone(goregular.TTF)
+	table := binary.BigEndian.Uint32(font[bytes.Index(font, []byte("OS/2"))+8:])
+	binary.BigEndian.PutUint32(font[table+codePages:], shiftJIS)
+	data := testkit.Dir(t)
+	testkit.Put(t, data, files{"fonts/truetype/go.ttf": string(font)})
+
+	b := withPDFs(t, files{"a.pdf": makePDF("", "BT /J 60 Tf 10 30 Td <04160428> Tj ET", japanese)})
+	inked := func(page int, fields string) bool {
+		m := b.images("observe_pdf_screenshots", object{"pdf_path": "a.pdf", "page_numbers": page, "dpi": 72}, fields)[0]
+		for x := range m.Bounds().Dx() {
+			if shade(m, x, 50) == "0 0 0" {
+				return true
+			}
+		}
+		return false
+	}
+	if inked(1, `"note": "~HeiseiMin-W3"`) {
+		t.Error("the text is drawn with no font")
+	}
+	t.Setenv("XDG_DATA_DIRS", data)
+	if !inked(1, `"note": null`) {
+		t.Error("the text is not drawn")
+	}
+	inked(2, `"note": "~HeiseiMin-W3"`)
 }
 
 // pdfChildren returns the ids of this process's PDF readers.

@@ -91,10 +91,14 @@ func load(in io.Reader, q request, cacheDir string) (*engine, Info, error) {
 	if _, err := io.ReadFull(in, data); err != nil {
 		return nil, Info{}, err
 	}
-	instance, err := startPDFium(cacheDir)
+	files := wazero.NewFSConfig() // none; by default PDFium would see them all
+	if q.Fonts {
+		files = files.WithFSMount(systemFonts(), fontsMount)
+	}
+	instance, err := startPDFium(cacheDir, files)
 	if err != nil && cacheDir != "" {
 		dropCache(cacheDir) // it is damaged, or cannot be written
-		instance, err = startPDFium("")
+		instance, err = startPDFium("", files)
 	}
 	if err != nil {
 		return nil, Info{}, fault.Unavailable.New("cannot start PDFium: %v", err)
@@ -108,7 +112,7 @@ func load(in io.Reader, q request, cacheDir string) (*engine, Info, error) {
 	return doc, info, err
 }
 
-func startPDFium(cacheDir string) (pdfium.Pdfium, error) {
+func startPDFium(cacheDir string, files wazero.FSConfig) (pdfium.Pdfium, error) {
 	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(memoryPages).
 		WithCoreFeatures(api.CoreFeaturesV2 | experimental.CoreFeaturesExceptionHandling)
 	if cacheDir != "" {
@@ -118,7 +122,6 @@ func startPDFium(cacheDir string) (pdfium.Pdfium, error) {
 		}
 		config = config.WithCompilationCache(cache)
 	}
-	files := wazero.NewFSConfig() // none; by default PDFium would see them all
 	ctx := experimental.WithCompilationWorkers(context.Background(), min(runtime.GOMAXPROCS(0), 4))
 	pool, err := webassembly.Init(webassembly.Config{
 		Context: ctx, MaxIdle: 1, MaxTotal: 1, RuntimeConfig: config, FSConfig: files, Stdout: io.Discard, Stderr: io.Discard,

@@ -117,7 +117,7 @@ func (e *engine) render(number, dpi, edge int) (page Page, err error) {
 				continue // PDFium carries stand-ins for these
 			}
 			asked++
-			if name := e.missingFont(chars, i); name != "" && !slices.Contains(page.MissingFonts, name) {
+			if name := e.missingFont(chars, i, uint32(r.Unicode)); name != "" && !slices.Contains(page.MissingFonts, name) {
 				page.MissingFonts = append(page.MissingFonts, name)
 			}
 		}
@@ -126,8 +126,8 @@ func (e *engine) render(number, dpi, edge int) (page Page, err error) {
 	return page, err
 }
 
-// missingFont returns the name of a character's font, if that is known not to be embedded.
-func (e *engine) missingFont(chars references.FPDF_TEXTPAGE, index int) string {
+// missingFont returns the name of a character's font, if that is known not to be embedded, and the character to have no shape.
+func (e *engine) missingFont(chars references.FPDF_TEXTPAGE, index int, char uint32) string {
 	object, err := e.FPDFText_GetTextObject(&requests.FPDFText_GetTextObject{TextPage: chars, Index: index})
 	if err != nil {
 		return ""
@@ -137,6 +137,9 @@ func (e *engine) missingFont(chars references.FPDF_TEXTPAGE, index int) string {
 		return ""
 	}
 	if embedded, err := e.FPDFFont_GetIsEmbedded(&requests.FPDFFont_GetIsEmbedded{Font: font.Font}); err != nil || embedded.IsEmbedded {
+		return ""
+	}
+	if _, err := e.FPDFFont_GetGlyphPath(&requests.FPDFFont_GetGlyphPath{Font: font.Font, Glyph: char, FontSize: 12}); err == nil {
 		return ""
 	}
 	name, err := e.FPDFFont_GetBaseFontName(&requests.FPDFFont_GetBaseFontName{Font: font.Font})

@@ -34,6 +34,7 @@ var children = make(chan struct{}, 4)
 type request struct {
 	Size     int64
 	Password string
+	Fonts    bool
 
 	Page      int
 	DPI, Edge int // if set, render the page; else give its text
@@ -58,7 +59,7 @@ type Page struct {
 	Garbled bool // its fonts do not say which characters they draw
 
 	Image picture.Image
-	// MissingFonts hold text beyond the Latin alphabet, and are not embedded.
+	// MissingFonts hold text beyond the Latin alphabet, are not embedded, and have no stand-in that draws it.
 	MissingFonts []string
 }
 
@@ -74,19 +75,26 @@ type Document struct {
 	decoder  *json.Decoder
 }
 
-// Open starts a child on the size bytes of file. Compiled code is kept in cacheDir, if that is not empty.
-func Open(ctx context.Context, file io.Reader, size int64, password, cacheDir string) (*Document, error) {
+// Options says how to open a document.
+type Options struct {
+	Password string
+	CacheDir string // keeps compiled code, if it is not empty
+	Fonts    bool   // the system's fonts stand in for those that are not embedded
+}
+
+// Open starts a child on the size bytes of file.
+func Open(ctx context.Context, file io.Reader, size int64, o Options) (*Document, error) {
 	select {
 	case children <- struct{}{}:
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	d := &Document{ctx: ctx, cacheDir: cacheDir}
+	d := &Document{ctx: ctx, cacheDir: o.CacheDir}
 	if err := d.start(); err != nil {
 		d.Close()
 		return nil, fault.Unavailable.New("cannot start the PDF reader: %v", err)
 	}
-	r, err := d.ask(request{Size: size, Password: password}, file, openTimeout)
+	r, err := d.ask(request{Size: size, Password: o.Password, Fonts: o.Fonts}, file, openTimeout)
 	if err != nil {
 		d.Close()
 		return nil, err
