@@ -1,7 +1,9 @@
 package tools
 
 import (
+	"cmp"
 	"context"
+	"path"
 	"strings"
 	"syscall"
 
@@ -123,6 +125,22 @@ func mayDelete(p view.Place) error {
 	return eachChild(p, mayDelete)
 }
 
+// mayMove asks what the move itself would. Between roots that is a copy and a deletion.
+func mayMove(from, to view.Place) error {
+	if err := cmp.Or(mayWrite(from), mayWrite(to)); err != nil {
+		return err
+	}
+	read, _, remove := from.Rights()
+	mayRead, _, mayRemove := to.Rights()
+	if from.Root != to.Root {
+		mayRead, mayRemove = true, true
+	}
+	if !from.IsDir() && (mayRead && !read || mayRemove && !remove) {
+		return fault.Denied.New("policy does not allow moving %q to %q, where it would gain a right", from, to).Hintf("file_info shows the rights on a path")
+	}
+	return eachChild(from, func(child view.Place) error { return mayMove(child, to.Child(path.Base(child.Name))) })
+}
+
 // eachChild calls visit for what p holds, if it is a folder.
 func eachChild(p view.Place, visit func(view.Place) error) error {
 	if !p.IsDir() {
@@ -164,10 +182,7 @@ func (a manageArgs) transfer(ctx context.Context, e *view.Edit, from, to view.Pl
 	}
 	changed := []string{from.String(), to.String()}
 	if a.DryRun {
-		if err := mayWrite(from); err != nil {
-			return nil, err
-		}
-		return nil, mayWrite(to)
+		return nil, mayMove(from, to)
 	}
 	if from.Root == to.Root {
 		return changed, e.Rename(from, to)

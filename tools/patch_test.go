@@ -32,6 +32,11 @@ func TestUnifiedHunks(t *testing.T) {
 		h("counts too large", "a\nb\n", "@@ -1,9 +1,9 @@\n-a\n+A\n", "A\nb\n"),
 		h("wrong line", "a\nb\n", "@@ -70 +70 @@\n-b\n+B\n", "a\nB\n"),
 		h("no numbers", "a\nb\n", "@@ ... @@\n-b\n+B\n", "a\nB\n"),
+		h("half a range", "a\nb\n", "@@ -2,1 @@\n-b\n+B\n", "a\nB\n"),
+		h("a range in words", "a\nb\n", "@@ Lines 1-2 @@\n-b\n+B\n", "a\nB\n"),
+		h("spaces in a range", "x\n1\nx\n", "@@ -3, 1 +3, 1 @@\n-x\n+y\n", "x\n1\ny\n"),
+		h("overlap", "a\nb\n", "@@\n-a\n+A\n@@\n a\n-b\n+B\n", noMatch+`, "error": "~an earlier hunk"`),
+		h("applied before", "A\nb\n", "@@\n-a\n+A\n b\n", noMatch+`, "hint": "~applied before"`),
 		h("the nearest of equals", "x\n1\nx\n2\n3\nx\n", "@@ -5 +5 @@\n-x\n+y\n", "x\n1\nx\n2\n3\ny\n"),
 		h("equally near", "x\n1\nx\n", "@@ -2 +2 @@\n-x\n+y\n", ambiguous),
 		h("out of order", "a\nb\n", "@@ -2 +2 @@\n-b\n+B\n@@ -1 +1 @@\n-a\n+A\n", "A\nB\n"),
@@ -87,7 +92,9 @@ func TestV4AHunks(t *testing.T) {
 		h("adds after its anchor", "a\nb\n", "@@ a\n+n\n", "a\nn\nb\n"),
 		h("appends", "a\r\nb", "@@\n+n\n", "a\r\nb\r\nn"),
 		h("End of File", "x\nx\n", "-x\n+y\n*** End of File\n*** End Patch\n", "x\ny\n"),
-		h("not the end", "x\nz\n", "-x\n+y\n*** End of File\n", noMatch),
+		h("not the end", "x\nz\n", "-x\n+y\n*** End of File\n", noMatch+`, "hint": "~End of File"`),
+		h("before its anchor", "x\nz\n", "@@ z\n-x\n+y\n", noMatch+`, "error": "~before its anchor at line 2"`),
+		h("a number as anchor", "1\nx\n2\nx\n", "@@ 2\n-x\n+y\n", "1\nx\n2\ny\n"),
 		h("the last line, unended", "a\nb", "-b\n+c\n+d\n", "a\nc\nd"),
 		h("the only line, unended", "1.2", "-1.2\n+1.3\n", "1.3"),
 		h("a whole new text", "old", "-old\n+a\n+b\n", "a\nb\n"),
@@ -106,6 +113,11 @@ func TestTolerance(t *testing.T) {
 		some("context bytes stay", "\t“a” – b \nx\n", "   \"a\" - b\n-x\n+y\n", "\t“a” – b \ny\n"),
 		some("indentation is mended", "\tif a {\n\t\tb\n", "-    if a {\n-        b\n+    if c {\n+        d\n", "\tif c {\n\t\td\n"),
 		some("lost indentation", "def f():\n    a\n", "-a\n+if b:\n+    a\n", "def f():\n    if b:\n        a\n"),
+		some("an insertion's indentation is mended", "if a:\n\tb\n", " if a:\n     b\n+    c\n+d\n", "if a:\n\tb\n\tc\nd\n"),
+		some("so is its depth", "  if a:\n    b\n", " if a:\n   b\n+  c\n", "  if a:\n    b\n    c\n"),
+		some("but not at the margin", "    b\n", " b\n+def g():\n", "    b\ndef g():\n"),
+		some("nor by context that lost its space", "   * b\n", "   * b\n+  c\n", "   * b\n  c\n"),
+		some("nor by context that disagrees", "\ta\n\t\tb\n", "   a\n   b\n+  c\n", "\ta\n\t\tb\n  c\n"),
 		some("exact outranks near", "a \na\n", "-a\n+b\n", "a \nb\n"),
 		some("near must be unique", "a \na\t\n", "-a\n+b\n", ambiguous),
 		some("inner white space", "a  b\n", "-a b\n+c\n", noMatch),
@@ -143,6 +155,9 @@ func TestPatchFiles(t *testing.T) {
 		p("heredoc", ab, "apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: a\n-1\n+I\n*** End Patch\nEOF\n", ``, edited),
 		p("indented", ab, "\n   "+strings.ReplaceAll(edit, "\n", "\n   "), ``, edited),
 		p("saved on Windows", ab, "\ufeff"+strings.ReplaceAll(edit, "\n", "\r\n"), ``, edited),
+		p("closed on its last line", ab, "```\n*** Begin Patch\n*** Update File: a\n-1\n+I\n*** End Patch```", ``, edited),
+		p("decorated names", ab, "*** Add File: n ***\n+n\n*** Add File: `m`\n+m\n*** Delete File: \"a\"\n", ``, files{"a": gone, "n": "n\n", "m": "m\n"}),
+		{"a prefix before an absolute path", ab, `{"patch": "--- a$WS/a\n+++ b$WS/a\n@@\n-1\n+I\n--- /dev/null\n+++ b$WS/n\n@@\n+n\n"}`, ``, files{"a": "I\n", "n": "n\n"}},
 		p("diff -u", ab, "--- a.orig\t2020-01-01 10:00:00\n+++ a\t2020-01-02 10:00:00\n@@ -1 +1 @@\n-1\n+I\n", ``, edited),
 		p("diff -ruN", ab, "--- old/n\t1970-01-01 00:00:00.000000000 +0000\n+++ new/n\t2020-01-02\n@@ -0,0 +1 @@\n+n\n", ``, files{"n": "n\n"}),
 		p("a folder named a", files{"a/x": "1\n", "x": "1\n"}, "--- a/x\n+++ a/x\n@@\n-1\n+2\n", ``, files{"a/x": "2\n"}),
@@ -189,4 +204,12 @@ func TestPatchFiles(t *testing.T) {
 		{"as expected", ab, object{"patch": edit, "expected_sha256": sum("1\n")}, `"files": [{"sha256": "` + sum("I\n") + `"}]`, edited},
 		{"stale", ab, object{"patch": edit, "expected_sha256": sum("")}, `"code": "stale"`, nil},
 	})
+}
+
+func TestAPathThatMayBeRelativeStaysSo(t *testing.T) {
+	b := inMemory(t, files{"srv/x": ""})
+	for workspace, name := range map[string]string{"/app": "app/n", "/srv/app": "srv/app/n"} {
+		b.options.Paths = []string{workspace}
+		b.want("apply_patch", object{"patch": "*** Add File: " + name + "\n+n\n"}, `"files": [{"file": "`+name+`"}]`)
+	}
 }

@@ -62,7 +62,7 @@ func (p *patcher) find(names []string, follow bool) (first *view.Staged, err err
 		resolve = p.edit.Resolve
 	}
 	for i, name := range names {
-		place, failed := resolve(name)
+		place, failed := resolve(p.edit.Reslash(name))
 		if i == 0 && failed != nil {
 			err = failed
 		}
@@ -223,11 +223,15 @@ func (p *patcher) finish() (changed []string, err error) {
 		return changed, p.stage.Flush(p.limit)
 	}
 	for _, f := range p.stage.Changed() {
-		may := mayDelete
-		if f.Exists || moved[f] {
-			may = mayWrite
+		switch from := f.Origin; {
+		case from != nil && !from.Exists:
+			err = mayMove(from.Place, f.Place)
+		case f.Exists || moved[f]:
+			err = mayWrite(f.Place)
+		default:
+			err = mayDelete(f.Place)
 		}
-		if err := may(f.Place); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -217,3 +217,14 @@ func TestMemoryDoesNotGrowWithTheFile(t *testing.T) {
 		t.Errorf("allocated %d bytes", used)
 	}
 }
+
+func TestWhatAShellWouldExpandMakesNoFolder(t *testing.T) {
+	write := func(name string) object { return object{"file_path": name, "content": "x"} }
+	run(t, "write_file", []step{
+		{"home", nil, write("~/n"), `"code": "outside", "error": "~not expanded"`, nil},
+		{"variable", nil, write("$HOME/n"), `"code": "outside"`, nil},
+		{"URL", nil, write("file:///n"), `"code": "outside"`, nil},
+		{"on purpose", nil, write("./~/n"), ``, files{"~/n": "x"}},
+		{"it is there", files{"~/a": ""}, write("~/n"), ``, files{"~/n": "x"}},
+	})
+}

@@ -86,6 +86,7 @@ func (s *splicer) sameEndings(p placement) bool {
 
 func (s *splicer) splice(p placement, ownEndings bool, format Format) error {
 	h, at := p.hunk, p.at
+	around := s.indentsAround(p)
 	for rest := h.Lines; len(rest) > 0; {
 		n := slices.IndexFunc(rest, func(l Line) bool { return l.Op == ' ' })
 		if n == 0 {
@@ -95,7 +96,7 @@ func (s *splicer) splice(p placement, ownEndings bool, format Format) error {
 			n = len(rest)
 		}
 		run := Hunk{Lines: rest[:n]}
-		if err := s.replace(at, run, ownEndings); err != nil {
+		if err := s.replace(at, run, around, ownEndings); err != nil {
 			return err
 		}
 		rest, at = rest[n:], at+len(run.old())
@@ -115,7 +116,7 @@ func (s *splicer) splice(p placement, ownEndings bool, format Format) error {
 }
 
 // replace carries out a run of removed and added lines that starts at a line of the file.
-func (s *splicer) replace(at int, run Hunk, ownEndings bool) error {
+func (s *splicer) replace(at int, run Hunk, around indents, ownEndings bool) error {
 	removed := run.old()
 	was := s.lines[at : at+len(removed)]
 	added := slices.DeleteFunc(slices.Clone(run.Lines), func(l Line) bool { return l.Op != '+' })
@@ -129,7 +130,11 @@ func (s *splicer) replace(at int, run Hunk, ownEndings bool) error {
 	for i, line := range added {
 		texts[i] = line.Text
 	}
-	reindent(texts, removed, was)
+	if len(removed) > 0 {
+		reindent(texts, removed, was)
+	} else if indent := firstIndent(texts); indent != "" && around[indent] != "" {
+		around.apply(texts) // a line at the margin may be meant to stay there
+	}
 	if !s.verbatim {
 		revived, err := text.Revive(strings.Join(texts, "\n"), text.Join(was))
 		if err != nil {
@@ -161,29 +166,6 @@ func (s *splicer) replace(at int, run Hunk, ownEndings bool) error {
 		s.added[at] = append(s.added[at], text.Line{Text: line, End: end})
 	}
 	return nil
-}
-
-// reindent mends added lines that share a mistake of indentation with the lines that they replace.
-func reindent(added []string, removed []Line, was []text.Line) {
-	first := slices.IndexFunc(added, func(line string) bool { return !isBlank(line) })
-	model := slices.IndexFunc(removed, func(l Line) bool { return !isBlank(l.Text) })
-	if first < 0 || model < 0 || indentOf(added[first]) != indentOf(removed[model].Text) {
-		return
-	}
-	actual := map[string]string{} // the file's indentation, by the patch's
-	for i, line := range slices.Backward(removed) {
-		if !isBlank(line.Text) {
-			actual[indentOf(strings.TrimPrefix(line.Text, text.BOM))] = indentOf(strings.TrimPrefix(was[i].Text, text.BOM))
-		}
-	}
-	for i, line := range added {
-		for n := len(indentOf(line)); n >= 0 && !isBlank(line); n-- {
-			if indent, ok := actual[line[:n]]; ok {
-				added[i] = indent + line[n:]
-				break
-			}
-		}
-	}
 }
 
 // endingNear returns the ending of a line, or of the nearest that has one.

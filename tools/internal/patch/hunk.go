@@ -14,7 +14,7 @@ type counts struct{ old, new int }
 // header reads a line that starts with @@ into h: line numbers, an anchor, or nothing.
 func (h *Hunk) header(line string) (announced counts) {
 	rest := strings.TrimSpace(strings.TrimPrefix(line, "@@"))
-	if fields := strings.Fields(rest); len(fields) >= 2 && fields[0][0] == '-' && fields[1][0] == '+' {
+	if fields := strings.Fields(strings.ReplaceAll(rest, ", ", ",")); len(fields) >= 2 && fields[0][0] == '-' && fields[1][0] == '+' {
 		start, oldCount, ok := lineRange(fields[0][1:])
 		_, newCount, _ := lineRange(fields[1][1:])
 		if h.Numbered, h.Start = ok, start; oldCount > 0 {
@@ -22,10 +22,17 @@ func (h *Hunk) header(line string) (announced counts) {
 		}
 		return counts{oldCount, newCount}
 	}
-	if rest = strings.TrimSpace(strings.TrimSuffix(rest, "@@")); strings.Trim(rest, ".…@ ") != "" {
+	if rest = strings.TrimSpace(strings.TrimSuffix(rest, "@@")); strings.Trim(rest, ".…@ ") != "" && !isLooseRange(line) {
 		h.Anchors = append(h.Anchors, indentOf(strings.TrimPrefix(line[len("@@"):], " "))+rest)
 	}
 	return counts{}
+}
+
+// isLooseRange recognises a header such as "@@ -3,4 @@" or "@@ lines 3-6 @@". It names no line of the file.
+func isLooseRange(header string) bool {
+	inner, _, closed := strings.Cut(strings.ToLower(header[len("@@"):]), "@@")
+	inner = strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(inner), "lines"), "line")
+	return closed && strings.ContainsAny(inner, "0123456789") && strings.Trim(inner, "0123456789+-, ") == ""
 }
 
 func lineRange(s string) (start, count int, ok bool) {

@@ -3,6 +3,7 @@ package patch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/agentfs-go/agentfs/tools/internal/fault"
@@ -130,12 +131,41 @@ func (l *locator) locate(h Hunk, format Format, threshold float64) (placement, e
 		}
 		return placement{attempt: try, at: found[0]}, nil
 	}
+	return placement{}, l.notFound(h, floor)
+}
+
+// notFound says why a hunk fits nowhere. Its lines may well be in the file, but out of its reach.
+func (l *locator) notFound(h Hunk, floor int) error {
+	old := h.old()
+	whole := *l
+	whole.removed = make([]bool, len(l.lines))
+	if found := whole.occurrences(old, exact, 0); len(found) > 0 {
+		at := found[len(found)-1]
+		err := fault.NoMatch.New("its lines are at line %d", at+1)
+		switch {
+		case at < floor:
+			err.Message += fmt.Sprintf(", before its anchor at line %d", floor+1)
+			return err.Hintf("after @@ name a line that comes before the hunk, or none")
+		case slices.Contains(l.removed[at:at+len(old)], true):
+			err.Message += ", where an earlier hunk changes them"
+			return err.Hintf("join the hunks that overlap into one")
+		case h.AtEnd:
+			err.Message += ", which is not the end of the file"
+			return err.Hintf("leave out *** End of File")
+		}
+	}
 	var want []string
-	for _, line := range h.old() {
+	for _, line := range old {
 		want = append(want, line.Text)
 	}
-	return placement{}, fault.NoMatch.New("its context and removed lines were not found").
+	err := fault.NoMatch.New("its context and removed lines were not found").
 		Hintf("%s\nevery line without a + must be in the file", near.Lines(want, l.lines))
+	if result := slices.DeleteFunc(slices.Clone(h.Lines), func(l Line) bool { return l.Op == '-' }); h.has('+') {
+		if found := whole.occurrences(result, exact, 0); len(found) == 1 {
+			err.Hint += fmt.Sprintf("\nwhat the hunk makes is at line %d already: was it applied before?", found[0]+1)
+		}
+	}
+	return err
 }
 
 // rivals adds to a match the places where the hunk fits as well if other context is dropped instead.

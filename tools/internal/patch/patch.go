@@ -103,7 +103,8 @@ func (p *parser) fail(format string, a ...any) *fault.Error {
 
 // Parse detects the format of a patch and splits it by file.
 func Parse(patch string) ([]File, error) {
-	p := &parser{lines: text.Split(strings.TrimPrefix(patch, text.BOM))}
+	_, patch = text.Decode([]byte(patch)) // PowerShell saves what git diff prints as UTF-16
+	p := &parser{lines: text.Split(patch)}
 	first := p.findStart()
 	if first < 0 {
 		first = p.supplyHunkHeader()

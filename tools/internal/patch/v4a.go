@@ -11,9 +11,18 @@ import (
 func directive(line string) (name, argument string, ok bool) {
 	rest, ok := strings.CutPrefix(strings.TrimSpace(line), "*** ")
 	name, argument, _ = strings.Cut(rest, ":")
-	name = strings.ToLower(strings.TrimRight(name, " *"))
+	name = strings.ToLower(strings.TrimRight(name, " *`\"'"))
 	known := []string{"begin patch", "end patch", "add file", "create file", "update file", "delete file", "move to", "end of file"}
-	return name, strings.TrimSpace(argument), ok && slices.Contains(known, name)
+	return name, bareName(argument), ok && slices.Contains(known, name)
+}
+
+// bareName drops what models put around a path: closing stars, and quotes.
+func bareName(s string) string {
+	s = strings.TrimSpace(strings.TrimSuffix(s, " ***"))
+	if len(s) > 2 && (s[0] == '`' || s[0] == '"') && strings.IndexByte(s[1:], s[0]) == len(s)-2 {
+		return s[1 : len(s)-1]
+	}
+	return s
 }
 
 func (p *parser) v4a() ([]File, error) {

@@ -149,6 +149,11 @@ func (v *View) resolve(name string, follow bool) (Place, error) {
 	if v.fence != nil {
 		start = *v.fence
 	}
+	// Taken as they stand, these would make a folder named "~" or "file:".
+	if first, _, more := strings.Cut(name, "/"); more && (first == "~" || first == "$HOME" || first == "file:") && !start.holds(first) {
+		return Place{}, fault.Outside.New("%q is not a path in the workspace: %s is not expanded", name, first).
+			Hintf("give a path relative to the workspace; for a folder of that very name, start with ./")
+	}
 	p, err := v.travel(start, name, follow)
 	if err != nil || !v.Strict {
 		return p, err
@@ -158,6 +163,26 @@ func (v *View) resolve(name string, follow bool) (Place, error) {
 		return p, fault.Outside.New("%q: strict_paths refuses absolute paths and \"..\"", name).Hintf("write %q", p)
 	}
 	return p, nil
+}
+
+// holds reports whether the folder p has an entry of this name.
+func (p Place) holds(name string) bool {
+	child := p.Child(name)
+	return child.Refresh() == nil && child.Info != nil
+}
+
+// Reslash gives an absolute path the slash back that went with the prefix of "a/home/me/project/file".
+// It leaves a name that could be meant as it stands, such as app/x in the workspace /app.
+func (v *View) Reslash(name string) string {
+	first, _, _ := strings.Cut(name, "/")
+	for _, root := range v.Roots {
+		for _, folder := range root.Paths {
+			if _, below := cutFolder("/"+name, folder); below && strings.Count(folder, "/") > 1 && !(Place{Root: v.Roots[0], Name: "."}).holds(first) {
+				return "/" + name
+			}
+		}
+	}
+	return name
 }
 
 // Follow finds what the link at p leads to.

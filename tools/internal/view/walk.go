@@ -161,10 +161,7 @@ func inherited(top Place) (ignore *policy.Ignore) {
 	}
 	dir := Place{Root: top.Root, Name: "."}
 	for name := range strings.SplitSeq(top.Name, "/") {
-		ignore = withRules(ignore, dir, func(name string) bool {
-			p := dir.Child(name)
-			return p.Refresh() == nil && p.Info != nil
-		})
+		ignore = withRules(ignore, dir, dir.holds)
 		if dir = dir.Child(name); ignore.Match(dir.Name, true) {
 			ignore = nil
 		}

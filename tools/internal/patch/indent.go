@@ -1,0 +1,70 @@
+package patch
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/tools/internal/text"
+)
+
+// indents maps the patch's indentation to the file's.
+type indents map[string]string
+
+// indentsOf compares lines of a patch with those that they matched. Where they disagree the first wins.
+func indentsOf(lines []Line, matched []text.Line) (actual indents, consistent bool) {
+	actual, consistent = indents{}, true
+	for i, line := range lines {
+		if isBlank(line.Text) {
+			continue
+		}
+		given, real := indentOf(strings.TrimPrefix(line.Text, text.BOM)), indentOf(strings.TrimPrefix(matched[i].Text, text.BOM))
+		if earlier, ok := actual[given]; !ok {
+			actual[given] = real
+		} else if earlier != real {
+			consistent = false
+		}
+	}
+	return actual, consistent
+}
+
+// apply replaces the longest start of each line that it knows.
+func (actual indents) apply(lines []string) {
+	for i, line := range lines {
+		for n := len(indentOf(line)); n >= 0 && !isBlank(line); n-- {
+			if indent, ok := actual[line[:n]]; ok {
+				lines[i] = indent + line[n:]
+				break
+			}
+		}
+	}
+}
+
+// firstIndent returns the indentation of the first line that is not blank.
+func firstIndent(lines []string) string {
+	if first := slices.IndexFunc(lines, func(line string) bool { return !isBlank(line) }); first >= 0 {
+		return indentOf(lines[first])
+	}
+	return ""
+}
+
+// reindent mends added lines that share a mistake of indentation with the lines that they replace.
+func reindent(added []string, removed []Line, was []text.Line) {
+	model := slices.IndexFunc(removed, func(l Line) bool { return !isBlank(l.Text) })
+	if model >= 0 && firstIndent(added) == indentOf(removed[model].Text) {
+		actual, _ := indentsOf(removed, was)
+		actual.apply(added)
+	}
+}
+
+// indentsAround returns the mistake of indentation that a whole hunk makes, for lines that replace none.
+// Context that is one space short has only lost its mark, which says nothing of added lines.
+func (s *splicer) indentsAround(p placement) indents {
+	actual, consistent := indentsOf(p.hunk.old(), s.lines[p.at:])
+	for given, real := range actual {
+		consistent = consistent && real != " "+given
+	}
+	if !consistent {
+		return nil
+	}
+	return actual
+}
