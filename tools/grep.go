@@ -67,6 +67,8 @@ type searching struct {
 	matches *firsts[grepMatch]
 	skipped *firsts[skip]
 	files   atomic.Int64
+	// admitted is set once a file has passed the filters.
+	admitted atomic.Bool
 }
 
 func grep(ctx context.Context, c *call, a grepArgs) (*grepResult, error) {
@@ -105,6 +107,7 @@ func grep(ctx context.Context, c *call, a grepArgs) (*grepResult, error) {
 		}}
 		ignored, err = walk.Run(ctx, top)
 	} else if err = top.NeedFile(); err == nil {
+		s.admitted.Store(true)
 		_, err = s.search(pattern.NewScanner(ctx), top, top.String(), true)
 	}
 	if err != nil {
@@ -124,6 +127,7 @@ func (s *searching) visit(scanner *search.Scanner, e view.Entry) (enter bool) {
 		return true
 	case !s.wanted.admits(e):
 	case e.Type.IsRegular():
+		s.admitted.Store(true)
 		reason, err = s.search(scanner, p, e.String(), false)
 	case e.Type&fs.ModeSymlink == 0:
 		reason = "unreadable"
@@ -201,8 +205,23 @@ func (s *searching) result(ignored bool) *grepResult {
 			len(r.Matches), r.TotalMatches)}
 	case slices.ContainsFunc(r.Matches, func(m grepMatch) bool { return m.Clipped }):
 		r.cut = cut{true, "long lines are clipped at …: read_file shows them whole"}
-	case r.TotalMatches == 0 && ignored:
-		r.Rest = ignoredHint
+	case r.TotalMatches == 0:
+		r.Rest = s.whyNone(ignored)
 	}
 	return r
+}
+
+// whyNone names what may have kept a search from matching, so that a slip does not pass for an answer.
+func (s *searching) whyNone(ignored bool) string {
+	var reasons []string
+	if len(s.wanted) > 0 && !s.admitted.Load() {
+		reasons = append(reasons, "no file matches file_pattern, which is a glob such as *.py, *.{js,ts} or src/**")
+	}
+	if !s.Literal && slices.ContainsFunc([]string{`\|`, `\<`}, func(escape string) bool { return strings.Contains(s.Pattern, escape) }) {
+		reasons = append(reasons, `in RE2, \| and \< match those characters: write | for "or", and \b for the edge of a word`)
+	}
+	if ignored {
+		reasons = append(reasons, ignoredHint)
+	}
+	return strings.Join(reasons, "; ")
 }

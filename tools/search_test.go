@@ -79,6 +79,14 @@ func TestGlobSaysWhyNothingMatched(t *testing.T) {
 	b.want("glob", object{"pattern": "**/*.go"}, `"files": [], "hint": null`)
 }
 
+func TestGrepSaysWhyNothingMatched(t *testing.T) {
+	b := inMemory(t, files{"a.py": "one\n"})
+	b.want("grep", object{"pattern": "one", "file_pattern": ".py"}, `"matches": [], "hint": "~no file matches file_pattern"`)
+	b.want("grep", object{"pattern": `one\|two`}, `"matches": [], "hint": "~RE2"`)
+	b.want("grep", object{"pattern": `one\|two`, "literal": true, "file_pattern": "*.py"}, `"matches": [], "hint": null`)
+	b.want("grep", object{"pattern": "two", "path": "a.py", "file_pattern": "*.go"}, `"matches": [], "hint": null`)
+}
+
 func TestGrep(t *testing.T) {
 	in := func(arguments string, paths ...string) step {
 		return step{arguments, project, `{"pattern": "todo"` + arguments + `}`, `"matches": ` + each("file", paths...), nil}

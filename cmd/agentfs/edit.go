@@ -30,6 +30,7 @@ OLD is plain text, and may span lines. This is the update_file tool.`,
 			})
 		},
 	}
+	cmd.SetFlagErrorFunc(dashesMayBeText)
 	flags := cmd.Flags()
 	flags.BoolVarP(&all, "all", "a", false, "replace every occurrence")
 	flags.BoolVar(&unique, "unique", false, "fail if OLD occurs more than once")

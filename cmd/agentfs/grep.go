@@ -45,11 +45,16 @@ Lines are always numbered: as in every command, -n names the overlay and -C the 
 				err = printMatches(r, at.Here, namesOnly)
 			}
 			if err == nil && len(r.Matches) == 0 {
+				// In "grep -n word file", as fingers type it, the word names an overlay and the file is the pattern.
+				if _, missing := os.Lstat(args[0]); missing == nil && len(args) == 1 && cmd.Flags().Changed("name") {
+					fmt.Fprintf(os.Stderr, "agentfs: no match for %q in the overlay %q\nhint: -n names the overlay; lines are always numbered\n", args[0], a.name)
+				}
 				return exitError{status: exitFailed}
 			}
 			return err
 		},
 	}
+	cmd.SetFlagErrorFunc(dashesMayBeText)
 	flags := cmd.Flags()
 	flags.BoolVarP(&literal, "fixed-strings", "F", false, "take PATTERN as plain text")
 	flags.BoolVarP(&sensitive, "case-sensitive", "s", false, "tell upper case from lower")

@@ -51,6 +51,7 @@ func TestMCPWithTheTypeScriptClient(t *testing.T) {
 		{`"name": "checkpoint", "arguments": {"label": "start"}`, `"label":"start"`},
 		{`"name": "update_file", "arguments": {"file_path": "src/a.txt", "old_string": "one", "new_string": "ONE"}`, "-one\n+ONE"},
 		{`"name": "read_file", "arguments": {"file_path": "src/a.txt", "max_chars": 5}`, "]\nONE\nhint: for the rest, call again with start_line=2\n... (truncated)"},
+		{`"name": "grep", "arguments": {"pattern": "absent"}`, "no matches\nskipped 1 file"},
 		{`"name": "list_dir"`, "dot.png\nsrc/"},
 		{`"name": "changes"`, "modified src/a.txt\ncheckpoint 1 start\ndiff --git"},
 		{`"name": "read_file", "arguments": {"path": "src/a.txt"}`, `invalid: unknown argument "path"`},

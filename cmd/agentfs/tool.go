@@ -147,6 +147,11 @@ func (a *app) callAndPrint(cmd *cobra.Command, tool string, arguments tooltext.A
 	return printText(r.Text(tool))
 }
 
+// dashesMayBeText is the flag error of a verb whose arguments are free text.
+func dashesMayBeText(cmd *cobra.Command, err error) error {
+	return usage(err.Error(), fmt.Sprintf("usage: %s\nput -- before text that starts with a dash; see `%s --help`", cmd.UseLine(), cmd.CommandPath()))
+}
+
 // unlessZero returns nil, which a tool takes for an absent argument, in place of a zero value.
 func unlessZero[T comparable](value T) any {
 	var zero T

@@ -96,7 +96,7 @@ func forTools(err error) error {
 	}
 	switch shaped := shape(err); shaped.Code {
 	case ctl.CodeNotFound:
-		shaped.Hint = "" // it names a command, and the tool lists the checkpoints itself
+		shaped.Hint = "the changes tool lists the checkpoints" // in place of a command
 		return toolError{shaped, fs.ErrNotExist}
 	case ctl.CodeInvalid:
 		return toolError{shaped, fs.ErrInvalid}

@@ -86,7 +86,7 @@ func (d *Daemon) callTool(c *call) (any, error) {
 		defer d.landing.Unlock()
 	}
 	result := set.Call(c.ctx, c.name, c.body)
-	d.record(c, ctl.Event{Kind: ctl.EventTool, Op: c.name, Path: subject(c.body, result), Detail: result.Code})
+	d.record(c, toolEvent(c.name, c.body, result))
 	if len(result.Changed) == 0 || !lands {
 		return result.JSON, nil
 	}
@@ -97,19 +97,40 @@ func (d *Daemon) callTool(c *call) (any, error) {
 	return d.autoCommit(c, result)
 }
 
-// subject returns the path that a call was about. No other argument is fit for the log: they
-// hold contents and passwords.
-func subject(arguments []byte, result tools.Result) string {
+// toolEvent describes a call by the first path that it was about, and its outcome. No other
+// argument is fit for the log: they hold contents and passwords.
+func toolEvent(tool string, arguments []byte, result tools.Result) ctl.Event {
 	const maxPath = 4096
-	if len(result.Changed) > 0 {
-		return result.Changed[0]
-	}
 	var named struct {
-		File string `json:"file_path"`
-		PDF  string `json:"pdf_path"`
-		Path string `json:"path"`
+		File   firstPath `json:"file_path"`
+		PDF    firstPath `json:"pdf_path"`
+		Images firstPath `json:"image_paths"`
+		Output firstPath `json:"output_path"`
+		Path   firstPath `json:"path"`
+		DryRun bool      `json:"dry_run"`
 	}
 	_ = json.Unmarshal(arguments, &named) // a field of another type stays empty
-	path := cmp.Or(named.File, named.PDF, named.Path)
-	return path[:min(len(path), maxPath)]
+	path := string(cmp.Or(named.File, named.PDF, named.Images, named.Output, named.Path))
+	event := ctl.Event{Kind: ctl.EventTool, Op: tool, Path: path[:min(len(path), maxPath)], Detail: result.Code}
+	if len(result.Changed) > 0 {
+		event.Path = result.Changed[0]
+	}
+	switch {
+	case named.DryRun:
+		event.Detail = strings.TrimSuffix("dry run, "+result.Code, ", ")
+	case len(result.Changed) > 0 && !result.Success:
+		event.Detail += " in another file"
+	}
+	return event
+}
+
+// firstPath is a path, or the first of a list.
+type firstPath string
+
+func (p *firstPath) UnmarshalJSON(data []byte) error {
+	var paths []string
+	if json.Unmarshal(data, (*string)(p)) != nil && json.Unmarshal(data, &paths) == nil && len(paths) > 0 {
+		*p = firstPath(paths[0])
+	}
+	return nil
 }

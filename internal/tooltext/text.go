@@ -1,6 +1,7 @@
 package tooltext
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -72,7 +73,7 @@ func (r *Result) body(out *lines, tool string) {
 			out.add(display.Escape(name))
 		}
 	case "grep":
-		out.add(r.Grep(display.Escape))
+		out.add(cmp.Or(r.Grep(display.Escape), "no matches"))
 		out.add(r.SkippedFiles())
 	case "read_pdf":
 		r.pdf(out)
