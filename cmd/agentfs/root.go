@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/sandbox"
 )
 
 // version is set by the linker in a release.
@@ -105,8 +106,10 @@ func execute(args []string) error {
 	// Whatever fails before a verb has begun is cobra's complaint about the command line.
 	begun := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := cmp.Or(cmd.ValidateFlagGroups(), refuseEmpty(cmd, "workspace", "name", "root", "expect", "branch", "since", "against", "tool", "socket"))
-		begun = err == nil
+		err := cmp.Or(cmd.ValidateFlagGroups(), refuseEmpty(cmd, "workspace", "name", "root", "expect", "branch", "since", "against", "tool", "socket", "net", "profile"))
+		if begun = err == nil; begun {
+			sandbox.RecoverVariables(cmd.Context())
+		}
 		return err
 	}
 	cmd, err := root.ExecuteC()

@@ -37,12 +37,6 @@ Exit status: the command's; 125 if the sandbox failed, 126 if the command cannot
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// Taken as absent, an empty --net would leave the network open.
-			for name, value := range map[string]string{"net": options.Net, "profile": options.Profile} {
-				if value == "" && cmd.Flags().Changed(name) {
-					return usage("--"+name+" is empty", "give it a value, or leave it out; is a variable unset?")
-				}
-			}
 			options.Command = args
 			return a.run(cmd.Context(), options, quiet)
 		},

@@ -97,6 +97,14 @@ func TestRunNamesTheProfileThatWasMissed(t *testing.T) {
 func TestRunRefusesEmptyChoices(t *testing.T) {
 	b := newRunBox(t, nil)
 	for _, flag := range []string{"--net", "--profile"} {
-		b.says(2, runArgs("true", []string{flag, ""}), flag+" is empty")
+		b.says(2, runArgs("true", []string{flag, ""}), flag+" was given an empty value")
 	}
+}
+
+// An MCP client may start its servers so.
+func TestRunServesACommandThatHasLostItsVariables(t *testing.T) {
+	b := newRunBox(t, map[string]string{"ws/sub/a": "old\n"})
+	const bare = `env -i HOME=$HOME PATH=$PATH agentfs `
+	b.prints("cd sub; "+bare+"-n other edit a old new > /dev/null; "+bare+"-C .. mcp < /dev/null; cat a", "new", "-n", "other")
+	b.says(1, runArgs(bare+"commit", nil), "only the workspace's owner")
 }

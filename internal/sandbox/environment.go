@@ -54,7 +54,7 @@ func (p *plan) setEnvironment(options Options) error {
 	env["PATH"] = insidePath(cmp.Or(env["PATH"], "/usr/local/bin:/usr/bin:/bin"))
 	env["HOME"] = pastPrivateLinks(env["HOME"])
 	env["XDG_RUNTIME_DIR"] = jail.RuntimeDir()
-	env["AGENTFS_SOCKET"], env["AGENTFS_WORKSPACE"], env["AGENTFS_NAME"] = insideSocket, p.at.Workspace, p.at.Name
+	maps.Copy(env, runVariables(p.at.Workspace, p.at.Name))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		p.spec.Env = append(p.spec.Env, name+"="+env[name])
 	}

@@ -17,12 +17,6 @@ import (
 	"github.com/agentfs-go/agentfs/internal/state"
 )
 
-// What agentfs itself puts in the sandbox.
-const (
-	insideBin    = "/run/agentfs/bin"
-	insideSocket = "/run/agentfs/agent.sock"
-)
-
 // Session is a run whose views are ready.
 type Session struct {
 	// Resumes sums up the changes that the overlay already holds, or is empty.
