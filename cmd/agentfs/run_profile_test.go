@@ -78,6 +78,20 @@ func TestRunKeepsLoginsThatAPatternMatches(t *testing.T) {
 	}
 }
 
+func TestRunShowsALoginInAFolderThatTheAgentMade(t *testing.T) {
+	const login = ".local/share/opencode/auth.json"
+	b := newRunBox(t, nil)
+	opencode := []string{"--profile", "opencode"}
+	b.prints("mkdir -p ~/.local/share/opencode; printf [1] > ~/"+login, "", opencode...)
+	b.prints("cat ~/"+login+"; printf [2] > ~/"+login, "[1]", opencode...)
+	if got := testkit.Read(t, b.Home, login); got != "[2]" {
+		t.Errorf("kept %q", got)
+	}
+	testkit.Put(t, b.Home, map[string]string{login: "[3]", ".local/share/opencode/mcp-auth.json": "[4]"})
+	b.prints("cat ~/.local/share/opencode/*auth.json", "[3][4]", opencode...)
+	b.guards("cat ~/" + login)
+}
+
 func TestRunHidesTokensBesideTheLogins(t *testing.T) {
 	const database = ".local/share/opencode/opencode.db"
 	b := newRunBox(t, map[string]string{"home/.claude/ide/1.lock": "token", "home/" + database: "token", "home/" + database + "-wal": "token"})
