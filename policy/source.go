@@ -140,6 +140,15 @@ func (d *Document) Rights(key string) (Rights, error) {
 	return rights, nil
 }
 
+// Patterns returns every pattern of the source, with where it was written.
+func (s *Source) Patterns() []Reason {
+	all := slices.Concat(s.blacklist.all.reasons, s.reveal.all.reasons)
+	for _, r := range s.rules {
+		all = append(all, r.paths.all.reasons...)
+	}
+	return all
+}
+
 // hides returns the blacklist entry that covers the path, or nil. git is gitOffset(path).
 func (s *Source) hides(path string, dir bool, git int) *Reason {
 	if git < 0 {

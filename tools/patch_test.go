@@ -197,6 +197,8 @@ func TestPatchFiles(t *testing.T) {
 		p("a cut new file without +", nil, "*** Add File: n\ntext\n", invalid, nil),
 		p("all or none", ab, "*** Add File: n\n+n\n*** Delete File: b\n*** Update File: a\n-none\n+x\n", `"code": "no_match", "error": "~\"a\": hunk 1 of 1"`, nil),
 		p("cut short", ab, "*** Begin Patch\n*** Update File: a\n-1\n", `"code": "invalid", "error": "~End Patch"`, nil),
+		p("lines end in CR", ab, strings.ReplaceAll(edit, "\n", "\r"), invalid+`, "error": "~all one line"`, nil),
+		p("escaped twice", ab, strings.ReplaceAll(edit, "\n", `\n`), invalid+`, "error": "~all one line"`, nil),
 		p("prose", ab, "change 1 to I", invalid, nil),
 		p("no file", ab, "@@\n-1\n+I\n", `"code": "invalid", "hint": "~file_path"`, nil),
 		{"file_path", ab, object{"patch": "@@\n-1\n+I\n", "file_path": "a"}, ``, edited},

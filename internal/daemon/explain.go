@@ -29,7 +29,32 @@ func (d *Daemon) soundRules() (warnings []string, err error) {
 		d.reloadRules(true)
 	}
 	now := d.rules.Load()
-	return slices.Clone(now.warnings), now.fault
+	return slices.Concat(now.warnings, d.hostPathWarnings()), now.fault
+}
+
+// hostPathWarnings names the patterns that spell out a root's absolute path, as "$PWD/secret" does.
+// A leading slash means the top of the root, so they match nothing.
+func (d *Daemon) hostPathWarnings() (warnings []string) {
+	d.ruling.Lock()
+	defer d.ruling.Unlock()
+	for _, r := range d.allRoots() {
+		first, _, _ := strings.Cut(r.Path[1:], "/")
+		// In a root /app that has a folder app, "/app/x" means what it says.
+		if _, err := os.Lstat(filepath.Join(r.Path, first)); err == nil || r.Kind != rootWorkspace && r.Kind != rootExtra {
+			continue
+		}
+		for _, source := range r.sources {
+			if source == nil {
+				continue
+			}
+			for _, why := range source.Patterns() {
+				if rest, ok := strings.CutPrefix(why.Pattern+"/", r.Path+"/"); ok {
+					warnings = append(warnings, fmt.Sprintf("%s matches nothing, since patterns start at the top of %s: write %q", why, r.Path, "/"+strings.TrimSuffix(rest, "/")))
+				}
+			}
+		}
+	}
+	return warnings
 }
 
 // begin is for whatever is about to give an agent the overlay. It refuses while a policy file is

@@ -116,9 +116,9 @@ func (d *Daemon) reloadRules(always bool) {
 	d.rules.Store(read)
 	d.watch.follow(read.files)
 
-	if read.fault != nil {
+	if read.fault != nil && fmt.Sprint(read.fault) != fmt.Sprint(last.fault) {
 		d.log.Add(ctl.Event{Kind: ctl.EventPolicy, Op: "kept the last good rules", Detail: read.fault.Error()})
-	} else if !always {
+	} else if read.fault == nil && !always {
 		d.log.Add(ctl.Event{Kind: ctl.EventPolicy, Op: "reloaded"})
 	}
 }

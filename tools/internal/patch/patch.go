@@ -105,6 +105,10 @@ func (p *parser) fail(format string, a ...any) *fault.Error {
 func Parse(patch string) ([]File, error) {
 	_, patch = text.Decode([]byte(patch)) // PowerShell saves what git diff prints as UTF-16
 	p := &parser{lines: text.Split(patch)}
+	if len(p.lines) == 1 && (strings.Contains(p.peek(0), "\r") || strings.Contains(patch, `\n`)) {
+		return nil, fault.Invalid.New(`the patch is all one line: it has a lone CR, or a backslash and an n, where its lines should end`).
+			Hintf("end each line with a real line break")
+	}
 	first := p.findStart()
 	if first < 0 {
 		first = p.supplyHunkHeader()
