@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,14 +18,18 @@ import (
 const (
 	// maxMessage is well above the daemon's limit on a request, so that the daemon is the one to explain it.
 	maxMessage = 64 << 20
-	// grace is how long calls may go on once the client has closed its end.
+	// grace is how long calls may go on once the client has closed its end, and how long one waits for an edit.
 	grace = 10 * time.Second
 )
 
 // pipe is the stdio transport. The SDK's own ends the session at a line that
 // is not JSON, and drops the answers to a client that sends its requests and
 // closes its end, as a shell pipeline does.
+//
+// The SDK runs calls in any order. A model that sends several at once means
+// them in the order given, so a call is passed on only once the edit before it is answered.
 type pipe struct {
+	edits    map[string]bool      // the tools that later calls wait for; immutable
 	messages chan jsonrpc.Message // closed when the input ends
 	answered chan struct{}
 	closed   chan struct{}
@@ -32,13 +37,25 @@ type pipe struct {
 
 	mutex   sync.Mutex // guards the rest
 	out     io.Writer
-	pending map[jsonrpc.ID]bool
+	pending map[jsonrpc.ID]*reply
 }
 
-func newPipe(in io.Reader, out io.Writer) *pipe {
+// reply is the answer that a call is owed.
+type reply struct {
+	sent  chan struct{}
+	batch *batch // if the call came in one
+}
+
+// batch gathers the answers to a line that held a list of messages, which protocol versions before 2025-06-18 allow.
+type batch struct {
+	calls   int
+	answers [][]byte
+}
+
+func newPipe(in io.Reader, out io.Writer, edits map[string]bool) *pipe {
 	p := &pipe{
 		messages: make(chan jsonrpc.Message), answered: make(chan struct{}, 1), closed: make(chan struct{}),
-		out: out, pending: map[jsonrpc.ID]bool{},
+		edits: edits, out: out, pending: map[jsonrpc.ID]*reply{},
 	}
 	go p.receive(bufio.NewReaderSize(in, 64<<10))
 	return p
@@ -46,29 +63,75 @@ func newPipe(in io.Reader, out io.Writer) *pipe {
 
 func (p *pipe) receive(in *bufio.Reader) {
 	defer close(p.messages)
+	var edit *reply // to the last one
 	for err := error(nil); err == nil; {
 		var line []byte
 		if line, err = readLine(in); len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
-		message, malformed := jsonrpc.DecodeMessage(line)
-		p.mutex.Lock()
-		if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
-			p.pending[request.ID] = true
-		} else if malformed != nil {
-			fmt.Fprintf(p.out, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":"a line must be one JSON-RPC message of at most %d bytes"}}`+"\n",
-				jsonrpc.CodeParseError, maxMessage)
-		}
-		p.mutex.Unlock()
-		if malformed != nil {
-			continue
-		}
-		select {
-		case p.messages <- message:
-		case <-p.closed:
-			return
+		messages, replies := p.decode(line)
+		for i, message := range messages {
+			if tool := toolOf(message); tool != "" {
+				edit.await()
+				if edit = nil; p.edits[tool] {
+					edit = replies[i]
+				}
+			}
+			select {
+			case p.messages <- message:
+			case <-p.closed:
+				return
+			}
 		}
 	}
+}
+
+func (r *reply) await() {
+	if r != nil {
+		select {
+		case <-r.sent:
+		case <-time.After(grace):
+		}
+	}
+}
+
+// toolOf returns the tool that a message calls, or "".
+func toolOf(message jsonrpc.Message) string {
+	var params struct{ Name string }
+	if request, ok := message.(*jsonrpc.Request); ok && request.Method == "tools/call" {
+		_ = json.Unmarshal(request.Params, &params) // the SDK says what is wrong with them
+	}
+	return params.Name
+}
+
+// decode returns the messages of a line, and the reply that each is owed, or nil. It answers a malformed line itself.
+func (p *pipe) decode(line []byte) (messages []jsonrpc.Message, replies []*reply) {
+	var items []json.RawMessage
+	list := new(batch)
+	if json.Unmarshal(line, &items) != nil || len(items) == 0 {
+		items, list = []json.RawMessage{line}, nil
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for _, item := range items {
+		message, err := jsonrpc.DecodeMessage(item)
+		if err != nil {
+			fmt.Fprintf(p.out, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":"a line must be JSON-RPC of at most %d bytes"}}`+"\n",
+				jsonrpc.CodeParseError, maxMessage)
+			return nil, nil
+		}
+		messages = append(messages, message)
+	}
+	replies = make([]*reply, len(messages))
+	for i, message := range messages {
+		if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() && p.pending[request.ID] == nil {
+			replies[i] = &reply{make(chan struct{}), list}
+			if p.pending[request.ID] = replies[i]; list != nil {
+				list.calls++
+			}
+		}
+	}
+	return messages, replies
 }
 
 // readLine reads a whole line, and keeps about maxMessage bytes of it.
@@ -125,13 +188,21 @@ func (p *pipe) Write(_ context.Context, message jsonrpc.Message) error {
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	_, err = p.out.Write(append(line, '\n'))
-	if response, ok := message.(*jsonrpc.Response); ok {
+	if response, ok := message.(*jsonrpc.Response); ok && p.pending[response.ID] != nil {
+		owed := p.pending[response.ID]
 		delete(p.pending, response.ID)
+		close(owed.sent)
 		select {
 		case p.answered <- struct{}{}:
 		default:
 		}
+		if b := owed.batch; b != nil {
+			if b.answers = append(b.answers, line); len(b.answers) < b.calls {
+				return nil
+			}
+			line = fmt.Appendf(nil, "[%s]", bytes.Join(b.answers, []byte(",")))
+		}
 	}
+	_, err = p.out.Write(append(line, '\n'))
 	return err
 }

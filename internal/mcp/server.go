@@ -33,8 +33,10 @@ func Serve(ctx context.Context, daemon *ctl.Client, version string, in io.Reader
 		options.Instructions = pathsNote + landingNote
 	}
 	server := sdk.NewServer(&sdk.Implementation{Name: "agentfs", Version: version}, options)
+	edits := map[string]bool{}
 	for _, tool := range list.Tools {
 		hints := tool.Annotations
+		edits[tool.Name] = !tool.ReadOnly && !hints.OpenWorld // nothing waits for a model
 		server.AddTool(&sdk.Tool{
 			Name: tool.Name, Title: hints.Title, Description: tool.Description, InputSchema: tool.InputSchema,
 			Annotations: &sdk.ToolAnnotations{
@@ -45,7 +47,7 @@ func Serve(ctx context.Context, daemon *ctl.Client, version string, in io.Reader
 			return call(ctx, daemon, tool.Name, request.Params.Arguments), nil
 		})
 	}
-	if err := server.Run(ctx, newPipe(in, out)); ctx.Err() == nil {
+	if err := server.Run(ctx, newPipe(in, out, edits)); ctx.Err() == nil {
 		return err
 	}
 	return nil
