@@ -17,10 +17,10 @@ func indentsOf(lines []Line, matched []text.Line) (actual indents, consistent bo
 		if isBlank(line.Text) {
 			continue
 		}
-		given, real := indentOf(strings.TrimPrefix(line.Text, text.BOM)), indentOf(strings.TrimPrefix(matched[i].Text, text.BOM))
+		given, found := indentOf(strings.TrimPrefix(line.Text, text.BOM)), indentOf(strings.TrimPrefix(matched[i].Text, text.BOM))
 		if earlier, ok := actual[given]; !ok {
-			actual[given] = real
-		} else if earlier != real {
+			actual[given] = found
+		} else if earlier != found {
 			consistent = false
 		}
 	}
@@ -60,8 +60,8 @@ func reindent(added []string, removed []Line, was []text.Line) {
 // Context that is one space short has only lost its mark, which says nothing of added lines.
 func (s *splicer) indentsAround(p placement) indents {
 	actual, consistent := indentsOf(p.hunk.old(), s.lines[p.at:])
-	for given, real := range actual {
-		consistent = consistent && real != " "+given
+	for given, found := range actual {
+		consistent = consistent && found != " "+given
 	}
 	if !consistent {
 		return nil

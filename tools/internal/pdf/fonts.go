@@ -20,12 +20,12 @@ const fontsMount = "/usr/share"
 // system's font files under numbers. No other name leads to the host.
 type fontShelf struct {
 	listing fs.FS
-	real    map[string]string
+	paths   map[string]string
 }
 
 // systemFonts looks below the data folders of the XDG Base Directory Specification.
 func systemFonts() fs.FS {
-	listing, real := afero.NewMemMapFs(), map[string]string{}
+	listing, paths := afero.NewMemMapFs(), map[string]string{}
 	for _, data := range filepath.SplitList(cmp.Or(os.Getenv("XDG_DATA_DIRS"), "/usr/local/share:/usr/share")) {
 		if !filepath.IsAbs(data) {
 			continue
@@ -36,18 +36,18 @@ func systemFonts() fs.FS {
 			if !slices.Contains([]string{".ttf", ".ttc", ".otf"}, extension) {
 				return nil
 			}
-			name := fmt.Sprint("fonts/", len(real), extension)
+			name := fmt.Sprint("fonts/", len(paths), extension)
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && afero.WriteFile(listing, name, nil, 0o444) == nil {
-				real[name] = path
+				paths[name] = path
 			}
 			return nil
 		})
 	}
-	return fontShelf{afero.NewIOFS(listing), real}
+	return fontShelf{afero.NewIOFS(listing), paths}
 }
 
 func (s fontShelf) Open(name string) (fs.File, error) {
-	if path, ok := s.real[name]; ok {
+	if path, ok := s.paths[name]; ok {
 		// One that cannot be opened stays the empty file that the listing has.
 		if file, err := os.Open(path); err == nil {
 			return file, nil
