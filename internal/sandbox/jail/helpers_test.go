@@ -135,7 +135,8 @@ func (s *site) command(script string) *exec.Cmd {
 	testkit.Put(s.t, s.dir, map[string]string{"spec": s.encode()})
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	s.t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, "bash", "-ec", script)
+	// Whoever runs the tests may ignore some signals, as nohup does, and the jail would pass that on.
+	cmd := exec.CommandContext(ctx, "env", "--default-signal", "bash", "-ec", script)
 	cmd.Dir, cmd.WaitDelay = s.dir+"/ws", time.Second
 	cmd.Env = append(testkit.Env(s.dir+"/home"), "D="+s.dir, "NET="+string(s.net), "SPEC="+s.dir+"/spec", "PATH="+s.dir+"/bin:"+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0")
 	return cmd
