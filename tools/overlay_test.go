@@ -183,3 +183,23 @@ func TestAFullOverlayRefusesThePatchWhole(t *testing.T) {
 	o.SetMaxBytes(0)
 	b.want("apply_patch", patch, ``)
 }
+
+func TestAnEditThatIsRolledBackReportsNoChange(t *testing.T) {
+	var changes, denials atomic.Int32
+	b := underPolicy(t, func(e overlay.Event) {
+		switch e.Kind {
+		case overlay.EventChange:
+			changes.Add(1)
+		case overlay.EventDenied:
+			denials.Add(1)
+		}
+	})
+	const allowed = "*** Delete File: open\n*** Add File: d/new\n+x\n"
+	b.want("apply_patch", object{"patch": allowed + "*** Add File: frozen/new\n+x\n"}, `"code": "denied"`)
+	if changes.Load() != 0 || denials.Load() != 1 {
+		t.Errorf("%d changes and %d denials were reported", changes.Load(), denials.Load())
+	}
+	if b.want("apply_patch", object{"patch": allowed}, ``); changes.Load() < 3 {
+		t.Errorf("only %d changes were reported", changes.Load())
+	}
+}

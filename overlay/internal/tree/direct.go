@@ -93,7 +93,8 @@ func (t *Tree) Transact(c Caller, work func(Caller) error) (err error) {
 			return unix.ESHUTDOWN
 		}
 	}
-	c.paused = true
+	outer := c
+	c.paused, c.unreported = true, new([]Event)
 	t.db.Begin()
 	size, done := t.db.Tables.Bytes(), false
 	defer func() {
@@ -111,7 +112,11 @@ func (t *Tree) Transact(c Caller, work func(Caller) error) (err error) {
 		return err
 	}
 	err = t.db.Commit(t.db.Tables.Bytes() <= size)
-	done = err == nil
+	if done = err == nil; done {
+		for _, event := range *c.unreported {
+			t.report(outer, event)
+		}
+	}
 	return err
 }
 

@@ -53,12 +53,21 @@ func (t *Tree) write(c Caller, do func() (Event, error)) error {
 		return err
 	}
 	event.Kind, event.PID = EventChange, c.PID
-	t.events(event)
+	t.report(c, event)
 	t.hooks.Changed(c, event.Path, began)
 	if event.From != "" {
 		t.hooks.Changed(c, event.From, began)
 	}
 	return nil
+}
+
+// report logs a change, or leaves that to the transaction that it is part of.
+func (t *Tree) report(c Caller, event Event) {
+	if c.unreported == nil {
+		t.events(event)
+	} else {
+		*c.unreported = append(*c.unreported, event)
+	}
 }
 
 func (t *Tree) editLocked(c Caller, do func(*edit) error) error {

@@ -42,6 +42,8 @@ type Caller struct {
 	paused bool
 	// quiet marks the overlay's own work, which policy and the log do not concern.
 	quiet bool
+	// unreported gathers the changes of a transaction, which are news only if it commits.
+	unreported *[]Event
 }
 
 // Hooks tell the rest of the overlay what happens. They run under no lock but, for a paused caller, pause.
