@@ -1,6 +1,7 @@
 package fs_test
 
 import (
+	"os"
 	"testing"
 
 	"github.com/agentfs-go/agentfs/internal/testkit"
@@ -45,6 +46,16 @@ func TestRequestsPerFile(t *testing.T) {
 	}{{"rg -c text", 1.3}, {"mkdir copy; tar xf ../all.tar -C copy", 8.2}, {"rm -r copy", 2.2}} {
 		if each := float64(r.requests(work.script)) / manyFiles; each > work.most {
 			t.Errorf("%s sent %.2f requests a file, want at most %.1f", work.script, each, work.most)
+		}
+	}
+}
+
+func TestOpensAreSentOnlyIfRootMightBeDeniedOne(t *testing.T) {
+	for allow, denies := range map[string]bool{"'read', 'write'": false, "'read', 'delete'": true, "'write', 'delete'": true} {
+		r := newRig(t, "echo text > f", withPolicy("[[rule]]\npaths = ['other']\nallow = ["+allow+"]"))
+		r.agent("for i in {1..20}; do : < f; done")
+		if opens := r.server.Requests()["OPEN"]; (opens >= 20) != (denies && os.Geteuid() == 0) {
+			t.Errorf("allowing %s: %d opens", allow, opens)
 		}
 	}
 }

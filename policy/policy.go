@@ -62,6 +62,14 @@ func (p *Policy) HasBlacklist() bool { return p != nil && len(p.hiding) > 0 }
 // HasRules reports whether Rights can ever allow less than [All].
 func (p *Policy) HasRules() bool { return p != nil && len(p.ruling) > 0 }
 
+// Restricts reports whether some rule withholds one of these rights.
+func (p *Policy) Restricts(rights Rights) bool {
+	return p.HasRules() && slices.ContainsFunc(p.ruling, func(s *Source) bool {
+		return s.ceiling != nil && rights&^s.ceiling.allow != 0 ||
+			slices.ContainsFunc(s.rules, func(r *rule) bool { return rights&^r.allow != 0 })
+	})
+}
+
 // Hidden reports whether the path, or a folder above it, is blacklisted.
 func (p *Policy) Hidden(path string, dir bool) bool { return p.hides(path, dir) != nil }
 

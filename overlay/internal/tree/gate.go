@@ -142,11 +142,11 @@ func (t *Tree) permitMoveLocked(c Caller, op string, from *view.Place, to string
 	return t.view.Walk(from, check)
 }
 
-// Restricts reports whether the policy has rules, so that some open might be denied.
+// Restricts reports whether the policy might deny some open.
 func (t *Tree) Restricts() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.view.Policy.HasRules()
+	return t.view.Policy.Restricts(policy.Read | policy.Write)
 }
 
 // Access asks the gate for what open(2) with these flags is meant to do.
