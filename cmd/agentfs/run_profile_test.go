@@ -48,6 +48,20 @@ func TestRunKeepsADatabaseAndItsLogTogether(t *testing.T) {
 	}
 }
 
+func TestRunCopiesADiscardedDatabaseAfresh(t *testing.T) {
+	testkit.Need(t, "python3")
+	b := newRunBox(t, map[string]string{"ws/sql": sqlite, "home/.codex/empty.sqlite": ""})
+	b.Sh(b.Workspace, `chmod +x sql; ./sql 'create table t(x)'`)
+	b.prints(`./sql 'insert into t values (1)' 'pragma wal_checkpoint(truncate)' 'insert into t values (2)' > /dev/null`, "", "--profile", "codex")
+	b.Run("discard", "--root", "home", ".codex/state.sqlite")
+	b.Sh(b.Workspace, `./sql 'insert into t values (3)'; echo later > ~/.codex/empty.sqlite`)
+	b.prints(`./sql 'pragma integrity_check' 'select x from t'; cat ~/.codex/empty.sqlite`, "ok\n3", "--profile", "codex")
+	b.Run("discard", "--root", "home")
+	b.prints(`./sql 'insert into t values (4)'`, "", "--profile", "codex")
+	b.Sh(b.Workspace, `./sql 'insert into t values (zeroblob(50000))' 'create index i on t(x)' 'pragma wal_checkpoint(truncate)'`)
+	b.prints(`./sql 'pragma integrity_check' 'select x from t'`, "ok\n3\n4", "--profile", "codex")
+}
+
 func TestRunSaysWhenItsCopyOfSettingsIsOlder(t *testing.T) {
 	b := newRunBox(t, map[string]string{"home/.codex/config.toml": "first\n"})
 	codex := []string{"--profile", "codex", "-n", "other"}
@@ -65,7 +79,10 @@ func TestRunSaysWhenItsCopyOfSettingsIsOlder(t *testing.T) {
 		t.Fatal("the owner's edit is hidden without a word")
 	}
 	b.Sh(b.Workspace, strings.Split(advice, "`")[1])
-	b.prints("cat ~/.codex/config.toml", "second", codex...)
+	b.Sh(b.Home, "echo third > .codex/config.toml")
+	if said := stderr("grep third ~/.codex/config.toml"); strings.Contains(said, "older copy") {
+		t.Errorf("of a copy that was discarded: %s", said)
+	}
 }
 
 func TestRunKeepsLoginsThatAPatternMatches(t *testing.T) {

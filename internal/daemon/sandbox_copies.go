@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/afero"
 )
@@ -41,60 +42,54 @@ func copyDatabase(view afero.Fs, dir, database string) error {
 	onHost := func() [2]int64 {
 		return [2]int64{modified(os.Stat(filepath.Join(dir, database))), modified(os.Stat(filepath.Join(dir, log)))}
 	}
-	shown, err := view.Stat(database)
+	shown, _, err := view.(afero.Lstater).LstatIfPossible(database)
 	if err != nil || !shown.Mode().IsRegular() {
-		return nil //nolint:nilerr // hidden or deleted, so there is nothing to pair
+		return nil //nolint:nilerr // hidden, deleted or a link, so there is nothing to pair
 	}
-	before := onHost()
-	copied, logCopied := isOwn(view, dir, database), isOwn(view, dir, log)
-	if !copied {
-		if err := rewriteStart(view, database); err != nil {
-			return err
+	before, mode := onHost(), shown.Mode().Perm()
+	if isOwn(view, dir, database) {
+		if isOwn(view, dir, log) {
+			return nil
 		}
+		// The host's log is not this database's. An empty one hides it, and any that comes later.
+		return copyIn(view, log, os.DevNull, mode)
 	}
-	if !logCopied {
-		// The host's log belongs to the host's database. An empty one hides it, and any that comes later.
-		flags := os.O_WRONLY | os.O_CREATE
-		if copied {
-			flags |= os.O_TRUNC
-		}
-		file, err := view.OpenFile(log, flags, shown.Mode().Perm())
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(file.Close(), rewriteStart(view, log)); err != nil {
-			return err
-		}
+	// A log of the overlay's is replaced too: the host's database may have moved on under it.
+	if err := errors.Join(copyIn(view, database, filepath.Join(dir, database), mode), copyIn(view, log, filepath.Join(dir, log), mode)); err != nil {
+		return err
 	}
-	if !copied && onHost() != before {
+	if onHost() != before {
 		return errBeingWritten
 	}
 	return nil
 }
 
-// rewriteStart makes the overlay copy a file, and leaves its content as it is.
-func rewriteStart(view afero.Fs, path string) error {
-	file, err := view.OpenFile(path, os.O_RDWR, 0)
+// copyIn writes a file of the host to a path of the view. A missing one is empty.
+func copyIn(view afero.Fs, path, source string, mode os.FileMode) error {
+	// A new file has a new number, which isOwn looks for, and is no link of the agent's.
+	if err := view.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	to, err := view.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	first := make([]byte, 1)
-	n, err := file.ReadAt(first, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
+	from, err := os.Open(source)
+	if err == nil {
+		defer from.Close()
+		_, err = io.Copy(to, from)
+	} else if errors.Is(err, os.ErrNotExist) {
+		err = nil
 	}
-	if _, err = file.WriteAt([]byte{first[0]}, 0); err == nil && n == 0 {
-		err = file.Truncate(0)
-	}
-	return err
+	return errors.Join(err, to.Close())
 }
 
 // staleSettings warns of each file whose copy in the overlay hides an edit that the owner made later.
 func (d *Daemon) staleSettings(home *root, settings []string) (warnings []string) {
 	view := home.overlay.Fs(0)
 	for _, path := range settings {
-		if isOwn(view, home.Path, path) && modified(view.Stat(path)) < modified(os.Stat(filepath.Join(home.Path, path))) {
+		hosts := filepath.Join(home.Path, path)
+		if shown := modified(view.Stat(path)); shown != 0 && shown < modified(os.Stat(hosts)) {
 			warnings = append(warnings, fmt.Sprintf("the agent has an older copy of ~/%s than yours; `agentfs discard -n %s --root %s %[1]s` gives it yours",
 				path, d.place.Name, home.Slug))
 		}
@@ -102,12 +97,16 @@ func (d *Daemon) staleSettings(home *root, settings []string) (warnings []string
 	return warnings
 }
 
-// isOwn reports whether the view shows a file of the overlay's, not that of the real folder dir.
-// The host's has the host's time, which may move on between two looks.
+// isOwn reports whether the view shows a file that was made in the overlay, not
+// that of the real folder dir. Times cannot tell: a discard or a restore renews them.
 func isOwn(view afero.Fs, dir, path string) bool {
-	before := modified(os.Stat(filepath.Join(dir, path)))
-	shown := modified(view.Stat(path))
-	return shown != 0 && (shown < before || shown > modified(os.Stat(filepath.Join(dir, path))))
+	const viewsBits = 0xfff << 40 // the view uses these to keep the host's numbers apart
+	shown, err := view.Stat(path)
+	if err != nil {
+		return false
+	}
+	hosts, err := os.Stat(filepath.Join(dir, path))
+	return err != nil || (shown.Sys().(*syscall.Stat_t).Ino^hosts.Sys().(*syscall.Stat_t).Ino)&^viewsBits != 0
 }
 
 // modified returns a file's time, or 0 if there is no file.
