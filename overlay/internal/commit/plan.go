@@ -7,6 +7,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/land"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"golang.org/x/sys/unix"
 )
 
 // A planner turns changes into what each path of the workspace is to hold.
@@ -90,6 +91,9 @@ func (p *planner) file(c *change.Change) (file *land.File, err error) {
 	if file.Xattrs, err = p.View.Xattrs(&c.Place); err != nil {
 		return nil, err
 	}
+	if err := p.carryOn(c, file); err != nil {
+		return nil, err
+	}
 	text := c.Merged
 	if text == nil {
 		text = p.parts[c]
@@ -116,6 +120,36 @@ func (p *planner) file(c *change.Change) (file *land.File, err error) {
 	return file, err
 }
 
+// carryOn gives a file what is no part of a change: the ACL, owner, group and attributes of the workspace file
+// that it is a version of. The view's own stand only if they began as that file's, and the owner has left it alone.
+func (p *planner) carryOn(c *change.Change, file *land.File) error {
+	paths := []string{c.Place.Origin, c.Source}
+	if c.Twin.Exists() {
+		paths = append(paths, c.Slot)
+	}
+	for _, path := range paths {
+		if path == "" {
+			continue
+		}
+		st, err := p.View.Host.Stat(path)
+		if err != nil {
+			return err
+		}
+		if st.Type() != c.Stat.Type() {
+			continue
+		}
+		base := p.View.Tables.Base(path)
+		current := c.Place.Inode.File == st.FileID && (base == nil || base.Stamp == st.Stamp)
+		// A set-id file runs as whom the view showed.
+		if !current && (c.IsDir() || c.Mode&(unix.S_ISUID|unix.S_ISGID) == 0) {
+			file.UID, file.GID = st.UID, st.GID
+		}
+		return p.Inherit(file, path, !current)
+	}
+	file.New = true
+	return nil
+}
+
 // moveChildren moves what a renamed directory holds file by file, so that hidden files can stay where they are.
 func (p *planner) moveChildren(from, to string) error {
 	entries, err := p.View.Host.List(from)
@@ -134,7 +168,7 @@ func (p *planner) moveChildren(from, to string) error {
 		file := &land.File{Mode: st.Mode, UID: st.UID, GID: st.GID, Rdev: st.Rdev, From: source}
 		if p.Remove(source, st); st.IsDir() {
 			file.From = ""
-			if file.Xattrs, err = p.View.Host.Xattrs(source); err == nil {
+			if file.Xattrs, err = p.Xattrs(source); err == nil {
 				err = p.moveChildren(source, path)
 			}
 		}

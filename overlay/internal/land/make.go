@@ -47,7 +47,7 @@ func (s *stager) make(dir int, step Step, file *File, entry *Entry) (err error) 
 	return err
 }
 
-// chown gives a file the owner and group that the view showed, where this user may.
+// chown gives a file its owner and group, where this user may.
 func chown(dir int, name string, file *File) {
 	const flags = unix.AT_SYMLINK_NOFOLLOW | unix.AT_EMPTY_PATH
 	if unix.Fchownat(dir, name, int(file.UID), int(file.GID), flags) != nil {
@@ -65,10 +65,8 @@ func finish(dir int, name string, file *File, mode uint32) error {
 }
 
 func finishOpen(fd int, file *File, mode uint32) error {
-	for name, value := range file.Xattrs {
-		if err := unix.Fsetxattr(fd, name, []byte(value), 0); err != nil && !errors.Is(err, unix.ENOTSUP) {
-			return err
-		}
+	if err := setXattrs(fd, file.Xattrs); err != nil {
+		return err
 	}
 	chown(fd, "", file)
 	return unix.Fchmod(fd, mode&0o7777)
@@ -101,10 +99,8 @@ func (s *stager) copyFrom(made host.File, file *File) error {
 		return err
 	}
 	defer source.Close()
-	if file.Xattrs == nil {
-		if file.Xattrs, err = source.Xattrs(); err != nil {
-			return err
-		}
+	if file.Xattrs, err = s.plan.Xattrs(file.From); err != nil {
+		return err
 	}
 	return host.Copy(made, source, st.Size)
 }

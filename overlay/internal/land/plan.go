@@ -27,6 +27,8 @@ type File struct {
 	UID, GID uint32
 	Rdev     uint64
 	Xattrs   map[string]string
+	// New is set if it carries on no workspace file, and so takes its folder's default ACL.
+	New bool
 	// Target is a symbolic link's.
 	Target string
 	// Fill writes a regular file's content. Those of several files may run at once.
@@ -87,7 +89,7 @@ func changedMeanwhile(path string) error {
 	return &Clash{path, "the owner changed it during the commit"}
 }
 
-// Complete adds missing parents, and spares the directories that will not be empty. It returns those.
+// Complete adds missing parents and default ACLs, and spares the directories that will not be empty. It returns those.
 func (p *Plan) Complete() (spared []string, err error) {
 	checked := map[string]bool{host.Top: true}
 	for _, path := range slices.Collect(maps.Keys(p.puts)) {
@@ -98,7 +100,8 @@ func (p *Plan) Complete() (spared []string, err error) {
 			}
 		}
 	}
-	for _, path := range slices.Backward(p.Paths()) {
+	paths := p.Paths()
+	for _, path := range slices.Backward(paths) {
 		if !p.removes[path].IsDir() || p.puts[path].IsDir() {
 			continue
 		}
@@ -115,7 +118,7 @@ func (p *Plan) Complete() (spared []string, err error) {
 		delete(p.removes, path)
 		spared = append(spared, path)
 	}
-	return spared, nil
+	return spared, p.passDefaults(paths)
 }
 
 func (p *Plan) needDir(path string) error {
@@ -131,7 +134,7 @@ func (p *Plan) needDir(path string) error {
 	case st.IsDir():
 		delete(p.removes, path)
 	default:
-		p.puts[path] = &File{Mode: unix.S_IFDIR | 0o755, UID: uint32(unix.Geteuid()), GID: uint32(unix.Getegid())}
+		p.puts[path] = &File{Mode: unix.S_IFDIR | 0o755, UID: uint32(unix.Geteuid()), GID: uint32(unix.Getegid()), New: true}
 	}
 	return nil
 }

@@ -59,6 +59,8 @@ type Version struct {
 	host.Stat
 	Target string
 	Sum    string
+	// Xattrs are recorded for a file that is replaced or removed, and for what replaces it.
+	Xattrs map[string]string
 	// Kept names its content in the record's folder, or is empty.
 	Kept string
 }

@@ -64,6 +64,9 @@ func Stage(ctx context.Context, stateDir string, plan *Plan, r *Record, progress
 		return err
 	}
 	s.mounts[own.Mount] = 0
+	if err := s.openStage(0); err != nil {
+		return err
+	}
 	if err := errors.Join(host.SyncDir(stateDir), host.SyncDir(commitsDir(stateDir))); err != nil {
 		return err
 	}
@@ -140,8 +143,20 @@ func (s *stager) addStage(dir string, mount uint64) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := unix.Mkdirat(parent, name, 0o700); err != nil {
+		return 0, err
+	}
 	s.mounts[mount] = len(s.Stages) - 1
-	return len(s.Stages) - 1, unix.Mkdirat(parent, name, 0o700)
+	return len(s.Stages) - 1, s.openStage(len(s.Stages) - 1)
+}
+
+// openStage keeps a new stage from passing on the default ACL of the folder that it happens to lie in.
+func (s *stager) openStage(index int) error {
+	stage, err := s.hands.stage(index)
+	if err == nil {
+		_ = unix.Fremovexattr(stage, defaultACL) // it seldom has one
+	}
+	return err
 }
 
 // findMoves picks the files that a rename can bring to their new path. Onto a
@@ -214,8 +229,13 @@ func (s *stager) stagePath(path, slot string) (err error) {
 	if file != nil {
 		s.in = append(s.in, step)
 	}
+	if entry.Before.Kept != "" && !s.Final {
+		if entry.Before.Xattrs, err = s.plan.Xattrs(path); file != nil {
+			entry.After.Xattrs = file.Xattrs
+		}
+	}
 	s.Entries = append(s.Entries, entry)
-	return nil
+	return err
 }
 
 func (s *stager) stageFile(step Step, file *File, entry *Entry) (Step, error) {
