@@ -1,6 +1,7 @@
 package change
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ const (
 	ownRepo   = "the workspace's own repository is never moved or deleted"
 	gitsOwn   = "git's own folders are never moved out of a repository"
 	otherTree = "the HEAD and index of another worktree are never replaced"
+	newFormat = "it names another format of refs or objects than the repository has"
 	bothRepos = "the owner has made a repository here too, and the two are never mixed"
 )
 
@@ -62,9 +64,51 @@ func (s *scanner) guardRepos() {
 			c.Blocked = gitsOwn
 		case c.Kind == Modified && !c.IsDir() && strings.HasSuffix("/"+host.Parent(host.Parent(c.Source)), "/.git/worktrees") && git.Pins(c.Name):
 			c.Blocked = otherTree
+		case s.reformats(c):
+			c.Blocked = newFormat
 		case c.Parent != nil && c.Parent.Blocked == bothRepos,
 			c.IsDir() && c.Twin.IsDir() && IsGitDir(s.View, c.Slot, inGitDir(c.Slot)):
 			c.Blocked, c.Conflict = bothRepos, ""
+		}
+	}
+}
+
+// formatLine matches the settings of a git config that say how refs and objects are stored.
+var formatLine = regexp.MustCompile(`(?im)^\s*(?:refstorage|objectformat)\s*=\s*"?(reftable|sha256)`)
+
+// reformats reports whether a change to a repository's config would have git look for its refs or objects in another form.
+func (s *scanner) reformats(c *Change) bool {
+	if c.Kind != Modified || c.Name != "config" || !c.Writes || !IsGitDir(s.View, host.Parent(c.Source), inGitDir(c.Source)) {
+		return false
+	}
+	formats := func(text []byte) (names []string) {
+		for _, match := range formatLine.FindAllSubmatch(text, -1) {
+			names = append(names, string(match[1]))
+		}
+		slices.Sort(names)
+		return names
+	}
+	theirs, _ := Text(s.View, Real(c.Source, c.Now)) // a config is text
+	ours := c.Merged
+	if ours == nil {
+		ours, _ = Text(s.View, &c.Place)
+	}
+	return !slices.Equal(formats(ours), formats(theirs))
+}
+
+// tieDeletedRepos makes a git directory that the agent deleted come back whole if any of it does.
+// What the owner has put in it meanwhile is worthless without the rest.
+func (s *scanner) tieDeletedRepos() {
+	tops := map[string]*Change{} // by the source of each directory in one
+	for _, c := range s.All {
+		if c.Kind != Deleted {
+			continue
+		}
+		if top := tops[host.Parent(c.Source)]; top != nil {
+			tops[c.Source] = top
+			tie(c, top)
+		} else if c.IsDir() && s.claimed(c.Source+"/HEAD") != nil && s.claimed(c.Source+"/objects") != nil {
+			tops[c.Source] = c
 		}
 	}
 }

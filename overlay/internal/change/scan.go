@@ -90,6 +90,7 @@ func Scan(ctx context.Context, v *view.View, indexes *git.Indexes) (*Set, error)
 	s.connect()
 	s.guardRepos()
 	s.foldNewRepos()
+	s.tieDeletedRepos()
 	held.judge(s.Set)
 	return s.Set, nil
 }
