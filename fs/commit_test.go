@@ -34,10 +34,17 @@ func (r *rig) conflicts(options overlay.CommitOptions) string {
 
 func (r *rig) undo() {
 	r.Helper()
+	r.undoPreferring("")
+}
+
+func (r *rig) undoPreferring(side string) (result *overlay.Result) {
+	r.Helper()
 	r.onPurpose(func() {
-		_, err := r.o.Undo(context.Background(), "")
+		var err error
+		result, err = r.o.Undo(context.Background(), side)
 		r.must(err)
 	})
+	return result
 }
 
 func (r *rig) wantIn(what, got, part string) {
@@ -267,6 +274,21 @@ func TestUndoKeepsLaterEdits(t *testing.T) {
 	r.want("the workspace, committed again", r.owner(listing), "e/x: x O f: A 2 3 4 5 6 7 8 O n/mine: O n/n: n")
 }
 
+func TestUndoListsWhatTheCommitListed(t *testing.T) {
+	r := newRig(t, "mkdir folder hollow mode; for f in file folder/f mode/f; do echo $f > $f; done")
+	r.agent("rm -r file folder hollow; mkdir file empty; echo new > file/f; echo other > folder; chmod 700 mode")
+	list := func(result *overlay.Result) string {
+		var lines []string
+		for _, change := range result.Changes {
+			lines = append(lines, change.Kind+" "+change.Path)
+		}
+		return strings.Join(lines, ", ")
+	}
+	const want = "added empty, deleted file, added file/f, added folder, deleted folder/f, deleted hollow, modified mode"
+	r.want("the commit", list(r.commit(overlay.CommitOptions{})), want)
+	r.want("the undo", list(r.undoPreferring("")), want)
+}
+
 func TestUndoIsNoEditOfTheOwners(t *testing.T) {
 	r := newRig(t, "echo 0 > f")
 	r.agent("cat f; echo 1 > f")
@@ -347,12 +369,7 @@ func TestReadOnlyFoldersLand(t *testing.T) {
 }
 
 func TestStateOnAnotherFilesystem(t *testing.T) {
-	r := newRig(t, "mkdir d; echo 1 > d/f; echo 1 > gone", func(r *rig) {
-		state, err := os.MkdirTemp("/dev/shm", "afs")
-		r.must(err)
-		r.Cleanup(func() { r.must(os.RemoveAll(state)) })
-		r.options.StateDir = state
-	})
+	r := newRig(t, "mkdir d; echo 1 > d/f; echo 1 > gone", stateOnAnotherFilesystem)
 	before := testkit.Tree(t, r.ws)
 	r.agent("echo 2 > d/f; mv d e; rm gone; echo n > n")
 	view := testkit.Tree(t, r.mnt)

@@ -54,6 +54,9 @@ func TestHistoryLands(t *testing.T) {
 		{"owner merging", "git branch x; git commit -qm two --allow-empty", work, "git rev-parse x > .git/MERGE_HEAD", "agentfs/default/main: agent two start; main: two start; x: start; on main M a"},
 		{"index deleted", "", work + "; rm .git/index", "", "agentfs/default/main: agent start; main: start; on main M a"},
 		{"index version 4", "git update-index --index-version 4", work, "", "main: agent start; on main"},
+		{"notes", "", "git notes add -m note", "", "agentfs/default/notes/commits: Notes added by 'git notes add'; main: start; on main"},
+		{"shared index expired", "git config splitIndex.sharedIndexExpire now; git config core.splitIndex true; git update-index --split-index", "git branch x",
+			"touch m n; git add m n; git commit -qm owner", "main: owner start; x: start; on main"},
 		{"made anew", "", "rm -rf .git; git init -q; git add .; git commit -qm anew", "", "agentfs/default/main: anew; main: start; on main"},
 		{"deleted", "", "rm -rf .git; echo 2 > a", "", "main: start; on main M a"},
 	} {
@@ -64,7 +67,7 @@ func TestHistoryLands(t *testing.T) {
 			before := r.owner(history)
 			forecast, err := r.o.Commit(context.Background(), overlay.CommitOptions{DryRun: true})
 			r.must(err)
-			if strings.HasPrefix(test.name, "split index") {
+			if strings.Contains(test.start, "--split-index") {
 				r.untouched = testkit.ExactTree(t, r.ws) // git touches a shared index whenever it reads one
 			}
 			r.want("the notes", fmt.Sprint(r.commit(overlay.CommitOptions{}).Notes), fmt.Sprint(forecast.Notes))

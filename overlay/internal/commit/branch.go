@@ -124,7 +124,7 @@ func (d *Desk) agentTip(v *view.View, gitDir *Desk, owners string) (tip string, 
 func (d *Desk) fitTo(owners git.Repo, tip string, l *landing, result *Result) string {
 	var old string
 	var differences map[string][2]git.Version
-	if log := heads(parseHeads(l.View.Tables.Note(noteHeads))); len(log) > 0 && tip != "" {
+	if log := heads(parseHeads(l.View.Tables.Note(noteHeads))); len(log) > 0 && tip != "" && log.began(l.chosen).Commit != "" {
 		old = log.began(l.chosen).Commit
 		differences, _ = owners.Git().Differences(old, owners.MergeBase(owners.Head().Commit, tip)) // the old commit may be gone
 	}

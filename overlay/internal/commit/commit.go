@@ -83,7 +83,11 @@ func (d *Desk) Commit(ctx context.Context, options Options) (*Result, error) {
 	// A full commit replaces the view's refs, which would fail a git that is moving one. A lock that lasts is stale.
 	for wait := 5 * time.Millisecond; ; wait *= 2 {
 		patient := wait < time.Second && options.whole() && !options.DryRun && options.Branch == ""
-		if result, err := d.commit(ctx, options, request, prefer, patient); !errors.Is(err, errRefLocked) {
+		result, err := d.commit(ctx, options, request, prefer, patient)
+		if err == nil && options.WorkTree != nil && !options.DryRun {
+			options.WorkTree.forgetDiscarded(d)
+		}
+		if !errors.Is(err, errRefLocked) {
 			return result, err
 		}
 		time.Sleep(wait)
@@ -266,13 +270,15 @@ func (d *Desk) land(ctx context.Context, p *tree.Paused, l *landing, result *Res
 	if err != nil || l.options.DryRun {
 		return err
 	}
-	if len(l.dropped) > 0 {
+	// With nothing to land there is nothing to undo, yet the agent's index and reflogs go.
+	idle := plan.Empty() && len(record.Git) == 0
+	if len(l.dropped) > 0 || idle && anyPinned(p.View, repos) {
 		if err := d.saveFirst(p, "before commit"); err != nil {
 			return err
 		}
 	}
 	r := &rebase{landing: l, spared: spared, repos: repos}
-	if plan.Empty() && len(record.Git) == 0 {
+	if idle {
 		if len(l.chosen)+len(l.dropped)+len(repos) == 0 {
 			return nil
 		}

@@ -24,11 +24,12 @@ import (
 
 // The overlay's notes.
 const (
-	noteCommit  = "commit"  // the last commit that has not been undone
-	noteApplied = "applied" // the last record, of commit or undo, that the tables have taken in
-	noteHeads   = "heads"   // where the owner's HEAD was while the agent worked
-	noteLinked  = "linked"  // in a linked worktree, the owner's commit when the agent's git may first have been pinned
-	notePin     = "pin:"    // and the inode of a git directory
+	noteCommit    = "commit"    // the last commit that has not been undone
+	noteApplied   = "applied"   // the last record, of commit or undo, that the tables have taken in
+	noteHeads     = "heads"     // where the owner's HEAD was while the agent worked
+	noteLinked    = "linked"    // in a linked worktree, the owner's commit when the agent's git may first have been pinned
+	noteDiscarded = "discarded" // the paths that were discarded while the agent had history of its own
+	notePin       = "pin:"      // and the inode of a git directory
 )
 
 // Desk is where the owner works on one overlay. It is safe for concurrent use.

@@ -54,7 +54,7 @@ func (d *Desk) Discard(ctx context.Context, options DiscardOptions) (*Result, er
 			return len(paths) > 0 && !paths[repo.Place.Path] && (paths[host.Top] || !paths.Cover(repo.Place.Path))
 		})
 		result.Changes = append(listed(dropped), slices.Collect(maps.Keys(texts))...)
-		pinned := slices.ContainsFunc(repos, func(repo *change.Repo) bool { return pinOf(p.View, &repo.Place) != nil })
+		pinned := anyPinned(p.View, repos)
 		if pinned {
 			result.Notes = append(result.Notes, "the agent's git commits, branches and index are dropped")
 		}
@@ -82,6 +82,7 @@ func (d *Desk) Discard(ctx context.Context, options DiscardOptions) (*Result, er
 					return err
 				}
 			}
+			e.noteDiscarded(set, result.Changes)
 			if err := e.drop(dropped); err != nil {
 				return err
 			}

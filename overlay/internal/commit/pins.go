@@ -73,7 +73,7 @@ func (d *Desk) TrackedPaths(keep func(path string) bool) (paths []string) {
 // gitChanged finds the git directory, outermost or a submodule's within it, in which a path pins.
 func (d *Desk) gitChanged(c tree.Caller, path, outermost string) {
 	for dir := host.Parent(path); ; dir = host.Parent(dir) {
-		if name := change.GitName(dir, path); git.Pins(name) && (dir == outermost || strings.Contains("/"+dir, "/modules/")) {
+		if name := change.GitName(dir, path); (git.Pins(name) || git.ObjectDir(name)) && (dir == outermost || strings.Contains("/"+dir, "/modules/")) {
 			// If this fails, status and commit try again.
 			_ = d.pinIfChanged(tree.Own(c), dir)
 		}
@@ -93,6 +93,10 @@ func pinOf(v *view.View, dir *view.Place) *git.Pin {
 	pin := &git.Pin{}
 	_ = gob.NewDecoder(strings.NewReader(v.Tables.Note(pinName(dir)))).Decode(pin) // an empty pin lands nothing in place
 	return pin
+}
+
+func anyPinned(v *view.View, repos []*change.Repo) bool {
+	return slices.ContainsFunc(repos, func(repo *change.Repo) bool { return pinOf(v, &repo.Place) != nil })
 }
 
 // trees lists the directories, within a git directory, that hold a HEAD and an index.
@@ -127,6 +131,7 @@ func (d *Desk) pinIfChanged(c tree.Caller, path string) error {
 			!change.IsGitDir(v, dir.Origin, true) {
 			return
 		}
+		changed = hidesObjects(v, &dir)
 		walkOverrides(v, &dir, func(name string, place *view.Place) {
 			origin := host.Join(dir.Origin, name)
 			switch own := change.GitName(host.Top, name); {
@@ -146,6 +151,26 @@ func (d *Desk) pinIfChanged(c tree.Caller, path string) error {
 		err = errors.Join(err, d.Tree.SetYields(c, origin, true))
 	}
 	return err
+}
+
+// hidesObjects reports whether the agent has made or removed a folder of loose objects. The
+// view does not show what the owner then puts in one of that name, so it cannot follow the owner's refs.
+func hidesObjects(v *view.View, dir *view.Place) bool {
+	objects, err := v.Child(dir, "objects")
+	if err != nil || objects.Inode == nil {
+		return false
+	}
+	for name, entry := range v.Tables.Entries(objects.Inode.ID) {
+		if git.ObjectDir("objects/"+name) && v.Tables.Inode(entry.Inode).Owns(state.OwnContent) {
+			return true
+		}
+	}
+	for name := range v.Tables.BasesIn(objects.Origin) {
+		if git.ObjectDir("objects/" + name) {
+			return true
+		}
+	}
+	return false
 }
 
 func (d *Desk) onlyRefreshed(v *view.View, path, origin string) bool {
@@ -224,7 +249,7 @@ func (d *Desk) pin(c tree.Caller, path string) error {
 			return err
 		}
 		for _, tree := range names {
-			for _, name := range git.Pinned {
+			for _, name := range d.toFreeze(below(path, tree), below(dir.Origin, tree)) {
 				err = errors.Join(err, d.Tree.Freeze(c, below(path, tree, name)))
 			}
 			err = errors.Join(err, d.Tree.SetYields(c, below(dir.Origin, tree, "index"), false))
@@ -233,17 +258,42 @@ func (d *Desk) pin(c tree.Caller, path string) error {
 			return err
 		}
 		d.Tree.Look(look)
-		return d.notePin(c, &dir, names)
+		return d.notePin(c, &dir, d.ownersNow(&dir, names))
 	})
 }
 
-func (d *Desk) notePin(c tree.Caller, dir *view.Place, trees []string) error {
-	pin := git.Pin{Trees: map[string]git.Tree{}}
+// toFreeze lists what stops following the owner's in a directory that holds a HEAD and an index.
+func (d *Desk) toFreeze(path, origin string) []string {
+	names := slices.Clone(git.Pinned)
+	// Else the agent's next commit would conclude a merge that the owner begins, without its changes.
+	d.Tree.Look(func(v *view.View) {
+		for _, name := range git.Unfinished() {
+			if _, err := v.Find(host.Join(path, name)); err != nil {
+				names = append(names, name)
+			}
+		}
+	})
+	// The owner's git deletes the shared part of a split index that it no longer needs.
+	entries, _ := d.Host.List(origin)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name, "sharedindex.") {
+			names = append(names, entry.Name)
+		}
+	}
+	return names
+}
+
+func (d *Desk) ownersNow(dir *view.Place, trees []string) *git.Pin {
+	pin := &git.Pin{Trees: map[string]git.Tree{}}
 	// Without git there are no refs to note, and none will land.
 	pin.Refs, _ = git.At(d.Host.Abs(dir.Origin)).Git().Refs()
 	for _, tree := range trees {
 		pin.Trees[tree] = git.At(d.Host.Abs(below(dir.Origin, tree))).Tree()
 	}
+	return pin
+}
+
+func (d *Desk) notePin(c tree.Caller, dir *view.Place, pin *git.Pin) error {
 	var note bytes.Buffer
 	if err := gob.NewEncoder(&note).Encode(pin); err != nil {
 		return err
@@ -279,13 +329,14 @@ func (e *editor) dropGit(dir *view.Place) error {
 		}
 	}
 	sweep(e.Tables.Inode(dir.Inode.ID))
+	e.shareObjectDirs(dir)
 	for path := range e.Tables.Bases() {
 		if path == dir.Origin || !host.Within(path, dir.Origin) || !git.Bookkeeping(change.GitName(dir.Origin, path)) {
 			continue
 		}
 		// What still has this origin is in use, or has a name elsewhere: a local clone links the objects.
 		switch inode := e.Tables.ByOrigin(path); {
-		case inode == nil:
+		case inode == nil || git.ObjectDir(change.GitName(dir.Origin, path)):
 		case inode.IsDir() || stays(change.GitName(dir.Origin, path)):
 			continue
 		default:
@@ -297,4 +348,18 @@ func (e *editor) dropGit(dir *view.Place) error {
 	}
 	e.PutNote(pinName(dir), "")
 	return nil
+}
+
+// shareObjectDirs lets the owner's objects show beside the agent's that stay.
+func (e *editor) shareObjectDirs(dir *view.Place) {
+	objects := e.Tables.Inode(e.Tables.Entries(dir.Inode.ID)["objects"].Inode)
+	if objects == nil || objects.Owns(state.OwnContent) {
+		return
+	}
+	for name, entry := range e.Tables.Entries(objects.ID) {
+		if inode := e.Tables.Inode(entry.Inode); git.ObjectDir("objects/"+name) && inode.IsDir() && inode.Owns(state.OwnContent) {
+			e.update(inode.ID, func(inode *state.Inode) { inode.Origin, inode.Own = host.Join(objects.Origin, name), 0 })
+			e.PutEntry(objects.ID, name, state.Entry{Inode: inode.ID})
+		}
+	}
 }

@@ -32,6 +32,7 @@ func (r *rebase) before(e *editor) error {
 	if r.options.whole() {
 		e.PutNote(noteLinked, "")
 	}
+	e.noteDiscarded(r.Set, nil)
 	return e.severRest(r.chosen)
 }
 

@@ -58,7 +58,8 @@ func (d *Desk) open(v *view.View, dir *view.Place, workTree *Desk) *repository {
 func (r *repository) midway(v *view.View) string {
 	return git.Midway(func(name string) bool {
 		place, err := v.Find(below(r.dir.Path, r.tree, name))
-		return err == nil && !place.Backed()
+		// The agent may have carried on what the owner began.
+		return err == nil && (!place.Backed() || place.IsDir() && place.Inode != nil && len(v.Tables.Entries(place.Inode.ID)) > 0)
 	})
 }
 
@@ -118,7 +119,11 @@ func (r *repository) ownFiles(v *view.View, name string, visit func(name string,
 
 func (r *repository) shadow(v *view.View, dir string) (*git.Shadow, error) {
 	export := func(name string, place *view.Place) error {
-		name = strings.TrimPrefix(name, r.tree+"/")
+		if own, linked := strings.CutPrefix(name, r.tree+"/"); linked && host.Within(own, "reftable") {
+			name = git.LinkedDir + "/" + own
+		} else {
+			name = own
+		}
 		// The indexes over objects are left out: they could say anything.
 		if strings.HasSuffix(name, ".lock") || strings.HasPrefix(name, "objects/info/") || strings.Contains(name, "multi-pack-index") {
 			return nil
@@ -126,7 +131,11 @@ func (r *repository) shadow(v *view.View, dir string) (*git.Shadow, error) {
 		return exportFile(v, place, filepath.Join(dir, name), 0o600)
 	}
 	return git.NewShadow(dir, r.owners, func() (err error) {
-		for _, name := range []string{"objects", "refs", "packed-refs", "reftable", "logs/refs/stash", filepath.Join(r.tree, "HEAD"), filepath.Join(r.tree, "index")} {
+		names := []string{"objects", "refs", "packed-refs", "reftable", "logs/refs/stash", filepath.Join(r.tree, "HEAD"), filepath.Join(r.tree, "index")}
+		if r.tree != "" {
+			names = append(names, r.tree+"/reftable")
+		}
+		for _, name := range names {
 			err = errors.Join(err, r.ownFiles(v, name, export))
 		}
 		if own, findErr := v.Find(below(r.dir.Path, r.tree)); findErr == nil {
@@ -245,32 +254,37 @@ func (d *Desk) withShadow(v *view.View, r *repository, dryRun bool, work func(*g
 }
 
 func (d *Desk) planRepo(v *view.View, r *repository, l *landing) (landing *git.Landing, err error) {
-	held := l.holds()
+	held := l.holds(r.work)
 	if l.options.WorkTree != nil {
 		if held, err = l.options.WorkTree.holds(l.options.Sensitive); err != nil {
 			return nil, err
 		}
 	}
 	err = d.withShadow(v, r, l.options.DryRun, func(shadow *git.Shadow) error {
-		landing, err = shadow.Plan(r.pin, r.pin.Trees[r.tree], d.Name, func(path string) bool { return held(host.Join(r.work, path)) })
+		landing, err = shadow.Plan(r.pin, r.pin.Trees[r.tree], d.Name, held)
 		return err
 	})
 	return landing, err
 }
 
-// holds returns a judge of the paths that must not reach the owner through history.
-func (l *landing) holds() func(path string) bool {
+// holds says what must not reach the owner through the history of a work tree.
+func (l *landing) holds(work string) git.Holds {
 	held := change.Paths{"": true}
 	for _, c := range l.held {
 		held[c.Path], held[c.Source] = true, true
 	}
-	return func(path string) bool {
-		return held.Cover(path) || change.Protects(l.View, path) || !l.options.Sensitive && l.Sensitive(path)
+	dropped := discarded(l.View)
+	return git.Holds{
+		Path: func(path string) bool {
+			path = host.Join(work, path)
+			return held.Cover(path) || change.Protects(l.View, path) || !l.options.Sensitive && l.Sensitive(path)
+		},
+		Discarded: func(path string, version git.Version) bool { return dropped(host.Join(work, path), version) },
 	}
 }
 
 // holds is landing.holds for a work tree whose own commit has run, or been tried dry.
-func (d *Desk) holds(sensitive bool) (judge func(path string) bool, err error) {
+func (d *Desk) holds(sensitive bool) (judge git.Holds, err error) {
 	err = d.Tree.Pause(false, func(p *tree.Paused) error {
 		set, err := d.scan(context.Background(), p)
 		if err != nil {
@@ -280,7 +294,7 @@ func (d *Desk) holds(sensitive bool) (judge func(path string) bool, err error) {
 		p.View.Tables = p.View.Tables.With(&state.Batch{})
 		l := &landing{Set: set, options: Options{Sensitive: sensitive}}
 		err = l.choose(&change.Request{Sensitive: sensitive}, nil)
-		judge = l.holds()
+		judge = l.holds(host.Top)
 		return err
 	})
 	return judge, err

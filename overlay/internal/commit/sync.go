@@ -49,6 +49,7 @@ func (d *Desk) Sync(ctx context.Context) (*Result, error) {
 					return err
 				}
 			}
+			e.noteDiscarded(set, nil)
 			if err := e.drop(append(set.ToDrop(s.losers).Of(set), s.void...)); err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,7 +43,12 @@ func (d *Desk) Undo(ctx context.Context, preferred string) (*Result, error) {
 			return err
 		}
 		for _, landing := range record.Git {
-			if summary := landing.Summary(); summary != "" {
+			switch summary := landing.Feasible().Summary(); {
+			case summary == "":
+			case madeBranch(landing):
+				// The overlay may have been discarded since.
+				result.Notes = append(result.Notes, fmt.Sprintf("the branch %s goes; `git branch NAME %.12s` brings it back", summary, landing.Refs[0].Old))
+			default:
 				result.Notes = append(result.Notes, "git goes back: "+summary)
 			}
 		}
@@ -74,9 +80,12 @@ func pathSet(paths []string) change.Paths {
 	return set
 }
 
+// madeBranch reports whether a landing, or its inverse, is that of a commit to a branch.
+func madeBranch(landing *git.Landing) bool { return landing.OldHead == git.Head{} }
+
 // pinForUndo keeps the refs that are about to be taken back in the view.
 func (d *Desk) pinForUndo(p *tree.Paused, done, record *land.Record) (repin func() error, err error) {
-	var paths []string
+	undone := map[string][]git.RefUpdate{} // by git directory
 	for _, landing := range done.Git {
 		record.Git = append(record.Git, landing.Inverse())
 		owners := git.At(landing.Dir)
@@ -84,7 +93,7 @@ func (d *Desk) pinForUndo(p *tree.Paused, done, record *land.Record) (repin func
 		path := below(host.Top, strings.TrimSuffix(rest, "/"))
 		dir, err := p.View.Find(path)
 		// A branch that was made from the overlay left all in it.
-		if !inside || err != nil || landing.OldHead == (git.Head{}) {
+		if !inside || err != nil || madeBranch(landing) {
 			continue
 		}
 		if r := d.open(p.View, &dir, nil); r != nil && r.owners.Tree() != r.pin.Trees[r.tree] {
@@ -93,16 +102,31 @@ func (d *Desk) pinForUndo(p *tree.Paused, done, record *land.Record) (repin func
 		if err := d.pin(p.Caller(), path); err != nil {
 			return nil, err
 		}
-		paths = append(paths, path)
+		undone[path] = landing.Refs
 	}
 	return func() (err error) {
-		for _, path := range paths {
+		for path, refs := range undone {
 			if dir, findErr := p.View.Find(path); findErr == nil {
-				err = errors.Join(err, d.notePin(p.Caller(), &dir, trees(p.View, &dir)))
+				err = errors.Join(err, d.repin(p, &dir, refs))
 			}
 		}
 		return err
 	}, nil
+}
+
+// repin makes the refs that have gone back count as moved by the agent. What
+// the owner has done to the others since the pin must not count as the agent's.
+func (d *Desk) repin(p *tree.Paused, dir *view.Place, undone []git.RefUpdate) error {
+	pin := d.ownersNow(dir, trees(p.View, dir))
+	if old := pinOf(p.View, dir); old != nil && old.Refs != nil {
+		for _, ref := range undone {
+			if pin.Refs[ref.Name] == ref.Old {
+				old.Refs[ref.Name] = ref.Old
+			}
+		}
+		pin.Refs = old.Refs
+	}
+	return d.notePin(p.Caller(), dir, pin)
 }
 
 // An undoer plans the way back from a commit, around what the owner has done since.
@@ -114,12 +138,18 @@ type undoer struct {
 	result    *Result
 	conflicts []Note
 	movedTo   map[string]*land.Entry // by the path that it was moved from
+	parents   map[string]bool        // the directories in which the commit changed something
 }
 
 func (u *undoer) plan() error {
-	u.movedTo = map[string]*land.Entry{}
-	for i := range u.done.Entries {
-		u.movedTo[u.done.Entries[i].From] = &u.done.Entries[i]
+	if err := u.keepReposWhole(); err != nil {
+		return err
+	}
+	u.movedTo, u.parents = map[string]*land.Entry{}, map[string]bool{}
+	for i, entry := range u.done.Entries {
+		if u.movedTo[entry.From] = &u.done.Entries[i]; entry.Path != host.Top {
+			u.parents[host.Parent(entry.Path)] = true
+		}
 	}
 	for i := range u.done.Entries {
 		if err := u.add(&u.done.Entries[i]); err != nil {
@@ -155,6 +185,9 @@ func (u *undoer) add(entry *land.Entry) error {
 		return err
 	}
 	file := u.restore(entry, now)
+	if err := u.keepOwnersAttrs(entry, now, file); err != nil {
+		return err
+	}
 	_, moves := u.moves(entry)
 	switch {
 	case moves:
@@ -164,6 +197,7 @@ func (u *undoer) add(entry *land.Entry) error {
 			return nil
 		}
 		u.Put(path, file)
+		u.report(entry, now)
 		return nil
 	case u.is(path, now, &entry.After):
 		u.Remove(path, now)
@@ -183,7 +217,7 @@ func (u *undoer) add(entry *land.Entry) error {
 			u.Remove(file.From, st)
 		}
 	}
-	u.report(entry, now, file)
+	u.report(entry, now)
 	return nil
 }
 
@@ -193,7 +227,7 @@ var skip = &land.File{}
 // restore returns what a path held before the commit, or nil.
 func (u *undoer) restore(entry *land.Entry, now host.Stat) *land.File {
 	before := &entry.Before
-	file := &land.File{Mode: before.Mode, UID: before.UID, GID: before.GID, Rdev: before.Rdev, Target: before.Target}
+	file := &land.File{Mode: before.Mode, UID: before.UID, GID: before.GID, Rdev: before.Rdev, Target: before.Target, Xattrs: before.Xattrs}
 	switch moved := u.movedTo[entry.Path]; {
 	case !before.Exists():
 		return nil
@@ -218,13 +252,25 @@ func (u *undoer) restore(entry *land.Entry, now host.Stat) *land.File {
 				return err
 			}
 			defer kept.Close()
-			if file.Xattrs, err = host.File(kept.Fd()).Xattrs(); err != nil {
-				return err
-			}
 			return host.Copy(into, host.File(kept.Fd()), before.Size)
 		}
 	}
 	return file
+}
+
+// keepOwnersAttrs lets a restored file keep the owner, group and attributes that the landed one has been given since.
+func (u *undoer) keepOwnersAttrs(entry *land.Entry, now host.Stat, file *land.File) error {
+	if file == nil || file.Fill == nil || !now.IsRegular() || !entry.After.IsRegular() || entry.From != "" {
+		return nil
+	}
+	if now.UID != entry.After.UID || now.GID != entry.After.GID {
+		file.UID, file.GID = now.UID, now.GID
+	}
+	attrs, err := u.Xattrs(entry.Path)
+	if !maps.Equal(attrs, entry.After.Xattrs) {
+		file.Xattrs = attrs
+	}
+	return err
 }
 
 // settle deals with a path that the owner has changed since the commit.
@@ -278,18 +324,22 @@ func (u *undoer) text(version *land.Version) []byte {
 	return data
 }
 
-// report lists a path as the change that the commit had made to it.
-func (u *undoer) report(entry *land.Entry, now host.Stat, file *land.File) {
-	c := &change.Change{Kind: change.Modified, Path: entry.Path, Place: *change.Real(entry.Path, now)}
-	switch {
-	case entry.Before.IsDir() || entry.After.IsDir() || file != nil && file.From != "" && file.From != entry.Path:
+// report lists the changes that the commit had made at a path. As in a commit, a directory goes without saying if anything in it is listed.
+func (u *undoer) report(entry *land.Entry, now host.Stat) {
+	path, before, after := entry.Path, &entry.Before, &entry.After
+	place := *change.Real(path, now)
+	had := before.Exists() && u.movedTo[path] == nil
+	add := func(c *change.Change) { u.result.Changes = append(u.result.Changes, c) }
+	if had && after.Exists() && entry.From == "" && before.IsDir() == after.IsDir() {
+		add(&change.Change{Kind: change.Modified, Path: path, Place: place})
 		return
-	case entry.From != "":
-		c.Kind, c.Source = change.Renamed, entry.From
-	case !entry.Before.Exists():
-		c.Kind = change.Added
-	case !entry.After.Exists():
-		c.Kind, c.Base = change.Deleted, &state.Base{Stamp: entry.Before.Stamp}
 	}
-	u.result.Changes = append(u.result.Changes, c)
+	if had && (!before.IsDir() || !u.parents[path]) {
+		add(&change.Change{Kind: change.Deleted, Path: path, Place: place, Base: &state.Base{Stamp: before.Stamp}})
+	}
+	if entry.From != "" {
+		add(&change.Change{Kind: change.Renamed, Path: path, Place: place, Source: entry.From})
+	} else if after.Exists() && (!after.IsDir() || !u.parents[path]) {
+		add(&change.Change{Kind: change.Added, Path: path, Place: place})
+	}
 }

@@ -3,7 +3,6 @@ package git
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 )
@@ -97,13 +96,13 @@ func (l *Landing) applyIndex(repo Repo) error {
 	if err != nil {
 		return err
 	}
-	changes := slices.DeleteFunc(slices.Clone(l.Index), func(change IndexChange) bool { return entries[change.Path] != change.Old })
-	leftOut, err := repo.leftOut(changes)
-	if err != nil {
-		return err
-	}
 	var removals, additions strings.Builder
-	for _, change := range changes {
+	landed := map[string]bool{}
+	for _, change := range l.Index {
+		now := entries[change.Path]
+		if landed[change.Path] = now == change.Old || now == change.New; now != change.Old {
+			continue
+		}
 		if words := strings.Fields(change.Old); len(words) > 1 {
 			fmt.Fprintf(&removals, "0 %s\t%s\x00", strings.Repeat("0", len(words[1])), change.Path)
 		}
@@ -111,9 +110,8 @@ func (l *Landing) applyIndex(repo Repo) error {
 			fmt.Fprintf(&additions, "%s\t%s\x00", line, change.Path)
 		}
 	}
-	_, err = owner.patiently(removals.String()+additions.String(), "update-index", "-z", "--index-info")
-	if err == nil && len(leftOut) > 0 {
-		_, err = owner.patiently(strings.Join(leftOut, "\x00")+"\x00", "update-index", "--skip-worktree", "-z", "--stdin")
+	if _, err := owner.patiently(removals.String()+additions.String(), "update-index", "-z", "--index-info"); err != nil {
+		return err
 	}
-	return err
+	return l.markSkipped(repo, landed)
 }

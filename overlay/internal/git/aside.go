@@ -55,6 +55,8 @@ func (l *lander) advice(name, id, why string) string {
 	switch {
 	case name == stash:
 		return fmt.Sprintf("; `git stash apply %.12s` takes it in", id)
+	case strings.HasPrefix(name, notes+"/"):
+		return fmt.Sprintf("; `git notes merge %.12s` takes it in", id)
 	case strings.HasPrefix(name, "refs/tags/"):
 		return ""
 	case id != l.shadow.Head.Commit:

@@ -2,6 +2,7 @@ package git
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -31,7 +32,7 @@ func (r Repo) Touched(tip string) ([]string, error) { return r.Git().touched(r.H
 // CommitWork returns a commit on top of parent in which some paths are as in
 // the scratch work tree, or parent itself if that changes nothing. It touches no ref, and not the owner's index.
 func (r Repo) CommitWork(parent, work, indexFile string, paths []string, message string) (string, error) {
-	g := Git{dir: r.Dir, work: work}.with("GIT_WORK_TREE="+work, "GIT_INDEX_FILE="+indexFile)
+	g := Git{dir: r.Dir, work: work}.with("GIT_WORK_TREE="+work, "GIT_INDEX_FILE="+indexFile).with(r.scratchSettings()...)
 	start, args := "--empty", []string{"commit-tree", "--no-gpg-sign"}
 	if parent != "" {
 		start, args = parent, append(args, "-p", parent)
@@ -54,6 +55,24 @@ func (r Repo) CommitWork(parent, work, indexFile string, paths []string, message
 		g = g.with("GIT_AUTHOR_NAME=agentfs", "GIT_AUTHOR_EMAIL=agentfs@localhost", "GIT_COMMITTER_NAME=agentfs", "GIT_COMMITTER_EMAIL=agentfs@localhost")
 	}
 	return g.feed(strings.TrimRight(message, "\n")+"\n", append(args, tree)...)
+}
+
+// scratchSettings is the environment that fits the owner's configuration to a scratch work tree and index.
+func (r Repo) scratchSettings() []string {
+	// Writing a split index can delete the shared part of the owner's.
+	settings := [][2]string{{"core.splitIndex", "false"}}
+	filters, _ := r.Git().run("config", "-z", "--get-regexp", `^filter\..*\.(clean|process)$`)
+	for _, filter := range fields(filters, "\x00") {
+		// A filter may name a script of the work tree, which must be the owner's. LFS names none, and looks at the file by its path.
+		if name, command, _ := strings.Cut(filter, "\n"); command != "" && !strings.HasPrefix(name, "filter.lfs.") {
+			settings = append(settings, [2]string{name, `export GIT_WORK_TREE="$AGENTFS_WORK_TREE"; cd "$GIT_WORK_TREE" || exit; ` + command})
+		}
+	}
+	env := []string{"AGENTFS_WORK_TREE=" + r.Work, fmt.Sprint("GIT_CONFIG_COUNT=", len(settings))}
+	for i, setting := range settings {
+		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting[1]))
+	}
+	return env
 }
 
 // MergeBase returns the newest commit that two have in common, or the empty string.

@@ -16,6 +16,8 @@ type Landing struct {
 	Refs             []RefUpdate
 	OldHead, NewHead Head
 	Index            []IndexChange
+	// Skipped are those of its paths that a sparse checkout may leave out.
+	Skipped []string
 	// Notes tell the owner of history that arrives under another name.
 	Notes []string
 }
@@ -42,6 +44,20 @@ func (h Head) samePlace(other Head) bool {
 	return h.Branch == other.Branch && (h.Branch != "" || h.Commit == other.Commit)
 }
 
+// Feasible returns the landing without what the owner's later moves of its refs rule out.
+func (l *Landing) Feasible() *Landing {
+	refs, _ := At(l.Dir).Git().Refs() // with none, Apply does nothing either
+	feasible := *l
+	feasible.Refs = slices.DeleteFunc(slices.Clone(l.Refs), func(ref RefUpdate) bool {
+		moved := refs[ref.Name] != ref.Old && refs[ref.Name] != ref.New
+		if moved && ref.Leads {
+			feasible.NewHead, feasible.Index = l.OldHead, nil
+		}
+		return moved
+	})
+	return &feasible
+}
+
 // Inverse returns the landing that takes this one back.
 func (l *Landing) Inverse() *Landing {
 	inverse := &Landing{Dir: l.Dir, OldHead: l.NewHead, NewHead: l.OldHead}
@@ -51,11 +67,15 @@ func (l *Landing) Inverse() *Landing {
 	for _, change := range l.Index {
 		inverse.Index = append(inverse.Index, IndexChange{change.Path, change.New, change.Old})
 	}
+	inverse.noteSkipped()
 	return inverse
 }
 
-// rewritten is why a branch that the owner has not moved does not land as itself.
-const rewritten = "its history was rewritten"
+// Why a branch that is no fast-forward does not land as itself.
+const (
+	ownerMoved = "the owner has moved it"
+	rewritten  = "its history was rewritten"
+)
 
 // A lander works out a landing.
 type lander struct {
@@ -69,9 +89,16 @@ type lander struct {
 	busy           map[string]string
 }
 
+// Holds says what must not reach the owner's branch or index.
+type Holds struct {
+	// Path is for paths of the work tree, in any version.
+	Path func(path string) bool
+	// Discarded is for a version of one. The zero version is its deletion.
+	Discarded func(path string, version Version) bool
+}
+
 // Plan says how the agent's history arrives. Unless its objects have been imported, that is only a forecast.
-// held says which paths of the work tree must not reach the owner's branch or index.
-func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held func(path string) bool) (*Landing, error) {
+func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held Holds) (*Landing, error) {
 	head := s.owners.Head()
 	l := &lander{
 		Landing: &Landing{Dir: s.owners.Dir, OldHead: head, NewHead: head}, shadow: s, objects: s.Git, overlay: overlay,
@@ -98,7 +125,7 @@ func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held func(path string
 		// HEAD cannot follow to a branch that does not land as itself.
 		stay = cmp.Or(l.whyAside(branch, pin), l.busy[branch])
 	case l.refs[branch] != s.Head.Commit:
-		stay = "the owner has moved it"
+		stay = ownerMoved
 	case branch != head.Branch:
 		stay = l.busy[branch]
 	}
@@ -106,6 +133,8 @@ func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held func(path string
 	for _, name := range moved {
 		switch id, why := s.Refs[name], cmp.Or(l.whyAside(name, pin), l.busy[name]); {
 		case id == l.refs[name]:
+		case why == ownerMoved && l.objects.isAncestor(id, l.refs[name]):
+			// The owner has it all, by way of a fork for one.
 		case why != "":
 			l.setAside(name, id, why)
 		default:
@@ -119,11 +148,15 @@ func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held func(path string
 	switch {
 	case stay == "":
 		l.NewHead, l.Index = s.Head, index
+		l.noteSkipped()
 		l.noteLeftBehind()
 	case s.Head.Branch == "" && s.Head.Commit != "" && s.Head != tree.Head:
 		l.setAside("refs/heads/HEAD", s.Head.Commit, stay)
 	case s.Head.Branch != tree.Head.Branch && s.Head.Branch != head.Branch:
 		l.Notes = append(l.Notes, fmt.Sprintf("HEAD does not follow the agent's to %s: %s", s.Head.describe(), stay))
+	}
+	if stay != "" && At(s.dir).has("index") && At(s.dir).Tree().Index != tree.Index && s.Staged() {
+		l.Notes = append(l.Notes, "what the agent had staged is not staged here: "+stay)
 	}
 	return l.Landing, nil
 }
@@ -141,7 +174,7 @@ func (l *lander) noteLeftBehind() {
 }
 
 // whyStay says why the owner's branch, HEAD and index do not follow the agent's, or else how the index changes.
-func (l *lander) whyStay(pinned Tree, held func(string) bool) (index []IndexChange, why string, err error) {
+func (l *lander) whyStay(pinned Tree, held Holds) (index []IndexChange, why string, err error) {
 	owners := l.shadow.owners
 	switch now, midway := owners.Tree(), Midway(owners.has); {
 	case now.Head != pinned.Head:
@@ -170,17 +203,41 @@ func (l *lander) whyStay(pinned Tree, held func(string) bool) (index []IndexChan
 			return nil, "", err
 		}
 	}
+	committed := map[string]bool{}
+	for _, tip := range []string{l.shadow.Head.Commit, l.shadow.Refs[pinned.Head.Branch]} {
+		differences, err := l.objects.Differences(pinned.Head.Commit, tip)
+		if err != nil {
+			return nil, "", err
+		}
+		for _, path := range slices.Sorted(maps.Keys(differences)) {
+			if committed[path] = true; held.Discarded(path, differences[path][1]) {
+				return nil, fmt.Sprintf("it may hold the discarded change to %q", path), nil
+			}
+		}
+	}
 	all := maps.Clone(ours)
 	maps.Copy(all, theirs)
 	for _, path := range slices.Sorted(maps.Keys(all)) {
-		if theirs[path] != ours[path] {
+		switch {
+		case theirs[path] == ours[path]:
+		case held.Discarded(path, entryVersion(ours[path])) && !committed[path]:
+			// It was only staged.
+		default:
 			index, paths = append(index, IndexChange{path, theirs[path], ours[path]}), append(paths, path)
 		}
 	}
-	if at := slices.IndexFunc(paths, held); at >= 0 {
+	if at := slices.IndexFunc(paths, held.Path); at >= 0 {
 		return nil, fmt.Sprintf("it touches %q, which does not land", paths[at]), nil
 	}
 	return index, "", nil
+}
+
+// entryVersion returns the version in a path's first entry.
+func entryVersion(lines string) Version {
+	if words := strings.Fields(lines); len(words) > 1 {
+		return Version{words[1], strings.HasSuffix(words[0], "755")}
+	}
+	return Version{}
 }
 
 // whyAside says why a ref cannot land as itself.
@@ -188,6 +245,8 @@ func (l *lander) whyAside(name string, pin *Pin) string {
 	switch theirs, ours := l.refs[name], l.shadow.Refs[name]; {
 	case name == stash:
 		return "the stash is the owner's own"
+	case strings.HasPrefix(name, notes+"/"):
+		return "only branches and tags land as themselves"
 	case theirs == "" && pin.Refs[name] != "":
 		return "the owner has deleted it"
 	case theirs == "":
@@ -201,7 +260,7 @@ func (l *lander) whyAside(name string, pin *Pin) string {
 	case theirs == pin.Refs[name]:
 		return rewritten
 	default:
-		return "the owner has moved it"
+		return ownerMoved
 	}
 	return ""
 }

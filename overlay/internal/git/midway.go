@@ -20,7 +20,20 @@ func Midway(has func(name string) bool) string {
 			return operation[1]
 		}
 	}
+	// A reftable holds CHERRY_PICK_HEAD and REVERT_HEAD itself.
+	if has("reftable") && has("MERGE_MSG") {
+		return "a cherry-pick or a revert"
+	}
 	return ""
+}
+
+// Unfinished lists the names by which a command that waits to be continued steers later ones.
+func Unfinished() []string {
+	names := []string{"MERGE_MSG", "MERGE_MODE", "MERGE_AUTOSTASH", "SQUASH_MSG", "BISECT_START"}
+	for _, operation := range operations {
+		names = append(names, operation[0])
+	}
+	return names
 }
 
 func (r Repo) has(name string) bool {

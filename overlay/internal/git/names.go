@@ -23,6 +23,11 @@ func Pins(name string) bool {
 // Pinned are the names in a git directory that stop following the owner's together.
 var Pinned = []string{"HEAD", "index", "refs", "packed-refs", "reftable"}
 
+// ObjectDir reports whether a name in a git directory is that of a folder of loose objects.
+func ObjectDir(name string) bool {
+	return len(name) == len("objects/ab") && strings.HasPrefix(name, "objects/")
+}
+
 // Inert reports whether a name in a git directory can hold nothing that git would run or obey.
 func Inert(name string) bool {
 	return slices.Contains(Pinned, first(name)) || first(name) == "objects" && !strings.HasSuffix(name, "alternates")
@@ -42,12 +47,14 @@ func Bookkeeping(name string) bool {
 }
 
 // BlobID returns the name that git gives to content, in a repository whose names have this many digits.
-func BlobID(content []byte, digits int) string {
+func BlobID(content []byte, digits int) string { return objectName("blob", content, digits) }
+
+func objectName(kind string, content []byte, digits int) string {
 	hash := sha1.New()
 	if digits > 2*sha1.Size {
 		hash = sha256.New()
 	}
-	fmt.Fprintf(hash, "blob %d\x00", len(content))
+	fmt.Fprintf(hash, "%s %d\x00", kind, len(content))
 	hash.Write(content)
 	return hex.EncodeToString(hash.Sum(nil))
 }

@@ -108,6 +108,9 @@ func (h Head) Name() string {
 	return strings.TrimPrefix(h.Branch, "refs/heads/")
 }
 
+// reftableHead is what the file HEAD names where the refs are in a reftable.
+const reftableHead = "refs/heads/.invalid"
+
 // Head reads HEAD from the files where it can, since it is asked for often.
 func (r Repo) Head() Head {
 	data, _ := r.Read("HEAD")
@@ -116,7 +119,7 @@ func (r Repo) Head() Head {
 	switch {
 	case !symbolic:
 		return Head{Commit: objectID(text)}
-	case branch == "refs/heads/.invalid" || !filepath.IsLocal(branch): // a reftable
+	case branch == reftableHead || !filepath.IsLocal(branch):
 		return r.Git().Head()
 	}
 	if data, err := r.Read(branch); err == nil {

@@ -88,9 +88,9 @@ func (g Git) Head() (head Head) {
 	return head
 }
 
-// Refs returns the branches, the tags and the stash.
+// Refs returns the branches, the tags, the notes and the stash.
 func (g Git) Refs() (map[string]string, error) {
-	out, err := g.run("for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads", "refs/tags", stash)
+	out, err := g.run("for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads", "refs/tags", notes, stash)
 	refs := map[string]string{}
 	for _, line := range fields(out, "\n") {
 		if words := fields(line, " "); len(words) == 2 {
@@ -100,7 +100,10 @@ func (g Git) Refs() (map[string]string, error) {
 	return refs, err
 }
 
-const stash = "refs/stash"
+const (
+	notes = "refs/notes"
+	stash = "refs/stash"
+)
 
 // Settings are the parts of the owner's configuration that decide what is held back.
 type Settings struct {
@@ -140,9 +143,12 @@ type Version struct {
 	Executable bool
 }
 
-// Differences maps each path that differs between two commits to its version in each.
+// Differences maps each path that differs between two commits to its version in each. An empty old one has no files.
 func (g Git) Differences(old, now string) (map[string][2]Version, error) {
-	out, err := g.run("diff-tree", "-r", "-z", "--no-renames", old, now)
+	if now == "" || now == old {
+		return nil, nil
+	}
+	out, err := g.run("diff-tree", "-r", "-z", "--no-renames", cmp.Or(old, objectName("tree", nil, len(now))), now)
 	differences := map[string][2]Version{}
 	for pair := range slices.Chunk(fields(out, "\x00"), 2) {
 		words := strings.Fields(pair[0]) // both modes, both blobs, and a letter

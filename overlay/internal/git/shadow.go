@@ -2,6 +2,7 @@ package git
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -42,21 +43,32 @@ type Shadow struct {
 	partial, imported bool
 }
 
+// LinkedDir is the folder of a shadow for the reftable of a linked worktree, which holds its HEAD.
+const LinkedDir = "linked"
+
 // NewShadow makes a shadow in an empty directory, which fill puts the agent's files in.
 func NewShadow(dir string, owners Repo, fill func() error) (*Shadow, error) {
 	config := "[core]\nbare = true\nrepositoryformatversion = 1\n[extensions]\n"
-	extensions, _ := owners.Git().run("config", "--local", "--get-regexp", `^extensions\.(objectformat|refstorage)$`)
-	for _, line := range fields(extensions, "\n") {
-		config += strings.Replace(strings.TrimPrefix(line, "extensions."), " ", " = ", 1) + "\n"
+	if format, _ := owners.Git().run("config", "--local", "extensions.objectformat"); format != "" {
+		config += "objectformat = " + format + "\n"
 	}
 	promisors, _ := owners.Git().run("config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`)
 	if promisors != "" {
 		config += "partialclone = origin\n" // with no place to fetch from
 	}
 	err := errors.Join(fill(), os.MkdirAll(dir+"/refs", 0o700), os.MkdirAll(dir+"/objects/info", 0o700))
+	// Either side may have migrated its refs since the pin.
+	if head, _ := ReadReal(dir + "/HEAD"); strings.TrimSpace(string(head)) == "ref: "+reftableHead {
+		config += "refstorage = reftable\n"
+	}
 	ours := map[string]string{"config": config, "objects/info/alternates": owners.Common + "/objects\n"}
 	if shallow, err := owners.Read("shallow"); err == nil {
 		ours["shallow"] = string(shallow)
+	}
+	heads := Git{dir: dir}
+	if At(dir).has(LinkedDir) {
+		heads.dir = filepath.Join(dir, LinkedDir)
+		ours[LinkedDir+"/HEAD"], ours[LinkedDir+"/commondir"] = "ref: "+reftableHead+"\n", "..\n"
 	}
 	for name, text := range ours {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
@@ -65,10 +77,16 @@ func NewShadow(dir string, owners Repo, fill func() error) (*Shadow, error) {
 		return nil, err
 	}
 	s := &Shadow{Git: Git{dir: dir}, owners: owners, partial: promisors != ""}
-	s.Head = s.Git.Head()
+	s.Head = heads.Head()
 	if s.Refs, err = s.Git.Refs(); s.Refs[stash] != "" {
-		known := append(owners.Git().stashLog(), s.Refs[stash])
-		s.stashes = slices.DeleteFunc(s.stashLog(), func(id string) bool { return slices.Contains(known, id) })
+		known := owners.Git().stashLog()
+		s.stashes = slices.DeleteFunc(s.stashLog(), func(id string) bool { return id == s.Refs[stash] || slices.Contains(known, id) })
+		if slices.Contains(known, s.Refs[stash]) {
+			delete(s.Refs, stash) // the agent has at most dropped some of the owner's
+		}
+	}
+	if err == nil && s.Head == (Head{}) {
+		err = errors.New("its HEAD cannot be read")
 	}
 	return s, err
 }
@@ -128,6 +146,14 @@ func (s *Shadow) Commits(pin *Pin) ([]Commit, error) {
 // Import adds the agent's new objects to the owner's repository. Git hashes
 // each again, checks it, and makes sure that all it refers to is there.
 func (s *Shadow) Import(pin *Pin) error {
+	err := s.importPack(pin)
+	if err != nil && (s.partial || At(s.dir).has("shallow")) {
+		return fmt.Errorf("%w; this clone is shallow or partial, so if the agent has fetched, fetch the same and commit again", err)
+	}
+	return err
+}
+
+func (s *Shadow) importPack(pin *Pin) error {
 	revisions, err := s.revisions(pin)
 	if err != nil {
 		return err
