@@ -289,6 +289,28 @@ func TestUndoListsWhatTheCommitListed(t *testing.T) {
 	r.want("the undo", list(r.undoPreferring("")), want)
 }
 
+func TestUndoSettlesAFileAgainstAFolder(t *testing.T) {
+	for _, test := range []struct{ agent, owner, kept string }{
+		{"rm -r d; echo agent > d", "echo owner >> d", "d: agent owner f: 1"},
+		{"rm f; mkdir f; echo agent > f/a", "echo owner > f/o", "d/c: 2 f/o: owner"},
+		{"mv d/c c", "rmdir d; echo owner > d", "c: 2 d: owner f: 1"},
+	} {
+		for side, want := range map[string]string{"workspace": test.kept, "overlay": "d/c: 2 f: 1"} {
+			r := newRig(t, "echo 1 > f; mkdir d; echo 2 > d/c")
+			r.agent(test.agent)
+			r.commit(overlay.CommitOptions{})
+			view := r.owner(test.owner + ";" + listing)
+			r.restart()
+			if _, err := r.o.Undo(t.Context(), ""); err == nil {
+				t.Fatalf("after %q, undo saw no conflict", test.owner)
+			}
+			r.undoPreferring(side)
+			r.want("the workspace, preferring the "+side, r.owner(listing), want)
+			r.want("the view", r.agent(listing), view)
+		}
+	}
+}
+
 func TestUndoIsNoEditOfTheOwners(t *testing.T) {
 	r := newRig(t, "echo 0 > f")
 	r.agent("cat f; echo 1 > f")

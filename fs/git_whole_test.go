@@ -242,3 +242,26 @@ func TestACommitOfNothingKeepsWhatTheAgentStaged(t *testing.T) {
 	r.must(err)
 	r.want("the agent's index", r.agent("git show :a"), "staged")
 }
+
+func TestANewRepositoryLandsWithAllItsHistory(t *testing.T) {
+	const large = ".git/lfs/objects/00/00/0000"
+	r := newRepository(t, "mkdir origin; cd origin; "+repository+"; git commit -qm two --allow-empty")
+	r.agent(`git clone -q --depth 1 file://$PWD/origin new; cd new; for i in 2 3; do echo $i > a; git stash -q; done
+		git update-index --split-index; mkdir -p $(dirname ` + large + `); echo large > ` + large + `; git rev-parse HEAD > .git/MERGE_HEAD`)
+	for range 2 {
+		r.commit(overlay.CommitOptions{})
+		r.want("the repository", oneLine(r.owner("cd new; git log --format=%s; git stash list | wc -l; git ls-files; cat "+large)), "two; 2; a; b; large")
+		r.agent("test -e new/.git/MERGE_HEAD")
+	}
+}
+
+func TestTheAgentsWorktreeNeverLandsWithoutItsObjects(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("git worktree add -q --detach inner; cd inner; echo 2 > a; git commit -qam inner; echo 2 > b; git add b")
+	for range 2 {
+		r.commit(overlay.CommitOptions{Sensitive: true})
+		r.want("the owner's", r.owner("git gc -q; test ! -e inner/.git; cat inner/a"), "2")
+		r.restart()
+		r.want("the agent's", oneLine(r.agent("cd inner; git log --format=%s; git show :b")), "inner; start; 2")
+	}
+}

@@ -16,6 +16,7 @@ const (
 	gitsOwn   = "git's own folders are never moved out of a repository"
 	otherTree = "the HEAD and index of another worktree are never replaced"
 	newFormat = "it names another format of refs or objects than the repository has"
+	newTree   = "a worktree that the agent added stays in the overlay; its branch lands as any other"
 	bothRepos = "the owner has made a repository here too, and the two are never mixed"
 )
 
@@ -64,6 +65,8 @@ func (s *scanner) guardRepos() {
 			c.Blocked = gitsOwn
 		case c.Kind == Modified && !c.IsDir() && strings.HasSuffix("/"+host.Parent(host.Parent(c.Source)), "/.git/worktrees") && git.Pins(c.Name):
 			c.Blocked = otherTree
+		case c.Kind == Added && s.makesWorktree(c):
+			c.Blocked = newTree
 		case s.reformats(c):
 			c.Blocked = newFormat
 		case c.Parent != nil && c.Parent.Blocked == bothRepos,
@@ -71,6 +74,25 @@ func (s *scanner) guardRepos() {
 			c.Blocked, c.Conflict = bothRepos, ""
 		}
 	}
+}
+
+// makesWorktree reports whether a new file is part of what links a new worktree to a repository of
+// the owner's. Its HEAD and index can name objects that never land, which would break the owner's git gc.
+func (s *scanner) makesWorktree(c *Change) bool {
+	if c.Name == ".git" && !c.IsDir() {
+		pointer, _ := Text(s.View, &c.Place) // anything else is no pointer
+		_, tree, linked := strings.Cut(strings.TrimSpace(string(pointer)), "/.git/worktrees/")
+		return linked && slices.ContainsFunc(s.Repos, func(repo *Repo) bool {
+			place, err := s.View.Find(host.Join(repo.Place.Path, "worktrees/"+tree))
+			return err == nil && !place.Backed()
+		})
+	}
+	if c.Parent != nil && c.Parent.Blocked == newTree {
+		return true
+	}
+	return c.IsDir() && slices.ContainsFunc(s.Repos, func(repo *Repo) bool {
+		return host.Parent(c.Path) == host.Join(repo.Place.Path, "worktrees")
+	})
 }
 
 // formatLine matches the settings of a git config that say how refs and objects are stored.
@@ -120,7 +142,7 @@ func (s *scanner) foldNewRepos() {
 		if c.Kind == Added && c.IsDir() && c.Name == ".git" {
 			tops[c] = c
 		} else if top := tops[c.Parent]; top != nil && c.Kind == Added && git.Inert(GitName(top.Path, c.Path)) {
-			tops[c], c.folded = top, host.Within(c.Path, top.Path+"/objects")
+			tops[c], c.folded = top, host.Within(c.Path, top.Path+"/objects") || host.Within(c.Path, top.Path+"/lfs")
 			tie(c, top)
 		}
 	}

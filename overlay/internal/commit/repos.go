@@ -203,6 +203,8 @@ func (d *Desk) planRepos(p *tree.Paused, l *landing, record *land.Record, result
 	for _, repo := range l.Repos {
 		r := d.open(p.View, &repo.Place, l.options.WorkTree)
 		switch {
+		case r == nil && (&repository{dir: &repo.Place}).midway(p.View) != "":
+			continue // in a repository that has landed as files
 		case r == nil:
 		case !git.Installed():
 			result.Notes = append(result.Notes, "git is not installed, so the agent's history stays in the overlay")

@@ -159,8 +159,35 @@ func (u *undoer) plan() error {
 	if len(u.conflicts) > 0 {
 		return &ConflictError{u.conflicts}
 	}
-	_, err := u.Complete()
-	return err
+	if err := u.complete(); err != nil {
+		return err
+	}
+	for i := range u.done.Entries {
+		u.report(&u.done.Entries[i])
+	}
+	return nil
+}
+
+// complete lets the preferred side win where a file is to come back and the owner needs a folder, or the other way round.
+func (u *undoer) complete() error {
+	for settled := (change.Paths{}); ; {
+		_, err := u.Complete()
+		clash, ok := errors.AsType[*land.Clash](err)
+		if !ok || u.prefer == git.Neither || settled[clash.Path] {
+			return err
+		}
+		if settled[clash.Path] = true; u.prefer == git.Theirs {
+			u.Withdraw(clash.Path)
+			continue
+		}
+		now, statErr := u.view.Host.Stat(clash.Path)
+		if statErr != nil || u.view.HidesOrigin(clash.Path, now.Type()) {
+			return err
+		}
+		if err := removeTree(u.Plan, u.view, clash.Path, now); err != nil {
+			return err
+		}
+	}
 }
 
 // is reports whether a workspace file has a version's type and content.
@@ -197,7 +224,6 @@ func (u *undoer) add(entry *land.Entry) error {
 			return nil
 		}
 		u.Put(path, file)
-		u.report(entry, now)
 		return nil
 	case u.is(path, now, &entry.After):
 		u.Remove(path, now)
@@ -217,7 +243,6 @@ func (u *undoer) add(entry *land.Entry) error {
 			u.Remove(file.From, st)
 		}
 	}
-	u.report(entry, now)
 	return nil
 }
 
@@ -324,11 +349,11 @@ func (u *undoer) text(version *land.Version) []byte {
 	return data
 }
 
-// report lists the changes that the commit had made at a path. As in a commit, a directory goes without saying if anything in it is listed.
-func (u *undoer) report(entry *land.Entry, now host.Stat) {
+// report lists the changes that are taken back at a path. As in a commit, a directory goes without saying if anything in it is listed.
+func (u *undoer) report(entry *land.Entry) {
 	path, before, after := entry.Path, &entry.Before, &entry.After
-	place := *change.Real(path, now)
-	had := before.Exists() && u.movedTo[path] == nil
+	place := *change.Real(path, after.Stat)
+	had := u.Puts(path) != nil && before.Exists() && u.movedTo[path] == nil
 	add := func(c *change.Change) { u.result.Changes = append(u.result.Changes, c) }
 	if had && after.Exists() && entry.From == "" && before.IsDir() == after.IsDir() {
 		add(&change.Change{Kind: change.Modified, Path: path, Place: place})
@@ -337,9 +362,11 @@ func (u *undoer) report(entry *land.Entry, now host.Stat) {
 	if had && (!before.IsDir() || !u.parents[path]) {
 		add(&change.Change{Kind: change.Deleted, Path: path, Place: place, Base: &state.Base{Stamp: before.Stamp}})
 	}
-	if entry.From != "" {
+	switch {
+	case !u.Removes(path):
+	case entry.From != "":
 		add(&change.Change{Kind: change.Renamed, Path: path, Place: place, Source: entry.From})
-	} else if after.Exists() && (!after.IsDir() || !u.parents[path]) {
+	case after.Exists() && (!after.IsDir() || !u.parents[path]):
 		add(&change.Change{Kind: change.Added, Path: path, Place: place})
 	}
 }

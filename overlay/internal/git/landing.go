@@ -44,10 +44,13 @@ func (h Head) samePlace(other Head) bool {
 	return h.Branch == other.Branch && (h.Branch != "" || h.Commit == other.Commit)
 }
 
-// Feasible returns the landing without what the owner's later moves of its refs rule out.
+// Feasible returns the landing without what the owner's later moves of its refs and HEAD rule out.
 func (l *Landing) Feasible() *Landing {
 	refs, _ := At(l.Dir).Git().Refs() // with none, Apply does nothing either
 	feasible := *l
+	if head := At(l.Dir).Head(); !head.samePlace(l.OldHead) && !head.samePlace(l.NewHead) {
+		feasible.NewHead, feasible.Index = l.OldHead, nil
+	}
 	feasible.Refs = slices.DeleteFunc(slices.Clone(l.Refs), func(ref RefUpdate) bool {
 		moved := refs[ref.Name] != ref.Old && refs[ref.Name] != ref.New
 		if moved && ref.Leads {

@@ -28,21 +28,27 @@ func ObjectDir(name string) bool {
 	return len(name) == len("objects/ab") && strings.HasPrefix(name, "objects/")
 }
 
-// Inert reports whether a name in a git directory can hold nothing that git would run or obey.
+// Inert reports whether a name in a git directory is part of its objects, refs, HEAD or index, and holds nothing that git would run.
 func Inert(name string) bool {
-	return slices.Contains(Pinned, first(name)) || first(name) == "objects" && !strings.HasSuffix(name, "alternates")
+	switch top := first(name); {
+	case top == "objects":
+		return !strings.HasSuffix(name, "alternates")
+	case name == "shallow", name == "logs/refs/stash", name == "lfs", strings.HasPrefix(name+"/", "lfs/objects/"):
+		return true
+	default:
+		return slices.Contains(Pinned, top) || strings.HasPrefix(top, "sharedindex.")
+	}
 }
 
 // Bookkeeping reports whether a name in a git directory is git's own business: never a change, and never landed as a file.
 func Bookkeeping(name string) bool {
 	switch top := first(name); top {
-	case "objects", "logs", "lfs", "rr-cache", "shallow", "gc.pid", "gc.log", "packed-refs.new", "rebase-merge", "rebase-apply", "sequencer":
+	case "objects", "logs", "lfs", "rr-cache", "gc.pid", "gc.log", "packed-refs.new", "rebase-merge", "rebase-apply", "sequencer":
 		return true
 	default:
 		// Such as ORIG_HEAD and COMMIT_EDITMSG.
 		shouted := top == name && top == strings.ToUpper(top)
-		return shouted || Inert(name) || name == "info/refs" || top == name && strings.HasSuffix(name, ".lock") ||
-			strings.HasPrefix(top, "sharedindex.")
+		return shouted || Inert(name) || name == "info/refs" || top == name && strings.HasSuffix(name, ".lock")
 	}
 }
 

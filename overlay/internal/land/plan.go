@@ -64,6 +64,16 @@ func (p *Plan) Remove(path string, st host.Stat) {
 // Put makes a path hold a file. A directory that is there already only takes the mode.
 func (p *Plan) Put(path string, file *File) { p.puts[path] = file }
 
+// Withdraw puts nothing at or below a path after all, and leaves what was to be moved there where it is.
+func (p *Plan) Withdraw(top string) {
+	for path, file := range p.puts {
+		if host.Within(path, top) {
+			delete(p.puts, path)
+			delete(p.removes, file.From)
+		}
+	}
+}
+
 // Removes reports whether the plan removes or replaces a path.
 func (p *Plan) Removes(path string) bool { return p.removes[path].Exists() }
 
