@@ -67,6 +67,7 @@ func TestTheViewFollowsTheOwnerWithoutWatches(t *testing.T) {
 		if len(r.events) != 1 || !strings.Contains(r.events[0].Reason, "slower") {
 			t.Errorf("with %s at %s, the log has %v", limit[0], limit[1], r.events)
 		}
+		newRig(t, "").joinsAndParts()
 	}
 }
 

@@ -168,10 +168,12 @@ func Open(options Options) (_ *Overlay, err error) {
 		return nil, err
 	}
 	indexes := &git.Indexes{}
-	t := tree.New(db, view.View{
+	v := view.View{
 		Tables: db.Tables, Host: root, Store: db.Store, Policy: options.Policy,
 		Tracked: func(path string) bool { return indexes.Tracks(root.Abs(path)) },
-	}, state.Dir(stateDir, options.Name), options.Events)
+	}
+	v.Joins = !change.IsGitDir(&v, host.Top, false)
+	t := tree.New(db, v, state.Dir(stateDir, options.Name), options.Events)
 	desk := &commit.Desk{Tree: t, Host: root, Indexes: indexes, StateDir: stateDir, Name: options.Name}
 	notes, err := desk.Recover(isNew)
 	if err != nil {

@@ -34,8 +34,7 @@ type keeper struct {
 	home   *root
 	refuse []string
 
-	landing  sync.Mutex        // held while landing; guards the next three
-	copied   map[string]bool   // the view cannot show the host's, so the overlay has a copy
+	landing  sync.Mutex        // held while landing; guards the next two
 	held     map[string][]byte // landed, but still in the overlay
 	warnings []string
 
@@ -45,7 +44,7 @@ type keeper struct {
 
 // keepLogins starts keeping a run's logins. finish lands what is left, and says what could not be kept.
 func keepLogins(d *Daemon, home *root, request *sandbox.Request) (finish func() (warnings []string)) {
-	k := &keeper{daemon: d, home: home, refuse: request.Refuse, copied: map[string]bool{}, held: map[string][]byte{}, changed: map[string]bool{}}
+	k := &keeper{daemon: d, home: home, refuse: request.Refuse, held: map[string][]byte{}, changed: map[string]bool{}}
 	logins := d.servedBy(home, request, request.Keep)
 	if len(logins) == 0 {
 		return func() []string { return nil }
@@ -101,34 +100,8 @@ func (k *keeper) showHosts(logins []string) {
 
 // drop lets the host's file show again, unless the overlay's has changed since revision.
 // If that fails, the overlay's stays, and the next run tries again.
-// Preconditions: k.landing is held, or keeping has not begun.
 func (k *keeper) drop(path, revision string) {
-	if k.copied[path] {
-		return
-	}
 	_, _ = k.home.overlay.Discard(context.Background(), overlay.DiscardOptions{Paths: []string{path}, Expect: revision, NoCheckpoint: true})
-	// A folder that the agent made, as at its first login, shows nothing of the host's folder of that name.
-	hosts, err := os.ReadFile(filepath.Join(k.home.Path, path))
-	if _, absent := k.read(path); err == nil && errors.Is(absent, os.ErrNotExist) {
-		k.copied[path] = true
-		if err := k.create(path, hosts); err != nil && !errors.Is(err, os.ErrExist) {
-			k.warnings = append(k.warnings, fmt.Sprintf("the login ~/%s could not be shown to the agent: %v", path, err))
-		}
-	}
-}
-
-// create gives way to a file that the agent has made meanwhile.
-func (k *keeper) create(path string, content []byte) error {
-	view := k.home.overlay.Fs(0)
-	if err := view.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := view.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Close())
 }
 
 func (k *keeper) land() {

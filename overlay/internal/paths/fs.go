@@ -42,7 +42,7 @@ func (f *Fs) Transact(work func(afero.Fs) error) error {
 // Rights reports what policy allows at a path, whether or not there is a file.
 func (f *Fs) Rights(name string) (read, write, remove bool) {
 	var allow policy.Rights
-	f.tree.Look(func(v *view.View) {
+	f.tree.See(func(v *view.View) {
 		place, err := v.Resolve(name, false)
 		if err != nil {
 			place.Host.Mode = unix.S_IFREG
@@ -68,7 +68,7 @@ func (f *Fs) resolve(name string, follow bool) (place view.Place, st host.Stat, 
 	if strings.IndexByte(name, 0) >= 0 {
 		return place, st, unix.EINVAL
 	}
-	f.tree.Look(func(v *view.View) {
+	f.tree.See(func(v *view.View) {
 		if place, err = v.Resolve(name, follow); err == nil {
 			st = v.Stat(&place)
 		}
@@ -187,7 +187,7 @@ func (f *Fs) SymlinkIfPossible(target, name string) error {
 func (f *Fs) ReadlinkIfPossible(name string) (target string, err error) {
 	place, _, err := f.resolve(name, false)
 	if err == nil {
-		f.tree.Look(func(v *view.View) { target, err = v.Readlink(&place) })
+		f.tree.See(func(v *view.View) { target, err = v.Readlink(&place) })
 	}
 	return target, pathError("readlink", name, err)
 }
@@ -236,7 +236,7 @@ func (f *Fs) removeAll(path string, dir bool) error {
 func (f *Fs) list(path string) (entries []host.Entry, err error) {
 	var dir view.Place
 	var workspace *host.Root
-	f.tree.Look(func(v *view.View) {
+	f.tree.See(func(v *view.View) {
 		workspace = v.Host
 		dir, err = v.Find(path)
 	})
@@ -246,7 +246,7 @@ func (f *Fs) list(path string) (entries []host.Entry, err error) {
 	if err != nil {
 		return nil, err
 	}
-	f.tree.Look(func(v *view.View) { entries = v.Merge(&dir, entries) })
+	f.tree.See(func(v *view.View) { entries = v.Merge(&dir, entries) })
 	return entries, nil
 }
 

@@ -113,6 +113,7 @@ func (e *edit) save(n *node, inode *state.Inode) {
 
 // update changes a node's inode, and overrides the file first if it is untouched.
 func (e *edit) update(n *node, change func(*state.Inode, *view.Place) error) error {
+	e.keepJoins(n)
 	place, err := e.statLocked(n)
 	if err != nil {
 		return err

@@ -177,7 +177,7 @@ func (n *node) strayed(origin string) bool {
 func (t *Tree) volatileLocked(n *node, place *view.Place) bool {
 	switch {
 	case !place.Backed():
-		return false
+		return t.awaitsJoinUnseenLocked(n)
 	case n.dir != nil:
 		return n.dir.watched == "" || n.strayed(place.Origin)
 	}

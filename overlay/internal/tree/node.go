@@ -185,7 +185,10 @@ func (t *Tree) attachLocked(at link, place *view.Place) *node {
 		}
 		t.linkLocked(at, n)
 	}
-	t.bindLocked(n, place)
+	joined := t.joinedLocked(n)
+	if t.bindLocked(n, place); joined != t.joinedLocked(n) {
+		t.rejoinedLocked(n)
+	}
 	return n
 }
 

@@ -11,7 +11,7 @@ import (
 
 // Paused is the overlay while all writers wait: the time for status, commit and their like.
 type Paused struct {
-	// View has no anchors, and may be read without a lock.
+	// View has no anchors and no joins, and may be read without a lock.
 	View *view.View
 	DB   *state.DB
 
@@ -34,7 +34,7 @@ func (t *Tree) Pause(flush bool, work func(*Paused) error) error {
 	t.mu.Lock()
 	v := t.view
 	t.mu.Unlock()
-	v.Anchors = nil
+	v.Anchors, v.Joins = nil, false
 	return work(&Paused{View: &v, DB: t.db, tree: t})
 }
 

@@ -134,11 +134,20 @@ func (t *Tree) SetMaxBytes(limit int64) { t.maxBytes.Store(limit) }
 // SetReportReads turns the event for each file's first read on or off.
 func (t *Tree) SetReportReads(on bool) { t.reportReads.Store(on) }
 
-// Look runs a function on the view while nothing changes it. It must be brief.
-func (t *Tree) Look(look func(*view.View)) {
+// See runs a function on the agent's view while nothing changes it. It must be brief.
+func (t *Tree) See(look func(*view.View)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	look(&t.view)
+}
+
+// Look is See with every inode as it is stored.
+func (t *Tree) Look(look func(*view.View)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	v := t.view
+	v.Joins = false
+	look(&v)
 }
 
 // enter admits a writer.

@@ -26,6 +26,9 @@ type View struct {
 	Tracked func(path string) bool
 	// Anchors are paths that show as empty directories.
 	Anchors map[string]int
+	// Joins shows the owner's entries in a directory that both have made. The agent
+	// looks with it; what judges or rewrites the tables looks without.
+	Joins bool
 }
 
 // Place is a file of the view.
@@ -139,7 +142,7 @@ func (v *View) child(dir *Place, path, name string) (Place, error) {
 		if v.Hides(&place) {
 			return Place{}, unix.ENOENT
 		}
-		if !v.Vanished(&place, entry) {
+		if v.join(&place, dir, name); !v.Vanished(&place, entry) {
 			return place, nil
 		}
 	}

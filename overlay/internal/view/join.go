@@ -1,0 +1,30 @@
+package view
+
+import (
+	"strings"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+)
+
+// MayJoin reports whether a directory that the agent made would show the entries of one that the owner makes at slot.
+// Two repositories, or two rebases in one, must never be mixed.
+func (v *View) MayJoin(inode *state.Inode, slot string) bool {
+	if !v.Joins || slot == "" || !inode.IsDir() || inode.Origin != "" || strings.Contains("/"+slot+"/", "/.git/") {
+		return false
+	}
+	entries := v.Tables.Entries(inode.ID)
+	return entries[".git"].Inode == 0 && entries["HEAD"].Inode == 0 && v.Tables.Base(slot) == nil && v.Tables.ByOrigin(slot) == nil
+}
+
+// join makes one directory of the agent's and the owner's, if both have made one of this name, as a commit would.
+// The place then has an inode that is not the stored one.
+func (v *View) join(place *Place, dir *Place, name string) {
+	if !place.IsDir() || place.Origin != "" || !v.MayJoin(place.Inode, dir.Slot(name)) {
+		return
+	}
+	slot := dir.Slot(name)
+	if st, _ := v.Host.Stat(slot); st.IsDir() && !v.HidesOrigin(slot, st.Type()) {
+		place.Origin, place.Host, place.Inode = slot, st, place.Inode.Clone()
+		place.Inode.Origin, place.Inode.Own = slot, 0
+	}
+}
