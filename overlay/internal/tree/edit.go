@@ -43,9 +43,7 @@ func (t *Tree) write(c Caller, do func() (Event, error)) error {
 		return err
 	}
 	event, err := do()
-	if full, _ := err.(unix.Errno); full == unix.ENOSPC || full == unix.EDQUOT { //nolint:errorlint // not the size limit
-		// Deleted contents may still be waiting to be freed. A tidy that fails may have freed some too.
-		_ = t.db.Tidy(false)
+	if t.makeRoom(err) {
 		event, err = do()
 	}
 	leave()

@@ -174,15 +174,3 @@ func (t *Tree) accessLocked(flags int, permit func(op string, right policy.Right
 	}
 	return nil
 }
-
-// roomLocked refuses growth past the size limit.
-func (t *Tree) roomLocked(c Caller, growth int64) error {
-	limit := t.maxBytes.Load()
-	if limit == 0 || growth <= 0 || c.quiet || growth <= limit-t.db.Tables.Bytes()-t.orphanBytes {
-		return nil
-	}
-	return &refusal{
-		unix.ENOSPC, fmt.Sprintf("the overlay would grow past its size limit of %d bytes", limit),
-		"delete files that you added, or ask the owner to commit or to raise the limit",
-	}
-}
