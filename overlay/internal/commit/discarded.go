@@ -1,8 +1,10 @@
 package commit
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
@@ -15,8 +17,15 @@ import (
 // A discard of some paths leaves the agent's commits and index as they are, and
 // those may hold the same changes. The paths are noted until the history lands or goes.
 
-func discardedPaths(v *view.View) change.Paths {
-	return pathSet(strings.Split(v.Tables.Note(noteDiscarded), "\x00"))
+// discardedPaths says when each was last discarded.
+func discardedPaths(v *view.View) map[string]int64 {
+	paths := map[string]int64{}
+	for entry := range strings.SplitSeq(v.Tables.Note(noteDiscarded), "\x00") {
+		if when, path, ok := strings.Cut(entry, " "); ok {
+			paths[path], _ = strconv.ParseInt(when, 10, 64)
+		}
+	}
+	return paths
 }
 
 // noteDiscarded adds some changes to the note, or ends it if the agent has no commits or index of its own.
@@ -24,17 +33,20 @@ func (e *editor) noteDiscarded(set *change.Set, changes []*change.Change) {
 	paths := discardedPaths(e.View)
 	for _, c := range changes {
 		if !c.Ignored && (!c.IsDir() || c.Kind == change.Renamed) {
-			paths[c.Path], paths[c.Source] = true, true
+			paths[c.Path], paths[c.Source] = e.now, e.now
 		}
 	}
 	if delete(paths, ""); len(paths) == 0 {
 		return
 	}
-	// The pin of a linked worktree lies in another root.
-	if owners, _ := git.Find(e.Host.Abs(host.Top)); owners.Dir == owners.Common && !anyPinned(e.View, set.Repos) {
+	if !gitLiesElsewhere(e.Host) && !anyPinned(e.View, set.Repos) {
 		clear(paths)
 	}
-	e.PutNote(noteDiscarded, strings.Join(slices.Sorted(maps.Keys(paths)), "\x00"))
+	var note strings.Builder
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		fmt.Fprintf(&note, "%d %s\x00", paths[path], path)
+	}
+	e.PutNote(noteDiscarded, note.String())
 }
 
 // forgetDiscarded ends a linked worktree's note, once its git directory follows the owner's again.
@@ -52,10 +64,28 @@ func (d *Desk) forgetDiscarded(gitDir *Desk) {
 }
 
 // discarded returns a judge of the versions that git holds of a path: is this one that the owner has discarded?
-// It is not if the view shows it, for then the agent has made the change again.
-func discarded(v *view.View) func(path string, version git.Version) bool {
+// It is not if git first stored it after the discard, or if the view shows it: then the agent has made it since.
+func discarded(v *view.View, stored func(blob string) int64) func(path string, version git.Version) bool {
 	paths := discardedPaths(v)
-	return func(path string, version git.Version) bool { return paths.Cover(path) && !shows(v, path, version) }
+	return func(path string, version git.Version) bool {
+		var last int64
+		for at := path; at != host.Top && len(paths) > 0; at = host.Parent(at) {
+			last = max(last, paths[at])
+		}
+		return last != 0 && stored(version.Blob) <= last && !shows(v, path, version)
+	}
+}
+
+// stored returns when the agent's git wrote a loose object, or 0.
+func (r *repository) stored(v *view.View, id string) int64 {
+	if id == "" {
+		return 0
+	}
+	place, err := v.Find(below(r.dir.Path, "objects", id[:2], id[2:]))
+	if err != nil || place.Origin != "" {
+		return 0
+	}
+	return place.Inode.Since
 }
 
 // shows reports whether the view has a version at a path. When in doubt, it has not.

@@ -79,10 +79,16 @@ func (d *Desk) noteHead(c tree.Caller, began int64) {
 	}
 }
 
-// noteLinked stands in for the pin of a linked worktree, which lies in another root. Every run begins with a call.
+// gitLiesElsewhere reports whether the workspace is a linked worktree or a submodule, whose pin lies in another root.
+func gitLiesElsewhere(root *host.Root) bool {
+	pointer, _ := root.Stat(".git")
+	return pointer.IsRegular()
+}
+
+// noteLinked stands in for a pin that lies in another root. Every run begins with a call.
 func (d *Desk) noteLinked(p *tree.Paused) error {
 	repo, found := d.repo()
-	if !found || repo.Dir == repo.Common || p.View.Tables.Note(noteLinked) != "" {
+	if !found || !gitLiesElsewhere(d.Host) || p.View.Tables.Note(noteLinked) != "" {
 		return nil
 	}
 	return d.Tree.SetNote(p.Caller(), noteLinked, repo.Head().Commit)

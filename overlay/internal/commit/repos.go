@@ -256,9 +256,10 @@ func (d *Desk) withShadow(v *view.View, r *repository, dryRun bool, work func(*g
 }
 
 func (d *Desk) planRepo(v *view.View, r *repository, l *landing) (landing *git.Landing, err error) {
-	held := l.holds(r.work)
+	stored := func(blob string) int64 { return r.stored(v, blob) }
+	held := l.holds(r.work, stored)
 	if l.options.WorkTree != nil {
-		if held, err = l.options.WorkTree.holds(l.options.Sensitive); err != nil {
+		if held, err = l.options.WorkTree.holds(l.options.Sensitive, stored); err != nil {
 			return nil, err
 		}
 	}
@@ -270,12 +271,12 @@ func (d *Desk) planRepo(v *view.View, r *repository, l *landing) (landing *git.L
 }
 
 // holds says what must not reach the owner through the history of a work tree.
-func (l *landing) holds(work string) git.Holds {
+func (l *landing) holds(work string, stored func(blob string) int64) git.Holds {
 	held := change.Paths{"": true}
 	for _, c := range l.held {
 		held[c.Path], held[c.Source] = true, true
 	}
-	dropped := discarded(l.View)
+	dropped := discarded(l.View, stored)
 	return git.Holds{
 		Path: func(path string) bool {
 			path = host.Join(work, path)
@@ -286,7 +287,7 @@ func (l *landing) holds(work string) git.Holds {
 }
 
 // holds is landing.holds for a work tree whose own commit has run, or been tried dry.
-func (d *Desk) holds(sensitive bool) (judge git.Holds, err error) {
+func (d *Desk) holds(sensitive bool, stored func(blob string) int64) (judge git.Holds, err error) {
 	err = d.Tree.Pause(false, func(p *tree.Paused) error {
 		set, err := d.scan(context.Background(), p)
 		if err != nil {
@@ -296,7 +297,7 @@ func (d *Desk) holds(sensitive bool) (judge git.Holds, err error) {
 		p.View.Tables = p.View.Tables.With(&state.Batch{})
 		l := &landing{Set: set, options: Options{Sensitive: sensitive}}
 		err = l.choose(&change.Request{Sensitive: sensitive}, nil)
-		judge = l.holds(host.Top)
+		judge = l.holds(host.Top, stored)
 		return err
 	})
 	return judge, err
