@@ -54,6 +54,29 @@ func (s *scanner) gitKeeps(path string) bool {
 	})
 }
 
+// voidEmptyFolders takes a new folder in a git directory of the owner's for no change, if no file lies anywhere in it.
+func (s *scanner) voidEmptyFolders() {
+	for _, c := range s.All {
+		if c.Kind != Added || !c.IsDir() || c.Place.Backed() || c.Twin.Exists() || s.claimed(c.Slot) != nil {
+			continue
+		}
+		if dir := s.folders[host.Parent(c.Slot)]; c.Slot != "" && dir != nil && dir.gitDir != "" {
+			c.Void = s.onlyFolders(c.Place.Inode.ID)
+		} else if c.Parent != nil && c.Parent.Void && !c.Parent.Place.Backed() {
+			c.Void = true
+		}
+	}
+}
+
+func (s *scanner) onlyFolders(dir uint64) bool {
+	for _, entry := range s.View.Tables.Entries(dir) {
+		if inode := s.View.Tables.Inode(entry.Inode); inode == nil || !inode.IsDir() || inode.Origin != "" || !s.onlyFolders(inode.ID) {
+			return false
+		}
+	}
+	return true
+}
+
 // guardRepos blocks the changes that would break a repository of the owner's.
 func (s *scanner) guardRepos() {
 	for _, c := range s.All {
@@ -65,7 +88,7 @@ func (s *scanner) guardRepos() {
 			c.Blocked = gitsOwn
 		case c.Kind == Modified && !c.IsDir() && strings.HasSuffix("/"+host.Parent(host.Parent(c.Source)), "/.git/worktrees") && git.Pins(c.Name):
 			c.Blocked = otherTree
-		case c.Kind == Added && s.makesWorktree(c):
+		case c.Kind == Added && !c.Void && s.makesWorktree(c):
 			c.Blocked = newTree
 		case s.reformats(c):
 			c.Blocked = newFormat

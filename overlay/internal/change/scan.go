@@ -87,6 +87,7 @@ func Scan(ctx context.Context, v *view.View, indexes *git.Indexes) (*Set, error)
 			return nil, err
 		}
 	}
+	s.voidEmptyFolders()
 	s.connect()
 	s.guardRepos()
 	s.foldNewRepos()
