@@ -28,6 +28,10 @@ func TestADiscardedChangeDoesNotArriveThroughHistory(t *testing.T) {
 		{"never in git", "echo 2 > b; git commit -qam agent; echo 2 > a", "", "main: agent start; on main"},
 		{"taken back by the agent", both, "git commit -qam back", "main: back agent start; on main"},
 		{"made again", both, "echo 2 > a", "main: agent start; on main"},
+		{"staged then, committed since", "echo 2 | tee a b; git add .", "git commit -qm agent", aside},
+		{"packed since", both, "git gc -q", aside},
+		{"done anew", "git commit -qm agent --allow-empty; echo 2 > a", "echo 3 > a; git commit -qam anew; echo 4 >> a", "main: anew agent start; on main M a"},
+		{"staged anew", "git commit -qm agent --allow-empty; echo 2 > a", "echo 3 > a; git add a; echo 4 >> a", "main: agent start; on main MM a"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			r := newRepository(t, repository)
@@ -264,4 +268,39 @@ func TestTheAgentsWorktreeNeverLandsWithoutItsObjects(t *testing.T) {
 		r.restart()
 		r.want("the agent's", oneLine(r.agent("cd inner; git log --format=%s; git show :b")), "inner; start; 2")
 	}
+}
+
+func TestUndoneHistoryLandsAgainThoughTheOwnerHasMovedOn(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("git branch x $(git commit-tree -p HEAD -m agent HEAD^{tree})")
+	r.commit(overlay.CommitOptions{})
+	r.agent("git tag v")
+	r.owner("git commit -qm owner --allow-empty")
+	r.undo()
+	r.want("the branches", r.owner("git branch"), "* main")
+	r.commit(overlay.CommitOptions{})
+	r.want("the repository", oneLine(r.owner(history)), "main: owner start; x: agent start; v: start; on main")
+}
+
+func TestUndoDoesNotTakeABranchInUseForTheAgents(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("git branch x")
+	r.commit(overlay.CommitOptions{})
+	r.owner("git switch -q x")
+	r.want("the notes", fmt.Sprint(r.undoPreferring("").Notes), "[x stays: it is checked out]")
+	r.owner("git switch -q main; git branch -qD x")
+	r.commit(overlay.CommitOptions{})
+	r.want("the branches", r.owner("git branch"), "* main")
+}
+
+func TestEmptyFoldersInAGitDirectoryAreNoChange(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("mkdir -p .git/worktrees .git/remotes/origin; echo 2 > a; git commit -qam agent")
+	r.want("what is held", fmt.Sprint(r.commit(overlay.CommitOptions{}).Held), "[]")
+	testkit.SameTree(t, "the changes", r.changes(), map[string]string{})
+	r.owner("test ! -e .git/remotes")
+	r.agent("mkdir .git/remotes/empty; echo URL: x > .git/remotes/origin/f")
+	r.wantIn("what is held", fmt.Sprint(r.commit(overlay.CommitOptions{}).Held), ".git/remotes/origin/f")
+	r.commit(overlay.CommitOptions{Sensitive: true})
+	r.want("what has landed", oneLine(r.owner("ls .git/remotes")), "empty; origin")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -245,6 +246,11 @@ func (d *Daemon) undo(c *call, request ctl.UndoRequest) (any, error) {
 	}
 	undone, err := first.overlay.Undo(c.ctx, request.Prefer)
 	if err != nil {
+		// A file that an undo misses on its way has no hint.
+		if failure := shape(err); errors.Is(err, fs.ErrNotExist) && failure.Hint != "" {
+			failure.Code = ctl.CodeNotFound
+			return nil, failure
+		}
 		return nil, advise(err, "--prefer workspace keeps what you did since; --prefer overlay undoes over it")
 	}
 	result := wireResult(undone)

@@ -63,7 +63,9 @@ func (p *Page) Discarded(r *ctl.Result) {
 // Undone prints what an undo took back.
 func (p *Page) Undone(r *ctl.Result) {
 	p.result(r, maxListed, "Took back", "Took back the last commit")
-	p.Line("Its changes are in the overlay again; %s drops them.", p.Command("discard"))
+	if len(r.Changes) > 0 {
+		p.Line("Its changes are in the overlay again; %s drops them.", p.Command("discard"))
+	}
 }
 
 // Synced prints what a sync brought into the overlay.

@@ -1,7 +1,6 @@
 package commit
 
 import (
-	"bytes"
 	"encoding/gob"
 	"errors"
 	"hash/fnv"
@@ -294,11 +293,13 @@ func (d *Desk) ownersNow(dir *view.Place, trees []string) *git.Pin {
 }
 
 func (d *Desk) notePin(c tree.Caller, dir *view.Place, pin *git.Pin) error {
-	var note bytes.Buffer
-	if err := gob.NewEncoder(&note).Encode(pin); err != nil {
-		return err
-	}
-	return d.Tree.SetNote(c, pinName(dir), note.String())
+	return d.Tree.SetNote(c, pinName(dir), formatPin(pin))
+}
+
+func formatPin(pin *git.Pin) string {
+	var note strings.Builder
+	_ = gob.NewEncoder(&note).Encode(pin) // it holds only strings
+	return note.String()
 }
 
 // dropGit lets a git directory follow the owner's again. The agent's hooks and
@@ -308,8 +309,8 @@ func (e *editor) dropGit(dir *view.Place) error {
 		return nil
 	}
 	inUse := false
-	for name := range e.Tables.Entries(dir.Inode.ID) {
-		inUse = inUse || strings.HasSuffix(name, ".lock") || name == "worktrees" && dir.Path != host.Top
+	for name, entry := range e.Tables.Entries(dir.Inode.ID) {
+		inUse = inUse || strings.HasSuffix(name, ".lock") || name == "worktrees" && dir.Path != host.Top && len(e.Tables.Entries(entry.Inode)) > 0
 	}
 	// Git reads a message back from its file, and may hold no lock meanwhile.
 	stays := func(own string) bool {

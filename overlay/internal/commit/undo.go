@@ -28,7 +28,10 @@ func (d *Desk) Undo(ctx context.Context, preferred string) (*Result, error) {
 	return d.exclusively(ctx, func(p *tree.Paused, result *Result) error {
 		done, err := land.Load(d.StateDir, d.Host, noteID(p, noteCommit))
 		if errors.Is(err, fs.ErrNotExist) || err == nil && done.Overlay != d.Name {
-			return &change.Problem{Message: "there is no commit to undo", Fix: "the last 20 commits of a workspace can be undone, each from the overlay that made it"}
+			return &change.Problem{
+				Kind: fs.ErrNotExist, Message: "there is no commit to undo",
+				Fix: "the last 20 commits of a workspace can be undone, each from the overlay that made it",
+			}
 		}
 		if err != nil {
 			return err
@@ -38,23 +41,16 @@ func (d *Desk) Undo(ctx context.Context, preferred string) (*Result, error) {
 			return asConflict(err)
 		}
 		record := &land.Record{Undoes: done.ID}
-		repin, err := d.pinForUndo(p, done, record)
+		repins, err := d.pinForUndo(p, done, record, result)
 		if err != nil {
 			return err
-		}
-		for _, landing := range record.Git {
-			switch summary := landing.Feasible().Summary(); {
-			case summary == "":
-			case madeBranch(landing):
-				// The overlay may have been discarded since.
-				result.Notes = append(result.Notes, fmt.Sprintf("the branch %s goes; `git branch NAME %.12s` brings it back", summary, landing.Refs[0].Old))
-			default:
-				result.Notes = append(result.Notes, "git goes back: "+summary)
-			}
 		}
 		r := &reopener{plan: u.Plan, forced: pathSet(done.Forced)}
 		err = d.carryOut(ctx, p, &job{u.Plan, record, func(int, int) {}, r.before, func(e *editor) error {
 			e.PutNote(noteCommit, idNote(done.Previous))
+			for _, pinned := range repins {
+				pinned.noteRefs(e)
+			}
 			return r.after(e)
 		}}, result)
 		if err != nil {
@@ -67,7 +63,10 @@ func (d *Desk) Undo(ctx context.Context, preferred string) (*Result, error) {
 				p.Seen(entry.Path, entry.After.Stamp)
 			}
 		}
-		return repin()
+		for _, pinned := range repins {
+			err = errors.Join(err, pinned.noteTrees(d, p))
+		}
+		return err
 	})
 }
 
@@ -80,53 +79,68 @@ func pathSet(paths []string) change.Paths {
 	return set
 }
 
-// madeBranch reports whether a landing, or its inverse, is that of a commit to a branch.
+// madeBranch reports whether a landing is that of a commit to a branch.
 func madeBranch(landing *git.Landing) bool { return landing.OldHead == git.Head{} }
 
+// A repin is a pinned git directory in which an undo takes something back.
+type repin struct {
+	path string
+	refs []git.RefUpdate
+	// follows is set if the owner's HEAD and index are as they were pinned.
+	follows bool
+}
+
 // pinForUndo keeps the refs that are about to be taken back in the view.
-func (d *Desk) pinForUndo(p *tree.Paused, done, record *land.Record) (repin func() error, err error) {
-	undone := map[string][]git.RefUpdate{} // by git directory
+func (d *Desk) pinForUndo(p *tree.Paused, done, record *land.Record, result *Result) (repins []repin, err error) {
 	for _, landing := range done.Git {
-		record.Git = append(record.Git, landing.Inverse())
-		owners := git.At(landing.Dir)
-		rest, inside := strings.CutPrefix(owners.Common+"/", d.Host.Abs(host.Top)+"/")
+		inverse := landing.Inverse()
+		record.Git = append(record.Git, inverse)
+		feasible := inverse.Feasible()
+		switch summary := feasible.Summary(); {
+		case summary == "":
+		case madeBranch(landing):
+			// The overlay may have been discarded since.
+			result.Notes = append(result.Notes, fmt.Sprintf("the branch %s goes; `git branch NAME %.12s` brings it back", summary, landing.Refs[0].New))
+		default:
+			result.Notes = append(result.Notes, "git goes back: "+summary)
+		}
+		rest, inside := strings.CutPrefix(git.At(landing.Dir).Common+"/", d.Host.Abs(host.Top)+"/")
 		path := below(host.Top, strings.TrimSuffix(rest, "/"))
 		dir, err := p.View.Find(path)
 		// A branch that was made from the overlay left all in it.
 		if !inside || err != nil || madeBranch(landing) {
 			continue
 		}
-		if r := d.open(p.View, &dir, nil); r != nil && r.owners.Tree() != r.pin.Trees[r.tree] {
-			continue
-		}
+		r := d.open(p.View, &dir, nil)
+		repins = append(repins, repin{path, feasible.Refs, r == nil || r.owners.Tree() == r.pin.Trees[r.tree]})
 		if err := d.pin(p.Caller(), path); err != nil {
 			return nil, err
 		}
-		undone[path] = landing.Refs
 	}
-	return func() (err error) {
-		for path, refs := range undone {
-			if dir, findErr := p.View.Find(path); findErr == nil {
-				err = errors.Join(err, d.repin(p, &dir, refs))
-			}
-		}
-		return err
-	}, nil
+	return repins, nil
 }
 
-// repin makes the refs that have gone back count as moved by the agent. What
-// the owner has done to the others since the pin must not count as the agent's.
-func (d *Desk) repin(p *tree.Paused, dir *view.Place, undone []git.RefUpdate) error {
-	pin := d.ownersNow(dir, trees(p.View, dir))
-	if old := pinOf(p.View, dir); old != nil && old.Refs != nil {
-		for _, ref := range undone {
-			if pin.Refs[ref.Name] == ref.Old {
-				old.Refs[ref.Name] = ref.Old
-			}
+// noteRefs makes the refs that go back count as moved by the agent, or the next commit would drop them.
+// So it is part of the undo's transaction.
+func (r repin) noteRefs(e *editor) {
+	dir, _ := e.Find(r.path) // what is gone has no pin
+	if pin := pinOf(e.View, &dir); pin != nil && pin.Refs != nil {
+		for _, ref := range r.refs {
+			pin.Refs[ref.Name] = ref.New
 		}
-		pin.Refs = old.Refs
+		e.PutNote(pinName(&dir), formatPin(pin))
 	}
-	return d.notePin(p.Caller(), dir, pin)
+}
+
+// noteTrees keeps the undo from counting as a move of HEAD and index by the owner. Without it, history arrives as a side branch.
+func (r repin) noteTrees(d *Desk, p *tree.Paused) error {
+	dir, _ := p.View.Find(r.path) // as above
+	pin := pinOf(p.View, &dir)
+	if pin == nil || !r.follows {
+		return nil
+	}
+	pin.Trees = d.ownersNow(&dir, trees(p.View, &dir)).Trees
+	return d.notePin(p.Caller(), &dir, pin)
 }
 
 // An undoer plans the way back from a commit, around what the owner has done since.

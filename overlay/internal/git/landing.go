@@ -46,17 +46,18 @@ func (h Head) samePlace(other Head) bool {
 
 // Feasible returns the landing without what the owner's later moves of its refs and HEAD rule out.
 func (l *Landing) Feasible() *Landing {
-	refs, _ := At(l.Dir).Git().Refs() // with none, Apply does nothing either
-	feasible := *l
-	if head := At(l.Dir).Head(); !head.samePlace(l.OldHead) && !head.samePlace(l.NewHead) {
+	repo := At(l.Dir)
+	refs, _ := repo.Git().Refs() // with none, Apply does nothing either
+	feasible, head, busy := *l, repo.Head(), repo.busy()
+	if !head.samePlace(l.OldHead) && !head.samePlace(l.NewHead) {
 		feasible.NewHead, feasible.Index = l.OldHead, nil
 	}
 	feasible.Refs = slices.DeleteFunc(slices.Clone(l.Refs), func(ref RefUpdate) bool {
-		moved := refs[ref.Name] != ref.Old && refs[ref.Name] != ref.New
-		if moved && ref.Leads {
+		stays := refs[ref.Name] != ref.New && (refs[ref.Name] != ref.Old || ref.Name == head.Branch && !ref.Leads || busy[ref.Name] != "")
+		if stays && ref.Leads {
 			feasible.NewHead, feasible.Index = l.OldHead, nil
 		}
-		return moved
+		return stays
 	})
 	return &feasible
 }
