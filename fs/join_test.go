@@ -77,3 +77,16 @@ func TestRepositoriesThatBothMadeShowApart(t *testing.T) {
 	r.restart()
 	r.want("the owner's files in the view", r.agent("find . -name owners"), "./plain/owners")
 }
+
+// Once rm has removed the .git, the rest would look like any other folder.
+func TestDeletingARepositoryThatBothMadeSparesTheOwners(t *testing.T) {
+	for _, mark := range []string{".git", "HEAD"} {
+		r := newRig(t, "")
+		r.agent(agentMakes + "; touch d/" + mark)
+		r.owner(ownerMakes + "; touch d/" + mark)
+		r.agent("rm d/" + mark)
+		r.restart()
+		r.agent("rm -r d/sub d")
+		r.want("the changes", fmt.Sprint(r.changes()), "map[]")
+	}
+}

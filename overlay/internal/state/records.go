@@ -31,6 +31,8 @@ const (
 	OwnTimes
 	OwnXattrs
 	OwnAll = 1<<iota - 1
+	// WasRepository marks a directory that the agent made, and has taken a .git or a HEAD out of.
+	WasRepository Parts = OwnAll + 1
 )
 
 // Inode is an overridden file. The parts that it does not own follow the live file at Origin.

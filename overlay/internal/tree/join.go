@@ -1,6 +1,11 @@
 package tree
 
-import "github.com/agentfs-go/agentfs/overlay/internal/state"
+import (
+	"slices"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
 
 // joinedLocked reports whether a directory that the agent made shows the owner's of the same name too, and the tables do not say so yet.
 func (t *Tree) joinedLocked(n *node) bool {
@@ -22,6 +27,16 @@ func (e *edit) keepJoins(n *node) {
 			e.set(n, e.db.Tables.Inode(n.inode.ID)) // the owner's has just gone
 			e.last = append(e.last, func() { e.rejoinedLocked(n) })
 		}
+	}
+}
+
+// keepApart stops a repository that the agent made from joining the owner's as it
+// gives up a name. Or rm -r would go on, past the .git, into the owner's files.
+func (e *edit) keepApart(at link) {
+	if dir := at.parent.inode; dir.Origin == "" && slices.Contains(view.RepositoryMarks(), at.name) {
+		dir = dir.Clone()
+		dir.Own |= state.WasRepository
+		e.save(at.parent, dir)
 	}
 }
 

@@ -92,6 +92,7 @@ func (e *edit) release(at *end) error {
 	if err := e.touch(at.link); err != nil {
 		return err
 	}
+	e.keepApart(at.link)
 	err := e.update(at.node, func(inode *state.Inode, place *view.Place) error {
 		if _, bound := e.view.Entry(&at.dir, at.name); !bound && place.Backed() && e.db.Tables.Names(inode.ID) == 0 {
 			inode.Origin = at.dir.Slot(at.name) // of a file's several names, this is the one that moves

@@ -6,14 +6,21 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 )
 
+// RepositoryMarks are the names that make a directory a work tree, or a bare repository.
+func RepositoryMarks() []string { return []string{".git", "HEAD"} }
+
 // MayJoin reports whether a directory that the agent made would show the entries of one that the owner makes at slot.
 // Two repositories, or two rebases in one, must never be mixed.
 func (v *View) MayJoin(inode *state.Inode, slot string) bool {
-	if !v.Joins || slot == "" || !inode.IsDir() || inode.Origin != "" || strings.Contains("/"+slot+"/", "/.git/") {
+	if !v.Joins || slot == "" || !inode.IsDir() || inode.Origin != "" || inode.Owns(state.WasRepository) || strings.Contains("/"+slot+"/", "/.git/") {
 		return false
 	}
-	entries := v.Tables.Entries(inode.ID)
-	return entries[".git"].Inode == 0 && entries["HEAD"].Inode == 0 && v.Tables.Base(slot) == nil && v.Tables.ByOrigin(slot) == nil
+	for _, mark := range RepositoryMarks() {
+		if v.Tables.Entries(inode.ID)[mark].Inode != 0 {
+			return false
+		}
+	}
+	return v.Tables.Base(slot) == nil && v.Tables.ByOrigin(slot) == nil
 }
 
 // join makes one directory of the agent's and the owner's, if both have made one of this name, as a commit would.
