@@ -200,7 +200,10 @@ func replay(frames []journal.Frame) (*DB, int, error) {
 	if root := db.Tables.inodes[RootID]; root == nil || !root.IsDir() {
 		return nil, 0, fmt.Errorf("%w: the journal has no top directory", journal.ErrDamaged)
 	}
-	unsynced := slices.IndexFunc(frames, func(f journal.Frame) bool { return f.End > covered })
+	// The flush's own frames stay: a journal with none is taken for part of an image.
+	unsynced := slices.IndexFunc(frames, func(f journal.Frame) bool {
+		return f.End > covered && f.Payload[0] != frameSynced && f.Payload[0] != frameSettled
+	})
 	if unsynced < 0 {
 		unsynced = len(frames)
 	}
