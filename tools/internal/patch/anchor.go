@@ -18,6 +18,8 @@ func (l *locator) insertionPoint(h Hunk, anchor int) (int, error) {
 		return h.Start + l.drift, nil
 	case len(h.Anchors) > 0 && !h.AtEnd:
 		return anchor + 1, nil
+	case h.loose && !h.AtEnd && len(l.lines) > 0:
+		return 0, fault.Ambiguous.New("it only adds, and its header does not say where").Hintf("give it context lines")
 	}
 	return len(l.lines), nil
 }

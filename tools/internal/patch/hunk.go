@@ -22,7 +22,9 @@ func (h *Hunk) header(line string) (announced counts) {
 		}
 		return counts{oldCount, newCount}
 	}
-	if rest = strings.TrimSpace(strings.TrimSuffix(rest, "@@")); strings.Trim(rest, ".…@ ") != "" && !isLooseRange(line) {
+	if isLooseRange(line) {
+		h.loose = true
+	} else if rest = strings.TrimSpace(strings.TrimSuffix(rest, "@@")); strings.Trim(rest, ".…@ ") != "" {
 		h.Anchors = append(h.Anchors, indentOf(strings.TrimPrefix(line[len("@@"):], " "))+rest)
 	}
 	return counts{}

@@ -7,6 +7,9 @@ import (
 	"github.com/agentfs-go/agentfs/tools/internal/text"
 )
 
+// maxDepths bounds the indentations of a hunk that are compared, each with each.
+const maxDepths = 64
+
 // indents maps the patch's indentation to the file's.
 type indents map[string]string
 
@@ -57,11 +60,18 @@ func reindent(added []string, removed []Line, was []text.Line) {
 }
 
 // indentsAround returns the mistake of indentation that a whole hunk makes, for lines that replace none.
-// Context that is one space short has only lost its mark, which says nothing of added lines.
+// Context that is one space short has only lost its mark, and context that
+// nests otherwise than the file has slipped. Neither says anything of added lines.
 func (s *splicer) indentsAround(p placement) indents {
 	actual, consistent := indentsOf(p.hunk.old(), s.lines[p.at:])
+	if len(actual) > maxDepths {
+		return nil
+	}
 	for given, found := range actual {
 		consistent = consistent && found != " "+given
+		for deeper, itsFound := range actual {
+			consistent = consistent && (len(deeper) <= len(given) || len(itsFound) > len(found))
+		}
 	}
 	if !consistent {
 		return nil

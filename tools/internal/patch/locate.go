@@ -245,6 +245,9 @@ func (l *locator) withSimilarContext(starts []int, h Hunk, size int) []int {
 // choose picks among exact matches: the nearest to the hunk's line number, or without one the first.
 func (l *locator) choose(try attempt, found []int) (placement, error) {
 	if !try.hunk.Numbered {
+		if try.hunk.loose && len(found) > 1 {
+			return placement{}, ambiguous("it matches at lines %v, and its header is no whole range", found)
+		}
 		return placement{try, found[0], found[1:]}, nil
 	}
 	want := try.hunk.Start + l.drift

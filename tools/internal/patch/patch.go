@@ -62,6 +62,8 @@ type Hunk struct {
 	Start    int      // the number of lines that the header says come before it
 	AtEnd    bool     // it ends where the file does
 
+	// loose is set if its header points at a line in a way that cannot be read for sure.
+	loose bool
 	// Whether the old and the new text are marked as lacking a final newline.
 	oldUnended, newUnended bool
 	// tail follows the hunk and starts with no mark. It is context that lost its space, or a remark.
