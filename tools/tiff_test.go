@@ -94,4 +94,8 @@ func TestADamagedTIFFIsReadOrRefused(t *testing.T) {
 	}
 	b := inMemory(t, files{"f": makeTIFF(tags{256: {70_000}, 257: {70_000}, 262: {5}, 277: {4}}, "")})
 	b.want("observe_images", `{"image_paths": "f"}`, `"code": "too_large"`)
+	for _, compression := range []int{1, 7} {
+		b = inMemory(t, files{"f": makeTIFF(tags{257: {70_000}, 259: {compression}, 262: {1}, 277: {2}, 322: {60_000}, 323: {1000}}, "")})
+		b.want("observe_images", `{"image_paths": "f"}`, `"code": "invalid", "error": "~far larger"`)
+	}
 }

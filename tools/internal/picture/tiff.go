@@ -60,6 +60,9 @@ func (l layout) decode() (image.Image, error) {
 	if l.block.X < 1 || l.block.Y < 1 || l.block.X > maxPixels/l.block.Y {
 		return nil, errors.New("tiff: its strips or tiles have an impossible size")
 	}
+	if l.paddedWidth() > 2*maxPixels/max(l.size.Y, l.block.Y) {
+		return nil, errors.New("tiff: its tiles are far larger than the image")
+	}
 	if l.number(tagCompression, 1) == jpegBlocks {
 		return l.decodeJPEG()
 	}
@@ -89,6 +92,9 @@ func (l layout) decode() (image.Image, error) {
 	return m, nil
 }
 
+// paddedWidth is that of a row of whole blocks.
+func (l layout) paddedWidth() int { return (l.size.X + l.block.X - 1) / l.block.X * l.block.X }
+
 // channels returns a byte a pixel for each sample. It has package tiff read each
 // plane as a grey image, which is wider by as many samples as lie side by side in it.
 func (l layout) channels() (channels [][]byte, err error) {
@@ -107,11 +113,8 @@ func (l layout) channels() (channels [][]byte, err error) {
 	if l.offsets == tagTileOffsets {
 		fields[tagTileWidth], fields[tagTileHeight] = []int{l.block.X * across}, []int{l.block.Y}
 		// Whole tiles, since package tiff distrusts one that is much wider than its image.
-		fields[tagWidth][0] = (l.size.X + l.block.X - 1) / l.block.X * l.block.X * across
+		fields[tagWidth][0] = l.paddedWidth() * across
 		fields[tagHeight][0] = max(l.size.Y, l.block.Y)
-		if fields[tagWidth][0]/across > 2*maxPixels/fields[tagHeight][0] {
-			return nil, errors.New("tiff: its tiles are far larger than the image")
-		}
 	}
 	for plane, n := 0, len(offsets)/planes; plane < planes; plane++ {
 		fields[l.offsets], fields[l.sizes] = offsets[plane*n:][:n], sizes[plane*n:][:n]
