@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 const (
 	// maxMessage is well above the daemon's limit on a request, so that the daemon is the one to explain it.
 	maxMessage = 64 << 20
-	// grace is how long calls may go on once the client has closed its end, and how long one waits for an edit.
+	// grace is how long calls may go on once the client has closed its end, and how long one waits for earlier ones.
 	grace = 10 * time.Second
 )
 
@@ -27,9 +28,10 @@ const (
 // closes its end, as a shell pipeline does.
 //
 // The SDK runs calls in any order. A model that sends several at once means
-// them in the order given, so a call is passed on only once the edit before it is answered.
+// them in the order given, so a call is passed on only once the edit before it is
+// answered, and an edit once the reads before it are too.
 type pipe struct {
-	edits    map[string]bool      // the tools that later calls wait for; immutable
+	edits    map[string]bool      // the tools that later calls wait for, and whether each edits; immutable
 	messages chan jsonrpc.Message // closed when the input ends
 	answered chan struct{}
 	closed   chan struct{}
@@ -63,7 +65,7 @@ func newPipe(in io.Reader, out io.Writer, edits map[string]bool) *pipe {
 
 func (p *pipe) receive(in *bufio.Reader) {
 	defer close(p.messages)
-	var edit *reply // to the last one
+	var edit, reads []*reply // to the last edit, and to the reads since
 	for err := error(nil); err == nil; {
 		var line []byte
 		if line, err = readLine(in); len(bytes.TrimSpace(line)) == 0 {
@@ -72,9 +74,13 @@ func (p *pipe) receive(in *bufio.Reader) {
 		messages, replies := p.decode(line)
 		for i, message := range messages {
 			if tool := toolOf(message); tool != "" {
-				edit.await()
-				if edit = nil; p.edits[tool] {
-					edit = replies[i]
+				await(edit)
+				edit = nil
+				if edits, awaited := p.edits[tool]; edits {
+					await(reads)
+					edit, reads = replies[i:i+1], nil
+				} else if awaited {
+					reads = append(slices.DeleteFunc(reads, (*reply).given), replies[i])
 				}
 			}
 			select {
@@ -86,11 +92,26 @@ func (p *pipe) receive(in *bufio.Reader) {
 	}
 }
 
-func (r *reply) await() {
-	if r != nil {
+// given reports whether nothing is owed any more.
+func (r *reply) given() bool {
+	if r == nil {
+		return true
+	}
+	select {
+	case <-r.sent:
+		return true
+	default:
+		return false
+	}
+}
+
+func await(replies []*reply) {
+	deadline := time.After(grace)
+	for _, r := range slices.DeleteFunc(replies, (*reply).given) {
 		select {
 		case <-r.sent:
-		case <-time.After(grace):
+		case <-deadline:
+			return
 		}
 	}
 }

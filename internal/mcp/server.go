@@ -36,7 +36,9 @@ func Serve(ctx context.Context, daemon *ctl.Client, version string, in io.Reader
 	edits := map[string]bool{}
 	for _, tool := range list.Tools {
 		hints := tool.Annotations
-		edits[tool.Name] = !tool.ReadOnly && !hints.OpenWorld // nothing waits for a model
+		if !hints.OpenWorld { // nothing waits for a model
+			edits[tool.Name] = !tool.ReadOnly
+		}
 		server.AddTool(&sdk.Tool{
 			Name: tool.Name, Title: hints.Title, Description: tool.Description, InputSchema: tool.InputSchema,
 			Annotations: &sdk.ToolAnnotations{
