@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -47,8 +48,12 @@ func copyDatabase(view afero.Fs, dir, database string) error {
 		return nil //nolint:nilerr // hidden, deleted or a link, so there is nothing to pair
 	}
 	before, mode := onHost(), shown.Mode().Perm()
-	if isOwn(view, dir, database) {
-		if isOwn(view, dir, log) {
+	if made := isOwn(view, dir, database); made || differs(view, dir, database) {
+		ownLog := isOwn(view, dir, log) || !made && differs(view, dir, log)
+		if !made && onHost() != before {
+			return errBeingWritten // which makes any file differ
+		}
+		if ownLog {
 			return nil
 		}
 		// The host's log is not this database's. An empty one hides it, and any that comes later.
@@ -107,6 +112,20 @@ func isOwn(view afero.Fs, dir, path string) bool {
 	}
 	hosts, err := os.Stat(filepath.Join(dir, path))
 	return err != nil || (shown.Sys().(*syscall.Stat_t).Ino^hosts.Sys().(*syscall.Stat_t).Ino)&^viewsBits != 0
+}
+
+// differs reports whether the agent has written to a file of the host in place, as in a run without the profile.
+func differs(view afero.Fs, dir, path string) bool {
+	sum := func(files afero.Fs, path string) string {
+		hash := sha256.New()
+		if file, err := files.Open(path); err == nil {
+			defer file.Close()
+			_, _ = io.Copy(hash, file) // what cannot be read is better left alone
+		}
+		return string(hash.Sum(nil))
+	}
+	_, err := view.Stat(path)
+	return err == nil && sum(view, path) != sum(afero.NewOsFs(), filepath.Join(dir, path))
 }
 
 // modified returns a file's time, or 0 if there is no file.
