@@ -221,6 +221,8 @@ func (o *Overlay) Close() error { return o.close() }
 //	Transact(work func(afero.Fs) error) error
 //	// Rights reports what policy allows at a path.
 //	Rights(name string) (read, write, remove bool)
+//	// DeniedBy names the rule that withholds "read", "write" or "delete" at a path, or returns "".
+//	DeniedBy(name, right string) string
 //	// Peek is Open for reading that does not count as the agent having seen the file.
 //	Peek(name string) (afero.File, error)
 func (o *Overlay) Fs(pid int) afero.Fs { return paths.New(o.tree, tree.Direct(pid)) }

@@ -46,13 +46,17 @@ func (c copier) permitSource(from view.Place) error {
 		if !c.dryRun && !from.IsLink() {
 			if !read {
 				_, err := from.ReadFile(0)
-				return cmp.Or(err, forbidden("reading", from))
+				return cmp.Or(err, from.Forbidden("read", ""))
 			}
 			if err := from.CheckWritable(); err != nil {
 				return fault.From(err).Hintf("a copy needs read and write on its source; read_file and write_file make a new file with the same text")
 			}
 		}
-		return forbidden("copying", from)
+		const needed = ", and a copy needs it on its source"
+		if !read {
+			return from.Forbidden("read", needed)
+		}
+		return from.Forbidden("write", needed)
 	}
 	return nil
 }

@@ -53,13 +53,9 @@ func (a editArgs) store(e *view.Edit, p view.Place, content []byte) error {
 
 func mayWrite(p view.Place) error {
 	if _, write, _ := p.Rights(); !write {
-		return forbidden("writing", p)
+		return p.Forbidden("write", "")
 	}
 	return nil
-}
-
-func forbidden(act string, p view.Place) error {
-	return fault.Denied.New("policy does not allow %s %q", act, p).Hintf("file_info shows the rights on a path")
 }
 
 // edit runs change all or nothing. It returns the paths that it changed, which count unless this is a dry run.

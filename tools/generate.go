@@ -92,7 +92,7 @@ func (a generateArgs) check(v *view.View) (mimeType string, err error) {
 			if err == nil {
 				err = e.Write(inside, strings.NewReader(""))
 			}
-			return cmp.Or(err, forbidden("writing", p))
+			return cmp.Or(err, p.Forbidden("write", ""))
 		})
 	}
 	switch extension := strings.ToLower(path.Ext(p.Name)); {

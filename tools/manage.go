@@ -120,7 +120,7 @@ func (a manageArgs) delete(e *view.Edit, p view.Place) ([]string, error) {
 
 func mayDelete(p view.Place) error {
 	if _, _, remove := p.Rights(); !remove {
-		return forbidden("deleting", p)
+		return p.Forbidden("delete", "")
 	}
 	return eachChild(p, mayDelete)
 }
@@ -135,8 +135,13 @@ func mayMove(from, to view.Place) error {
 	if from.Root != to.Root {
 		mayRead, mayRemove = true, true
 	}
-	if !from.IsDir() && (mayRead && !read || mayRemove && !remove) {
-		return fault.Denied.New("policy does not allow moving %q to %q, where it would gain a right", from, to).Hintf("file_info shows the rights on a path")
+	const gained = ", and the new name would allow it"
+	switch {
+	case from.IsDir():
+	case mayRead && !read:
+		return from.Forbidden("read", gained)
+	case mayRemove && !remove:
+		return from.Forbidden("delete", gained)
 	}
 	return eachChild(from, func(child view.Place) error { return mayMove(child, to.Child(path.Base(child.Name))) })
 }

@@ -88,14 +88,17 @@ func underPolicy(t testing.TB, events func(overlay.Event)) *bench {
 }
 
 func TestPolicyBindsEveryTool(t *testing.T) {
-	const denied, hidden, x = `"code": "denied"`, `"code": "not_found"`, `"old_string": "x", "new_string": "y"`
+	const denied, hidden, x = `"code": "denied", "error": "~rules:"`, `"code": "not_found"`, `"old_string": "x", "new_string": "y"`
 	for _, c := range []struct{ tool, arguments, result string }{
 		{"read_file", `"file_path": "a.key"`, hidden},
 		{"read_file", `"file_path": "to-key"`, hidden},
 		{"read_file", `"file_path": "blind"`, denied},
 		{"grep", `"pattern": "x", "path": "blind"`, denied},
 		{"write_file", `"file_path": "b.key", "content": ""`, denied},
-		{"write_file", `"file_path": "frozen/f", "content": ""`, denied + `, "error": "~frozen/"`},
+		{"write_file", `"file_path": "b.key", "content": "", "dry_run": true`, `"code": "denied", "error": "~rules:1"`},
+		{"write_file", `"file_path": "frozen/f", "content": "", "dry_run": true`, `"code": "denied", "error": "~rules:3"`},
+		{"manage_path", `"operation": "copy", "path": "blind", "new_path": "free", "dry_run": true`, `"code": "denied", "error": "~rules:9"`},
+		{"write_file", `"file_path": "frozen/f", "content": ""`, `"code": "denied", "error": "~rules:3"`},
 		{"write_file", `"file_path": "frozen/f", "content": "", "mode": "append"`, denied},
 		{"write_file", `"file_path": "frozen/new", "content": "", "dry_run": true`, denied},
 		{"write_file", `"file_path": "blind", "content": "", "expected_sha256": "` + sum("x\n") + `"`, denied},

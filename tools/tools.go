@@ -12,6 +12,8 @@
 //	Transact(func(afero.Fs) error) error
 //	// Rights says what policy allows.
 //	Rights(name string) (read, write, remove bool)
+//	// DeniedBy names the rule that withholds "read", "write" or "delete".
+//	DeniedBy(name, right string) string
 //	// Peek is Open, but does not count as the agent having seen the file, or tried to.
 //	Peek(name string) (afero.File, error)
 //

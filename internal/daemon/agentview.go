@@ -21,6 +21,7 @@ type files interface {
 	afero.Symlinker
 	Transact(func(afero.Fs) error) error
 	Rights(name string) (read, write, remove bool)
+	DeniedBy(name, right string) string
 	Peek(name string) (afero.File, error)
 }
 

@@ -43,18 +43,41 @@ func (f *Fs) Transact(work func(afero.Fs) error) error {
 func (f *Fs) Rights(name string) (read, write, remove bool) {
 	var allow policy.Rights
 	f.tree.See(func(v *view.View) {
-		place, err := v.Resolve(name, false)
-		if err != nil {
-			place.Host.Mode = unix.S_IFREG
-			if place.Path == "" {
-				place.Path = strings.Trim(name, "/")
-			}
-		}
-		if !v.Policy.Hidden(place.Path, place.IsDir()) {
+		if place := placeFor(v, name); !v.Policy.Hidden(place.Path, place.IsDir()) {
 			allow, _ = v.Rights(&place)
 		}
 	})
 	return allow&policy.Read != 0, allow&policy.Write != 0, allow&policy.Delete != 0
+}
+
+// DeniedBy names the rule that withholds read, write or delete at a path, or returns "". It logs and queues nothing.
+func (f *Fs) DeniedBy(name, right string) (rule string) {
+	wanted, _ := policy.ParseRight(right)
+	f.tree.See(func(v *view.View) {
+		place := placeFor(v, name)
+		dir := place.IsDir()
+		if v.Policy.Hidden(place.Path, dir) {
+			rule = v.Policy.Why(view.PolicyPath(place.Path), dir, 0).String()
+		}
+		for _, path := range []string{place.Path, place.Origin} {
+			if rule == "" && path != "" && v.Allowed(path, dir)&wanted != wanted {
+				rule = v.Policy.Why(view.PolicyPath(path), dir, wanted).String()
+			}
+		}
+	})
+	return rule
+}
+
+// placeFor returns what is at a path, or else a new file there.
+func placeFor(v *view.View, name string) view.Place {
+	place, err := v.Resolve(name, false)
+	if err != nil {
+		place.Host.Mode = unix.S_IFREG
+		if place.Path == "" {
+			place.Path = strings.Trim(name, "/")
+		}
+	}
+	return place
 }
 
 func pathError(op, name string, err error) error {

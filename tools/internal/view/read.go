@@ -2,6 +2,7 @@ package view
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -52,6 +53,17 @@ func (p Place) Rights() (read, write, remove bool) {
 		return guarded.Rights(p.Name)
 	}
 	return true, true, true
+}
+
+// Forbidden is the denial of a right at p, for an act that was not tried. It names the rule if the Fs can.
+func (p Place) Forbidden(right, detail string) error {
+	var rule string
+	if guarded, ok := p.Root.Fs.(interface {
+		DeniedBy(name, right string) string
+	}); ok {
+		rule = guarded.DeniedBy(p.Name, right)
+	}
+	return fault.Denied.New("%q: %s is denied by %s%s", p, right, cmp.Or(rule, "policy"), detail).Hintf("file_info shows the rights on a path")
 }
 
 // Need fails unless something is at p.
@@ -134,6 +146,11 @@ func (p Place) Peek() (afero.File, error) {
 		return p.Open()
 	}
 	file, err := peeker.Peek(p.Name)
+	if errors.Is(err, fs.ErrPermission) {
+		if read, _, _ := p.Rights(); !read {
+			return nil, p.Forbidden("read", "")
+		}
+	}
 	if err != nil {
 		return nil, fault.At(p.String(), err)
 	}
