@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -150,6 +151,25 @@ func TestLookingAroundRevealsNothingAndIsNoDenial(t *testing.T) {
 	b.want("read_file", `{"file_path": "a.keys"}`, `"code": "not_found", "hint": "~glob"`)
 	b.want("update_file", `{"file_path": ["frozen/f", "open"], "old_string": "x", "new_string": "y"}`,
 		`"code": "denied", "files": [{"code": "denied"}, {"success": true}]`)
+}
+
+// Each denial is what queues a request, where the rule asks.
+func TestADeniedPatchReportsAllOfItsDenials(t *testing.T) {
+	var mu sync.Mutex
+	denied := map[string]string{}
+	b := underPolicy(t, func(e overlay.Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		if e.Kind == overlay.EventDenied {
+			denied[e.Path] = e.Right.String()
+		}
+	})
+	const patch = `"patch": "*** Update File: open\n-x\n+y\n*** Update File: frozen/f\n-x\n+y\n*** Add File: frozen/new\n+n\n*** Delete File: kept/f\n"`
+	b.want("apply_patch", `{"dry_run": true, `+patch+`}`, `"code": "denied"`)
+	testkit.SameTree(t, "the dry run's denials", denied, files{})
+	b.want("apply_patch", `{`+patch+`}`, `"code": "denied"`)
+	testkit.SameTree(t, "the denials", denied, files{"frozen/f": "write", "frozen/new": "write", "kept/f": "delete"})
+	b.want("grep", `{"pattern": "^x$"}`, `"total_matches": 3`)
 }
 
 func TestIgnoreFilesAreThoseOfTheView(t *testing.T) {

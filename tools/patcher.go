@@ -16,6 +16,9 @@ import (
 // A patch may hold so many times EditBytes in memory, over all its files.
 const stagedFiles = 8
 
+// maxAsked is how many files of a denied patch are tried. Each is logged, while other writers wait.
+const maxAsked = 100
+
 // patcher stages the files of one patch.
 type patcher struct {
 	patchArgs
@@ -220,20 +223,32 @@ func (p *patcher) finish() (changed []string, err error) {
 		changed, moved[f.Origin] = append(changed, f.String()), true
 	}
 	if !p.DryRun {
-		return changed, p.stage.Flush(p.limit)
+		if err = p.stage.Flush(p.limit); err == nil || fault.From(err).Code != fault.Denied {
+			return changed, err
+		}
 	}
+	var tries []func() error
 	for _, f := range p.stage.Changed() {
-		switch from := f.Origin; {
-		case from != nil && !from.Exists:
-			err = mayMove(from.Place, f.Place)
-		case f.Exists || moved[f]:
-			err = mayWrite(f.Place)
-		default:
-			err = mayDelete(f.Place)
-		}
-		if err != nil {
-			return nil, err
+		if try, denial := p.judge(f, moved[f]); denial != nil && p.DryRun {
+			return nil, denial
+		} else if denial != nil && len(tries) < maxAsked {
+			tries = append(tries, try)
 		}
 	}
-	return changed, nil
+	// The edit is about to be undone. Trying each file queues all for approval, and not one a call.
+	for i := 0; i < len(tries) && len(tries) > 1; i++ {
+		_ = tries[i]()
+	}
+	return changed, err
+}
+
+// judge returns a way to try a change like a staged one, and policy's denial of it, if any.
+func (p *patcher) judge(f *view.Staged, movedAway bool) (try func() error, denial error) {
+	switch from := f.Origin; {
+	case from != nil && !from.Exists:
+		return func() error { return p.edit.Rename(from.Place, f.Place) }, mayMove(from.Place, f.Place)
+	case f.Exists || movedAway:
+		return func() error { return p.edit.Write(f.Place, strings.NewReader("")) }, mayWrite(f.Place)
+	}
+	return func() error { return p.edit.Remove(f.Place) }, mayDelete(f.Place)
 }
