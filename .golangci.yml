@@ -18,8 +18,8 @@ linters:
         overlay:
           files: ["${base-path}/overlay/**", "!$test"]
           list-mode: lax
-          allow: [github.com/agentfs-go/agentfs/overlay/internal, github.com/agentfs-go/agentfs/policy]
-          deny: [{pkg: github.com/agentfs-go/agentfs, desc: overlay imports only policy}]
+          allow: [github.com/agentfs-go/agentfs/overlay/internal, github.com/agentfs-go/agentfs/internal/problem, github.com/agentfs-go/agentfs/policy]
+          deny: [{pkg: github.com/agentfs-go/agentfs, desc: overlay imports only policy and problem}]
         fs:
           files: ["${base-path}/fs/**", "!$test"]
           list-mode: lax

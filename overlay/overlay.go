@@ -21,6 +21,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/commit"
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
@@ -45,7 +46,7 @@ var (
 	// ErrDamaged says that the stored overlay is unreadable. It is left as it was found.
 	ErrDamaged = journal.ErrDamaged
 	// ErrUsage marks a request that cannot be met as it is put.
-	ErrUsage = change.ErrUsage
+	ErrUsage = problem.ErrUsage
 )
 
 // Options say which overlay to open, and how.
@@ -93,7 +94,7 @@ func checkName(name string) error {
 	// A name is also part of a git branch's.
 	if name == "" || len(name) > 64 || strings.Trim(name, allowed) != "" || strings.Trim(name, ".-") != name ||
 		strings.Contains(name, "..") || strings.HasSuffix(name, ".lock") {
-		return change.Usage("use up to 64 letters, digits and underscores, with dots or dashes between them", "%q cannot name an overlay", name)
+		return problem.Usage("use up to 64 letters, digits and underscores, with dots or dashes between them", "%q cannot name an overlay", name)
 	}
 	return nil
 }
@@ -114,17 +115,17 @@ func lock(stateDir, name string) (io.Closer, error) {
 
 // explain adds the overlay's name, and a hint, to a fault in what is stored.
 func explain(err error, stateDir, name string) error {
-	problem := &change.Problem{Kind: err, Message: fmt.Sprintf("overlay %q is %v", name, err)}
+	explained := &problem.Error{Cause: err, Message: fmt.Sprintf("overlay %q is %v", name, err)}
 	switch {
 	case errors.Is(err, ErrNewerFormat):
-		problem.Fix = "use the newer agentfs; nothing was changed"
+		explained.Fix = "use the newer agentfs; nothing was changed"
 	case errors.Is(err, ErrDamaged):
-		problem.Fix = fmt.Sprintf("nothing was changed: its state is in %s, and its files' contents in %s; `agentfs remove --force %s` deletes it",
+		explained.Fix = fmt.Sprintf("nothing was changed: its state is in %s, and its files' contents in %s; `agentfs remove --force %s` deletes it",
 			state.Dir(stateDir, name), filepath.Join(stateDir, "contents"), name)
 	default:
 		return err
 	}
-	return problem
+	return explained
 }
 
 // Open opens an overlay, and makes it on first use. It first finishes or takes back any commit that was interrupted.
@@ -192,7 +193,7 @@ func Open(options Options) (_ *Overlay, err error) {
 
 func locate(options Options) (workspace, stateDir string, err error) {
 	if options.Workspace == "" || options.StateDir == "" {
-		return "", "", change.Usage("set both", "an overlay needs a workspace and a state directory")
+		return "", "", problem.Usage("set both", "an overlay needs a workspace and a state directory")
 	}
 	if workspace, err = filepath.Abs(options.Workspace); err == nil {
 		workspace, err = filepath.EvalSymlinks(workspace)
@@ -202,7 +203,7 @@ func locate(options Options) (workspace, stateDir string, err error) {
 	}
 	stateDir, err = filepath.Abs(options.StateDir)
 	if inner, inside := strings.CutPrefix(stateDir+"/", workspace+"/"); inside && (inner == "" || !options.Policy.Hidden(inner[:len(inner)-1], true)) {
-		err = change.Usage("keep it elsewhere", "the state directory %s lies inside the workspace", stateDir)
+		err = problem.Usage("keep it elsewhere", "the state directory %s lies inside the workspace", stateDir)
 	}
 	return workspace, stateDir, err
 }
@@ -246,7 +247,7 @@ func (o *Overlay) Anchor(path string) (release func()) { return o.tree.Anchor(fi
 
 // Fork copies the overlay under a new name. The two share contents until they differ.
 func (o *Overlay) Fork(name string) error {
-	exists := &change.Problem{Kind: fs.ErrExist, Message: fmt.Sprintf("there is already an overlay %q", name), Fix: "choose another name, or remove that one"}
+	exists := &problem.Error{Cause: fs.ErrExist, Message: fmt.Sprintf("there is already an overlay %q", name), Fix: "choose another name, or remove that one"}
 	held, err := lock(o.desk.StateDir, name)
 	if errors.Is(err, ErrBusy) {
 		return exists
@@ -279,7 +280,7 @@ func Names(stateDir string) ([]string, error) {
 // Remove deletes an overlay that is not open, with all its changes. Its forks are unharmed.
 func Remove(stateDir, name string) error {
 	if checkName(name) == nil && !state.Exists(stateDir, name) {
-		return &change.Problem{Kind: fs.ErrNotExist, Message: fmt.Sprintf("there is no overlay %q", name), Fix: "`agentfs list` lists them"}
+		return &problem.Error{Cause: fs.ErrNotExist, Message: fmt.Sprintf("there is no overlay %q", name), Fix: "`agentfs list` lists them"}
 	}
 	held, err := lock(stateDir, name)
 	if err != nil {

@@ -1,35 +1,14 @@
 package change
 
 import (
-	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 )
-
-// ErrUsage marks a request that cannot be met as it is put.
-var ErrUsage = errors.New("wrong usage")
-
-// Problem is an error with a hint.
-type Problem struct {
-	// Kind is what errors.Is finds. It may be nil.
-	Kind         error
-	Message, Fix string
-}
-
-func (p *Problem) Error() string { return p.Message }
-func (p *Problem) Unwrap() error { return p.Kind }
-
-// Hint says what to do about it.
-func (p *Problem) Hint() string { return p.Fix }
-
-// Usage returns an ErrUsage.
-func Usage(fix, format string, args ...any) error {
-	return &Problem{ErrUsage, fmt.Sprintf(format, args...), fix}
-}
 
 // Paths are the paths that the owner named. None stands for all.
 type Paths map[string]bool
@@ -40,7 +19,7 @@ func NewPaths(names []string) (Paths, error) {
 	for _, name := range names {
 		clean := path.Clean(name)
 		if name == "" || path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../") || strings.Contains(name, "\x00") {
-			return nil, Usage("name paths inside the workspace", "%q is outside the workspace", name)
+			return nil, problem.Usage("name paths inside the workspace", "%q is outside the workspace", name)
 		}
 		paths[clean] = true
 	}
@@ -95,7 +74,7 @@ func (s *Set) Check(paths Paths) error {
 	}
 	for path := range paths {
 		if !known[path] && !s.Shows(path) {
-			return Usage("`agentfs status` lists the changed paths", "there is no %q in the overlay or the workspace", path)
+			return problem.Usage("`agentfs status` lists the changed paths", "there is no %q in the overlay or the workspace", path)
 		}
 	}
 	return nil
@@ -108,7 +87,7 @@ func (s *Set) Shows(path string) bool {
 }
 
 func insideRename(path string, rename *Change) error {
-	return Usage(fmt.Sprintf("name the whole folder, %q", rename.Path),
+	return problem.Usage(fmt.Sprintf("name the whole folder, %q", rename.Path),
 		"%q needs the rename of %q to %q", path, rename.Source, rename.Path)
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -25,11 +26,11 @@ import (
 func (d *Desk) commitBranch(p *tree.Paused, l *landing, result *Result) error {
 	owners, found := d.repo()
 	if !found || !git.Installed() {
-		return change.Usage("commit without --branch", "a branch needs git, and a workspace that is a git repository")
+		return problem.Usage("commit without --branch", "a branch needs git, and a workspace that is a git repository")
 	}
 	ref, err := owners.CheckBranch(l.options.Branch)
 	if errors.Is(err, git.ErrBranchName) || errors.Is(err, git.ErrBranchExists) {
-		return change.Usage("choose another name", "%q: %v", l.options.Branch, err)
+		return problem.Usage("choose another name", "%q: %v", l.options.Branch, err)
 	}
 	if l.leaveOutNested(result); err != nil || l.options.DryRun {
 		return err

@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 )
@@ -22,10 +22,10 @@ const (
 // Checkpoint saves the overlay as it is. flush is as for Tree.Pause.
 func (d *Desk) Checkpoint(label string, automatic, flush bool) (point state.Checkpoint, err error) {
 	if _, err := strconv.Atoi(label); err == nil {
-		return point, change.Usage("put a letter in it", "the label %q could be taken for a checkpoint's id", label)
+		return point, problem.Usage("put a letter in it", "the label %q could be taken for a checkpoint's id", label)
 	}
 	if len(label) > labelMax || !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
-		return point, change.Usage("use one short line of text", "a label has at most %d bytes, and no control characters", labelMax)
+		return point, problem.Usage("use one short line of text", "a label has at most %d bytes, and no control characters", labelMax)
 	}
 	err = d.Tree.Pause(flush, func(p *tree.Paused) error {
 		if err := d.noteLinked(p); err != nil {
@@ -64,7 +64,7 @@ func find(db *state.DB, name string) (state.Checkpoint, error) {
 			return point, nil
 		}
 	}
-	return state.Checkpoint{}, &change.Problem{Message: fmt.Sprintf("there is no checkpoint %q", name), Fix: "`agentfs checkpoints` lists them"}
+	return state.Checkpoint{}, &problem.Error{Message: fmt.Sprintf("there is no checkpoint %q", name), Fix: "`agentfs checkpoints` lists them"}
 }
 
 // DeleteCheckpoint forgets a checkpoint, and frees what only it held.
@@ -90,7 +90,7 @@ func (d *Desk) Restore(name string) (saved state.Checkpoint, err error) {
 		}
 		back, present := p.DB.BackTo(point.ID), p.View.Tables.With(&state.Batch{})
 		if then, changes := back.Note(noteCommit); changes && then != present.Note(noteCommit) {
-			return &change.Problem{
+			return &problem.Error{
 				Message: fmt.Sprintf("a commit or an undo has changed the workspace since checkpoint %q", name),
 				Fix:     "a checkpoint saves the overlay, not the workspace: run `agentfs undo` first if it is older than the last commit",
 			}

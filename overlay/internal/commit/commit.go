@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -50,7 +51,7 @@ func checkPrefer(prefer string) (git.Side, error) {
 	case preferWorkspace:
 		return git.Theirs, nil
 	}
-	return "", change.Usage("prefer overlay or workspace", "there is no side %q to prefer", prefer)
+	return "", problem.Usage("prefer overlay or workspace", "there is no side %q to prefer", prefer)
 }
 
 // A landing is one commit in the making.
@@ -142,23 +143,23 @@ func (l *landing) choose(request *change.Request, dropped change.Choice) error {
 func hunked(set *change.Set, path string, picked []int, keep bool) (*change.Change, []byte, error) {
 	at := slices.IndexFunc(set.All, func(c *change.Change) bool { return c.Path == path && !c.IsDir() && !c.Void })
 	if at < 0 {
-		return nil, nil, change.Usage("`agentfs status` lists the changed files", "%q has no hunks", path)
+		return nil, nil, problem.Usage("`agentfs status` lists the changed files", "%q has no hunks", path)
 	}
 	c := set.All[at]
 	if c.Kind == change.Added || c.Kind == change.Deleted {
 		if len(picked) != 1 || picked[0] != 0 {
-			return nil, nil, change.Usage("name the file instead", "%q has just hunk 0", path)
+			return nil, nil, problem.Usage("name the file instead", "%q has just hunk 0", path)
 		}
 		return c, nil, nil
 	}
 	base, err := set.BaseText(c)
 	ours, oursErr := change.Text(set.View, &c.Place)
 	if err = errors.Join(err, oursErr); errors.Is(err, change.ErrUnmergeable) {
-		return nil, nil, change.Usage("name the file instead", "%q cannot be taken by hunk", path)
+		return nil, nil, problem.Usage("name the file instead", "%q cannot be taken by hunk", path)
 	}
 	text, count := patch.Apply(base, ours, func(hunk int) bool { return slices.Contains(picked, hunk) == keep })
 	if slices.ContainsFunc(picked, func(hunk int) bool { return hunk < 0 || hunk >= count }) {
-		return nil, nil, change.Usage("hunks count from 0", "%q has %d hunks", path, count)
+		return nil, nil, problem.Usage("hunks count from 0", "%q has %d hunks", path, count)
 	}
 	if string(text) == string(ours) {
 		text = nil

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/patch"
@@ -113,7 +114,7 @@ func (d *Desk) differences(ctx context.Context, options DiffOptions, emit func(o
 		return nil, err
 	}
 	if options.Since != "" && options.Against != "" {
-		return nil, change.Usage("give one of them", "a diff cannot be both since a checkpoint and against an overlay")
+		return nil, problem.Usage("give one of them", "a diff cannot be both since a checkpoint and against an overlay")
 	}
 	df := &differ{DiffResult: &DiffResult{}, ctx: ctx, options: options, paths: paths, emit: emit, omitted: map[string]bool{}}
 	return df.DiffResult, d.Tree.Pause(false, func(p *tree.Paused) error {
@@ -133,7 +134,7 @@ func (d *Desk) differences(ctx context.Context, options DiffOptions, emit func(o
 		case options.Against != "":
 			db, err := state.Read(d.StateDir, options.Against)
 			if errors.Is(err, os.ErrNotExist) {
-				return &change.Problem{Message: fmt.Sprintf("there is no overlay %q", options.Against), Fix: "`agentfs list` lists them"}
+				return &problem.Error{Message: fmt.Sprintf("there is no overlay %q", options.Against), Fix: "`agentfs list` lists them"}
 			}
 			if err != nil {
 				return err

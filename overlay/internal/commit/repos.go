@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -219,8 +220,8 @@ func (d *Desk) planRepos(p *tree.Paused, l *landing, record *land.Record, result
 		default:
 			landing, err := d.planRepo(p.View, r, l)
 			if err != nil {
-				return nil, &change.Problem{
-					Kind: err, Message: fmt.Sprintf("the agent's history in %q cannot land: %v", repo.Place.Path, err),
+				return nil, &problem.Error{
+					Cause: err, Message: fmt.Sprintf("the agent's history in %q cannot land: %v", repo.Place.Path, err),
 					Fix: "`agentfs commit .` lands the files alone, and `agentfs discard " + repo.Place.Path + "` drops the history",
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -28,8 +29,8 @@ func (d *Desk) Undo(ctx context.Context, preferred string) (*Result, error) {
 	return d.exclusively(ctx, func(p *tree.Paused, result *Result) error {
 		done, err := land.Load(d.StateDir, d.Host, noteID(p, noteCommit))
 		if errors.Is(err, fs.ErrNotExist) || err == nil && done.Overlay != d.Name {
-			return &change.Problem{
-				Kind: fs.ErrNotExist, Message: "there is no commit to undo",
+			return &problem.Error{
+				Cause: fs.ErrNotExist, Message: "there is no commit to undo",
 				Fix: "the last 20 commits of a workspace can be undone, each from the overlay that made it",
 			}
 		}
