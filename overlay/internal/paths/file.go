@@ -109,8 +109,10 @@ func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 
 func (f *file) Write(p []byte) (int, error) {
 	n, err := f.WriteAt(p, f.offset)
-	if f.offset += int64(n); err == nil && f.flags&os.O_APPEND != 0 {
-		_, err = f.Seek(0, io.SeekEnd)
+	f.offset += int64(n)
+	if err == nil && f.flags&os.O_APPEND != 0 {
+		// The bytes are written even if this fails, as it can once they follow a rewritten file.
+		_, _ = f.Seek(0, io.SeekEnd)
 	}
 	return n, err
 }

@@ -117,6 +117,10 @@ func (f *Fs) may(st host.Stat, bits uint32) error {
 
 // withNode runs a change to the file at a path.
 func (f *Fs) withNode(name string, follow bool, do func(tree.Attr) error) error {
+	return retryStale(func() error { return f.tryWithNode(name, follow, do) })
+}
+
+func (f *Fs) tryWithNode(name string, follow bool, do func(tree.Attr) error) error {
 	place, _, err := f.resolve(name, follow)
 	if err != nil {
 		return err

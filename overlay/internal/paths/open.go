@@ -36,11 +36,29 @@ func (f *Fs) open(opened *file, perm fs.FileMode) (afero.File, error) {
 			return opened, nil
 		}
 	}
-	if err := opened.open(perm); err != nil {
+	err := retryStale(func() error {
+		opened.Close()
+		return opened.open(perm)
+	})
+	if err != nil {
 		opened.Close()
 		return nil, pathError("open", name, err)
 	}
 	return opened, nil
+}
+
+// staleTries bounds the tries of a call by name. Each stale one means that another verb has just rewritten the file.
+const staleTries = 4
+
+// retryStale looks a name up again if its file was replaced before the call reached it, as the kernel does.
+func retryStale(byName func() error) (err error) {
+	for range staleTries {
+		err = byName()
+		if !errors.Is(err, unix.ESTALE) {
+			break
+		}
+	}
+	return err
 }
 
 // plain reports whether a path is relative and clean.

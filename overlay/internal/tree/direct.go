@@ -29,6 +29,15 @@ func Own(c Caller) Caller {
 func (t *Tree) Find(c Caller, path string) (Attr, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	n, place, err := t.findLocked(path)
+	if err != nil {
+		return Attr{}, err
+	}
+	return t.handOutLocked(c, n, &place), nil
+}
+
+// findLocked returns the node at a path, which the caller must hold or prune.
+func (t *Tree) findLocked(path string) (*node, view.Place, error) {
 	n := t.nodes[RootID]
 	place, err := t.view.Root()
 	if path != host.Top {
@@ -51,9 +60,9 @@ func (t *Tree) Find(c Caller, path string) (Attr, error) {
 	}
 	if err != nil {
 		t.pruneLocked(n)
-		return Attr{}, err
+		return nil, place, err
 	}
-	return t.handOutLocked(c, n, &place), nil
+	return n, place, nil
 }
 
 // OpenUntouched is the short way to read a plain file that the overlay has no

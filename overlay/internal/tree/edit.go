@@ -111,6 +111,10 @@ func (e *edit) save(n *node, inode *state.Inode) {
 
 // update changes a node's inode, and overrides the file first if it is untouched.
 func (e *edit) update(n *node, change func(*state.Inode, *view.Place) error) error {
+	// The overlay's own work on such a file only keeps it readable.
+	if n.superseded && !e.c.quiet {
+		return unix.ESTALE
+	}
 	e.keepJoins(n)
 	place, err := e.statLocked(n)
 	if err != nil {

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -27,6 +28,10 @@ type node struct {
 	file host.FileID
 	// lastPath is set while it has no links.
 	lastPath string
+	// superseded is set once one of the owner's verbs has taken the file out of the view. It can then only be read.
+	superseded bool
+	// successor is the file that took its name, if any, to which appends go. This node holds it.
+	successor *node
 
 	ino   uint64 // the number last shown
 	told  uint64 // hash of the attributes that the kernel was last given
@@ -137,6 +142,18 @@ func (t *Tree) nodeLocked(id NodeID) (*node, error) {
 		return n, nil
 	}
 	return nil, unix.ESTALE
+}
+
+// knownLocked returns the node that a clean path already has, or nil.
+func (t *Tree) knownLocked(path string) *node {
+	n := t.nodes[RootID]
+	for name := range strings.SplitSeq(path, "/") {
+		if n == nil || n.dir == nil {
+			return nil
+		}
+		n = n.dir.children[name]
+	}
+	return n
 }
 
 // dirLocked returns a directory that is still in the view.
@@ -284,7 +301,7 @@ func (t *Tree) settleLocked(n *node) {
 	if n.inode != nil && !n.orphan() {
 		// A file may have other names, which the kernel has not looked up.
 		stored := t.db.Tables.Inode(n.inode.ID)
-		if n.dir == nil && stored != nil && stored.Blob == n.inode.Blob && t.byInode[stored.ID] == n {
+		if n.dir == nil && stored != nil && sameContent(stored, n.inode) && t.byInode[stored.ID] == n {
 			t.setInodeLocked(n, stored)
 		} else {
 			t.orphanLocked(n)
@@ -319,6 +336,9 @@ func (t *Tree) pruneLocked(n *node) {
 	}
 	for _, l := range links {
 		t.pruneLocked(l.parent)
+	}
+	if n.successor != nil {
+		t.releaseLocked(n.successor)
 	}
 }
 

@@ -15,6 +15,10 @@ type refresh struct {
 	// kept, if set, lets a file's node carry on with whatever file now has its
 	// name, as it must across a commit. It holds the nodes that have done so.
 	kept map[*node]bool
+	// replaced are the nodes that may not carry on so, since their bytes have changed.
+	replaced map[*node]bool
+	// lost is set if the refresh follows one of the owner's verbs.
+	lost losses
 	// rewatch renews the watch of each directory.
 	rewatch bool
 }
@@ -25,10 +29,17 @@ func (t *Tree) refreshAllLocked(r *refresh) {
 	t.attrChangedLocked(root)
 	t.refreshDirLocked(root, r)
 	for _, n := range t.nodes {
-		if n != root {
-			t.settleLocked(n)
+		if n == root || len(n.links) > 0 {
+			continue
 		}
+		// It may be in the view under a name that nobody has looked up.
+		wasStored := n.inode != nil && !n.orphan()
+		if wasStored && r.lost != nil && r.lost[n] == nil {
+			r.lost[n] = nil
+		}
+		t.settleLocked(n)
 	}
+	t.supersedeLocked(r.lost)
 }
 
 func (t *Tree) refreshDirLocked(n *node, r *refresh) {
@@ -69,7 +80,8 @@ func (t *Tree) refreshLocked(at link, parent *view.Place, r *refresh) *node {
 	n := at.parent.dir.children[at.name]
 	place, err := t.view.Child(parent, at.name)
 	stands := err == nil && n.shows(&place)
-	if err == nil && r.kept != nil && n.kind == place.Type() && n.dir == nil {
+	mayCarryOn := r.kept != nil && !r.replaced[n] && n.dir == nil
+	if err == nil && mayCarryOn && n.kind == place.Type() {
 		stands = stands || !r.kept[n] && t.twinLocked(&place) == nil
 		r.kept[n] = r.kept[n] || stands
 	}
@@ -78,6 +90,7 @@ func (t *Tree) refreshLocked(at link, parent *view.Place, r *refresh) *node {
 			return nil
 		}
 		t.nodeChangedLocked(at.parent) // the listing holds inode numbers
+		r.lost.note(at)
 		t.evictLocked(at)
 		return nil
 	}

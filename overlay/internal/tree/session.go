@@ -16,6 +16,8 @@ type Paused struct {
 	DB   *state.DB
 
 	tree *Tree
+	// replaces are the paths whose bytes the next rewrite changes.
+	replaces []string
 }
 
 // Pause runs work while all writers wait, and then brings the mount up to date.
@@ -61,9 +63,32 @@ type Files int
 const (
 	// CarryOn keeps each open file attached to its name, as across a commit.
 	CarryOn Files = iota
-	// Replace leaves the old content to those who have it open, as a rename over it would.
+	// Replace leaves the old content to those who read it. Appends go to the file that
+	// now has the name, and all other changes through an old descriptor give ESTALE.
 	Replace
 )
+
+// Replaces says that the next rewrite changes the bytes at these paths of the view,
+// so that even under CarryOn their open files are treated as under Replace.
+func (p *Paused) Replaces(paths ...string) { p.replaces = append(p.replaces, paths...) }
+
+// takeReplacedLocked returns the known nodes at the paths given to Replaces, and forgets those paths.
+func (p *Paused) takeReplacedLocked() map[*node]bool {
+	replaced := map[*node]bool{}
+	for _, path := range p.replaces {
+		if n := p.tree.knownLocked(path); n != nil {
+			replaced[n] = true
+		}
+		// The file may be open under another of its names.
+		if place, err := p.View.Find(path); err == nil {
+			if n := p.tree.twinLocked(&place); n != nil {
+				replaced[n] = true
+			}
+		}
+	}
+	p.replaces = nil
+	return replaced
+}
 
 // Rewrite changes the tables at will, in one transaction, with readers stopped too.
 func (p *Paused) Rewrite(files Files, rewrite func(*state.Batch) error) error {
@@ -75,7 +100,7 @@ func (p *Paused) RewriteOr(files Files, rewrite func(*state.Batch) error, failed
 	t := p.tree
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	r := &refresh{}
+	r := &refresh{lost: losses{}, replaced: p.takeReplacedLocked()}
 	if files == CarryOn {
 		r.kept = map[*node]bool{}
 	}
@@ -86,6 +111,7 @@ func (p *Paused) RewriteOr(files Files, rewrite func(*state.Batch) error, failed
 		return rewrite(e.Batch)
 	})
 	if err != nil {
+		r.replaced = nil
 		return failed(err)
 	}
 	return nil

@@ -26,12 +26,16 @@ type rewrite struct {
 	// apply changes the blob, which holds size bytes. Nil means that the content stays as it is, mtime too.
 	apply func(blob host.File, size int64) error
 	set   SetAttr
+	// appends is set if the change rests on no offset, and so can follow a file that a verb has rewritten.
+	appends bool
+	// target is filled in with the node that the change went to.
+	target NodeID
 }
 
 // Write writes all of the data to a file, or nothing.
 func (t *Tree) Write(c Caller, id NodeID, write Write) error {
 	at, data := write.Offset, write.Data
-	err := t.rewrite(c, id, &rewrite{
+	change := &rewrite{
 		resize: func(size int64) int64 {
 			if write.Append {
 				at = size
@@ -47,9 +51,18 @@ func (t *Tree) Write(c Caller, id NodeID, write Write) error {
 			_, err := blob.WriteAt(data, at)
 			return err
 		},
-		set: SetAttr{DropSetID: write.DropSetID},
-	})
-	if !c.direct && (err != nil || at != write.Offset) {
+		set:     SetAttr{DropSetID: write.DropSetID},
+		appends: write.Append,
+	}
+	err := t.rewrite(c, id, change)
+	switch {
+	case c.direct:
+	case err == nil && change.target != id:
+		// The kernel takes this for a write to the old file, and a read by name may come right after it.
+		t.notices.add(notice{node: change.target})
+		t.notices.stalePages.Store(true)
+		t.awaitStalePages(c)
+	case err != nil || at != write.Offset:
 		// The kernel has put the bytes in its cache already, where they do not belong.
 		t.notices.add(notice{node: id})
 	}
@@ -120,11 +133,12 @@ type draft struct {
 func (t *Tree) rewrite(c Caller, id NodeID, change *rewrite) error {
 	return t.write(c, func() (Event, error) {
 		t.mu.Lock()
-		n, err := t.nodeLocked(id)
+		n, err := t.targetLocked(id, change)
 		t.mu.Unlock()
 		if err != nil {
 			return Event{}, err
 		}
+		change.target = n.id
 		n.writing.Lock()
 		defer n.writing.Unlock()
 		d := &draft{node: n}
