@@ -5,18 +5,18 @@ import (
 	"context"
 	"path"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // copier copies files, links and folders with their modes and times.
 type copier struct {
 	ctx    context.Context
-	edit   *view.Edit
+	edit   *fileview.Edit
 	dryRun bool
 }
 
-func (c copier) copy(from, to view.Place) error {
+func (c copier) copy(from, to fileview.Place) error {
 	if err := c.ctx.Err(); err != nil {
 		return err
 	}
@@ -29,18 +29,18 @@ func (c copier) copy(from, to view.Place) error {
 	if err != nil || from.IsLink() {
 		return err
 	}
-	err = eachChild(from, func(child view.Place) error { return c.copy(child, to.Child(path.Base(child.Name))) })
+	err = eachChild(from, func(child fileview.Place) error { return c.copy(child, to.Child(path.Base(child.Name))) })
 	if err != nil || c.dryRun {
 		return err
 	}
-	if err := c.edit.Chmod(to, from.Info.Mode()&view.PermissionBits); err != nil {
+	if err := c.edit.Chmod(to, from.Info.Mode()&fileview.PermissionBits); err != nil {
 		return err
 	}
-	return fault.At(to.String(), to.Root.Fs.Chtimes(to.Name, from.Info.ModTime(), from.Info.ModTime()))
+	return toolerr.At(to.String(), to.Root.Fs.Chtimes(to.Name, from.Info.ModTime(), from.Info.ModTime()))
 }
 
 // permitSource checks for read and write, so that a copy gives no right that its source lacks.
-func (c copier) permitSource(from view.Place) error {
+func (c copier) permitSource(from fileview.Place) error {
 	if read, write, _ := from.Rights(); !from.IsDir() && (!read || !write) {
 		// Trying gives the rule's name, and queues the right for approval if the rule asks.
 		if !c.dryRun && !from.IsLink() {
@@ -49,7 +49,7 @@ func (c copier) permitSource(from view.Place) error {
 				return cmp.Or(err, from.Forbidden("read", ""))
 			}
 			if err := from.CheckWritable(); err != nil {
-				return fault.From(err).Hintf("a copy needs read and write on its source; read_file and write_file make a new file with the same text")
+				return toolerr.From(err).Hintf("a copy needs read and write on its source; read_file and write_file make a new file with the same text")
 			}
 		}
 		const needed = ", and a copy needs it on its source"
@@ -61,7 +61,7 @@ func (c copier) permitSource(from view.Place) error {
 	return nil
 }
 
-func (c copier) make(from, to view.Place) error {
+func (c copier) make(from, to fileview.Place) error {
 	if from.IsDir() {
 		return c.edit.MakeDir(to, 0o700)
 	}

@@ -7,9 +7,9 @@ import (
 	"encoding/hex"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // editArgs are the arguments that every edit takes.
@@ -35,23 +35,23 @@ func digest(data []byte) string {
 }
 
 // check fails if the caller expects the file at p to hold other content than it does.
-func (a editArgs) check(p view.Place, content []byte) error {
+func (a editArgs) check(p fileview.Place, content []byte) error {
 	if a.Expected != "" && (p.Info == nil || !strings.EqualFold(a.Expected, digest(content))) {
-		return fault.Stale.New("%q has changed since it was read: it does not have the expected sha256", p).
+		return toolerr.Stale.New("%q has changed since it was read: it does not have the expected sha256", p).
 			Hintf("read it again, and redo the edit on what it holds now")
 	}
 	return nil
 }
 
 // store writes a file, or in a dry run asks whether policy would allow that.
-func (a editArgs) store(e *view.Edit, p view.Place, content []byte) error {
+func (a editArgs) store(e *fileview.Edit, p fileview.Place, content []byte) error {
 	if a.DryRun {
 		return mayWrite(p)
 	}
 	return e.Write(p, bytes.NewReader(content))
 }
 
-func mayWrite(p view.Place) error {
+func mayWrite(p fileview.Place) error {
 	if _, write, _ := p.Rights(); !write {
 		return p.Forbidden("write", "")
 	}
@@ -59,9 +59,9 @@ func mayWrite(p view.Place) error {
 }
 
 // edit runs change all or nothing. It returns the paths that it changed, which count unless this is a dry run.
-func (c *call) edit(ctx context.Context, dryRun bool, change func(*view.Edit) ([]string, error)) error {
+func (c *call) edit(ctx context.Context, dryRun bool, change func(*fileview.Edit) ([]string, error)) error {
 	var changed []string
-	err := c.view.Edit(func(e *view.Edit) (err error) {
+	err := c.view.Edit(func(e *fileview.Edit) (err error) {
 		if err = ctx.Err(); err == nil { // the wait for other writers may have been long
 			changed, err = change(e)
 		}
@@ -74,7 +74,7 @@ func (c *call) edit(ctx context.Context, dryRun bool, change func(*view.Edit) ([
 }
 
 // destination resolves the path of a file that is to be written, and may not exist yet.
-func destination(v *view.View, name string) (view.Place, error) {
+func destination(v *fileview.View, name string) (fileview.Place, error) {
 	p, err := v.Resolve(name)
 	switch {
 	case err != nil:
@@ -82,7 +82,7 @@ func destination(v *view.View, name string) (view.Place, error) {
 	case p.Info != nil:
 		return p, p.NeedFile()
 	case strings.HasSuffix(name, "/"):
-		return p, fault.IsADirectory.New("%q names a folder", name).Hintf("name a file, or make the folder with manage_path")
+		return p, toolerr.IsADirectory.New("%q names a folder", name).Hintf("name a file, or make the folder with manage_path")
 	}
 	return p, p.NeedRoom()
 }

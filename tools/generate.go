@@ -10,10 +10,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/model"
 	"github.com/agentfs-go/agentfs/tools/internal/picture"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 func generateImageTool() declaration {
@@ -59,10 +59,10 @@ func generateImage(ctx context.Context, c *call, a generateArgs) (*generateResul
 	}
 	image, err := picture.Prepare(ctx, data, picture.Options{Edge: math.MaxInt32, Transparent: true, MIMEType: mimeType})
 	if err != nil {
-		return nil, fault.Unavailable.New("what the model sent is of no use: %v", err).Hintf("try again")
+		return nil, toolerr.Unavailable.New("what the model sent is of no use: %v", err).Hintf("try again")
 	}
 	r := &generateResult{Width: image.Width, Height: image.Height}
-	err = c.edit(ctx, false, func(e *view.Edit) ([]string, error) {
+	err = c.edit(ctx, false, func(e *fileview.Edit) ([]string, error) {
 		p, err := a.destination(e.View)
 		if err != nil {
 			return nil, err
@@ -77,17 +77,17 @@ func generateImage(ctx context.Context, c *call, a generateArgs) (*generateResul
 }
 
 // check finds what would make the call fail, before the image is paid for. It returns the format to write.
-func (a generateArgs) check(v *view.View) (mimeType string, err error) {
+func (a generateArgs) check(v *fileview.View) (mimeType string, err error) {
 	switch {
 	case strings.TrimSpace(a.Prompt) == "":
-		return "", fault.Invalid.New("prompt is empty").Hintf("describe the image")
+		return "", toolerr.Invalid.New("prompt is empty").Hintf("describe the image")
 	case utf8.RuneCountInString(a.Prompt) > model.MaxPromptChars || len(a.References) > model.MaxReferences:
-		return "", fault.TooLarge.New("the limits are %d characters of prompt and %d reference images", model.MaxPromptChars, model.MaxReferences)
+		return "", toolerr.TooLarge.New("the limits are %d characters of prompt and %d reference images", model.MaxPromptChars, model.MaxReferences)
 	}
 	p, err := a.destination(v)
 	if err == nil && mayWrite(p) != nil {
 		// Trying gives the rule's name, and queues the right for approval if the rule asks.
-		err = v.Edit(func(e *view.Edit) error {
+		err = v.Edit(func(e *fileview.Edit) error {
 			inside, err := a.destination(e.View)
 			if err == nil {
 				err = e.Write(inside, strings.NewReader(""))
@@ -103,10 +103,10 @@ func (a generateArgs) check(v *view.View) (mimeType string, err error) {
 	case extension == ".jpg" || extension == ".jpeg":
 		return picture.JPEG, nil
 	}
-	return "", fault.Invalid.New("cannot write an image as %q", p).Hintf("end output_path in .png or .jpg")
+	return "", toolerr.Invalid.New("cannot write an image as %q", p).Hintf("end output_path in .png or .jpg")
 }
 
-func (a generateArgs) destination(v *view.View) (view.Place, error) {
+func (a generateArgs) destination(v *fileview.View) (fileview.Place, error) {
 	if a.Output != "" {
 		return destination(v, a.Output)
 	}

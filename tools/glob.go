@@ -8,8 +8,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 func globTool() declaration {
@@ -49,7 +49,7 @@ func glob(ctx context.Context, c *call, a globArgs) (*globResult, error) {
 	}
 	found := newFirsts(a.Limit, func(name string) string { return name })
 	mayHold := foldersOf(pattern)
-	visit := func(e view.Entry) bool {
+	visit := func(e fileview.Entry) bool {
 		if e.Err != nil || path.Base(e.Name) == ".git" || unwanted.matches(e) {
 			return false
 		}
@@ -61,7 +61,7 @@ func glob(ctx context.Context, c *call, a globArgs) (*globResult, error) {
 		}
 		return false
 	}
-	walk := view.Walk{GitIgnore: a.GitIgnore, Visitor: func() func(view.Entry) bool { return visit }}
+	walk := fileview.Walk{GitIgnore: a.GitIgnore, Visitor: func() func(fileview.Entry) bool { return visit }}
 	ignored, err := walk.Run(ctx, top)
 	if err != nil {
 		return nil, err
@@ -89,15 +89,15 @@ func whyNone(pattern string, ignored bool) string {
 }
 
 // start returns the folder to walk, and the pattern from there.
-func (a globArgs) start(c *call) (v *view.View, top view.Place, pattern string, err error) {
+func (a globArgs) start(c *call) (v *fileview.View, top fileview.Place, pattern string, err error) {
 	if err = c.checkGlob(a.Pattern); err != nil {
 		return nil, top, "", err
 	}
 	if a.Pattern == "" {
-		return nil, top, "", fault.Invalid.New("pattern is empty").Hintf("** matches every file")
+		return nil, top, "", toolerr.Invalid.New("pattern is empty").Hintf("** matches every file")
 	}
 	if strings.Contains("/"+a.Pattern+"/", "/../") {
-		return nil, top, "", fault.Invalid.New("the pattern '%s' holds \"..\"", a.Pattern).Hintf("give the folder to start from as path")
+		return nil, top, "", toolerr.Invalid.New("the pattern '%s' holds \"..\"", a.Pattern).Hintf("give the folder to start from as path")
 	}
 	if v, top, err = a.resolve(c.view); err == nil {
 		err = top.NeedDir()
@@ -142,7 +142,7 @@ func foldersOf(pattern string) func(folder string) bool {
 }
 
 // isFile reports whether e is a regular file, or a link to one that the view reaches.
-func isFile(v *view.View, e view.Entry) bool {
+func isFile(v *fileview.View, e fileview.Entry) bool {
 	if e.Type&fs.ModeSymlink == 0 {
 		return e.Type.IsRegular()
 	}

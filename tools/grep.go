@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 
 	"github.com/agentfs-go/agentfs/tools/internal/args"
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/search"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 const maxSkipped = 100
@@ -60,7 +60,7 @@ type skip struct {
 // searching is the state that the workers of one grep share.
 type searching struct {
 	grepArgs
-	view             *view.View
+	view             *fileview.View
 	maxBytes         int64
 	wanted, unwanted filter
 
@@ -95,15 +95,15 @@ func grep(ctx context.Context, c *call, a grepArgs) (*grepResult, error) {
 			s.wanted = append(s.wanted, p)
 		}
 	}
-	var top view.Place
+	var top fileview.Place
 	if s.view, top, err = a.resolve(c.view); err != nil {
 		return nil, err
 	}
 	ignored := false
 	if top.IsDir() {
-		walk := view.Walk{GitIgnore: a.GitIgnore, Visitor: func() func(view.Entry) bool {
+		walk := fileview.Walk{GitIgnore: a.GitIgnore, Visitor: func() func(fileview.Entry) bool {
 			scanner := pattern.NewScanner(ctx)
-			return func(e view.Entry) bool { return s.visit(scanner, e) }
+			return func(e fileview.Entry) bool { return s.visit(scanner, e) }
 		}}
 		ignored, err = walk.Run(ctx, top)
 	} else if err = top.NeedFile(); err == nil {
@@ -116,7 +116,7 @@ func grep(ctx context.Context, c *call, a grepArgs) (*grepResult, error) {
 	return s.result(ignored), nil
 }
 
-func (s *searching) visit(scanner *search.Scanner, e view.Entry) (enter bool) {
+func (s *searching) visit(scanner *search.Scanner, e fileview.Entry) (enter bool) {
 	if path.Base(e.Name) == ".git" || s.unwanted.matches(e) {
 		return false
 	}
@@ -139,7 +139,7 @@ func (s *searching) visit(scanner *search.Scanner, e view.Entry) (enter bool) {
 		}
 	}
 	if err != nil {
-		if reason = "unreadable"; fault.From(err).Code == fault.Outside {
+		if reason = "unreadable"; toolerr.From(err).Code == toolerr.Outside {
 			reason = "outside"
 		}
 	}
@@ -151,7 +151,7 @@ func (s *searching) visit(scanner *search.Scanner, e view.Entry) (enter bool) {
 
 // search adds the matches in the file p under the given name, or says why it
 // passed the file over, which it never does to one that the caller named.
-func (s *searching) search(scanner *search.Scanner, p view.Place, name string, named bool) (skipped string, err error) {
+func (s *searching) search(scanner *search.Scanner, p fileview.Place, name string, named bool) (skipped string, err error) {
 	file, err := p.Peek()
 	if named && errors.Is(err, fs.ErrPermission) {
 		file, err = p.Open() // unlike coming across a file, this is an attempt, for the log and for approval
@@ -162,7 +162,7 @@ func (s *searching) search(scanner *search.Scanner, p view.Place, name string, n
 	defer file.Close()
 	head, more, err := scanner.Load(file)
 	if err != nil {
-		return "", fault.At(name, err)
+		return "", toolerr.At(name, err)
 	}
 	size := int64(len(head))
 	if more {
@@ -177,13 +177,13 @@ func (s *searching) search(scanner *search.Scanner, p view.Place, name string, n
 	}
 	count, err := scanner.Count(min(s.MaxPerFile, s.matches.limit))
 	if count == 0 || err != nil {
-		return "", fault.At(name, err)
+		return "", toolerr.At(name, err)
 	}
 	var matches []grepMatch
 	if s.matches.wants(name) {
 		excerpts, err := scanner.Excerpts(s.Context)
 		if err != nil {
-			return "", fault.At(name, err)
+			return "", toolerr.At(name, err)
 		}
 		for _, excerpt := range excerpts {
 			matches = append(matches, grepMatch{name, excerpt})

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/agentfs-go/agentfs/tools/internal/args"
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // versioned is what the daemon's Fs adds to get the tools changes, checkpoint and restore.
@@ -69,21 +69,21 @@ type checkpoint struct {
 
 func changes(ctx context.Context, c *call, a changesArgs) (*changesResult, error) {
 	workspace := c.view.Roots[0]
-	var chosen []view.Place
+	var chosen []fileview.Place
 	for i, name := range a.Paths {
 		p, err := c.view.ResolveName(name)
 		if err != nil {
 			return nil, err
 		}
 		if p.Root != workspace {
-			return nil, fault.Outside.New("%q is in another root", name).Hintf("changes covers the workspace only")
+			return nil, toolerr.Outside.New("%q is in another root", name).Hintf("changes covers the workspace only")
 		}
 		chosen, a.Paths[i] = append(chosen, p), p.Name
 	}
 	r, total := &changesResult{Changes: []change{}, Checkpoints: []checkpoint{}}, 0
 	err := c.history().Changes(ctx, func(path, from, kind string, ignored bool) {
-		to, origin := view.Place{Root: workspace, Name: path}, view.Place{Root: workspace, Name: from}
-		if chosen != nil && !slices.ContainsFunc(chosen, func(p view.Place) bool { return to.Within(p) || origin.Within(p) }) {
+		to, origin := fileview.Place{Root: workspace, Name: path}, fileview.Place{Root: workspace, Name: from}
+		if chosen != nil && !slices.ContainsFunc(chosen, func(p fileview.Place) bool { return to.Within(p) || origin.Within(p) }) {
 			return
 		}
 		if ignored {

@@ -6,7 +6,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 )
 
 func listDirTool() declaration {
@@ -56,8 +56,8 @@ func listDir(ctx context.Context, c *call, a listArgs) (*listResult, error) {
 	if a.MaxDepth == 0 && !a.Recursive && !strings.Contains(strings.TrimSuffix(a.Pattern, "/"), "/") {
 		a.MaxDepth = 1
 	}
-	found := newFirsts(a.Limit, func(e view.Entry) string { return e.Name })
-	visit := func(e view.Entry) bool {
+	found := newFirsts(a.Limit, func(e fileview.Entry) string { return e.Name })
+	visit := func(e fileview.Entry) bool {
 		if e.Err != nil || unwanted.matches(e) {
 			return false
 		}
@@ -66,7 +66,7 @@ func listDir(ctx context.Context, c *call, a listArgs) (*listResult, error) {
 		}
 		return a.MaxDepth == 0 || strings.Count(e.Relative, "/")+1 < a.MaxDepth
 	}
-	walk := view.Walk{Visitor: func() func(view.Entry) bool { return visit }}
+	walk := fileview.Walk{Visitor: func() func(fileview.Entry) bool { return visit }}
 	if _, err := walk.Run(ctx, top); err != nil {
 		return nil, err
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 func managePathTool() declaration {
@@ -38,11 +38,11 @@ type manageResult struct {
 func managePath(ctx context.Context, c *call, a manageArgs) (*manageResult, error) {
 	twoEnds := a.Operation == "move" || a.Operation == "copy"
 	if twoEnds != (a.NewPath != "") {
-		return nil, fault.Invalid.New("new_path goes with move and copy, and only with those").
+		return nil, toolerr.Invalid.New("new_path goes with move and copy, and only with those").
 			Hintf("for move and copy, give the whole new path as new_path")
 	}
 	r := &manageResult{Operation: a.Operation, DryRun: a.DryRun}
-	err := c.edit(ctx, a.DryRun, func(e *view.Edit) ([]string, error) {
+	err := c.edit(ctx, a.DryRun, func(e *fileview.Edit) ([]string, error) {
 		resolve := e.Resolve
 		if a.Operation == "move" || a.Operation == "delete" {
 			resolve = e.ResolveName
@@ -75,7 +75,7 @@ func managePath(ctx context.Context, c *call, a manageArgs) (*manageResult, erro
 	return r, nil
 }
 
-func (a manageArgs) checkFile(p view.Place, limit int64) error {
+func (a manageArgs) checkFile(p fileview.Place, limit int64) error {
 	content, err := p.ReadFile(limit)
 	if err != nil && p.Info != nil {
 		return err
@@ -83,12 +83,12 @@ func (a manageArgs) checkFile(p view.Place, limit int64) error {
 	return a.check(p, content)
 }
 
-func (a manageArgs) createDir(e *view.Edit, p view.Place) ([]string, error) {
+func (a manageArgs) createDir(e *fileview.Edit, p fileview.Place) ([]string, error) {
 	switch {
 	case p.IsDir():
 		return nil, nil
 	case p.Info != nil:
-		return nil, fault.Exists.New("%q exists, and is not a folder", p).Hintf("delete or move it first")
+		return nil, toolerr.Exists.New("%q exists, and is not a folder", p).Hintf("delete or move it first")
 	case p.NeedRoom() != nil:
 		return nil, p.NeedRoom()
 	case a.DryRun:
@@ -97,9 +97,9 @@ func (a manageArgs) createDir(e *view.Edit, p view.Place) ([]string, error) {
 	return []string{p.String()}, e.MakeDir(p, 0o755)
 }
 
-func (a manageArgs) delete(e *view.Edit, p view.Place) ([]string, error) {
+func (a manageArgs) delete(e *fileview.Edit, p fileview.Place) ([]string, error) {
 	if p.Name == "." {
-		return nil, fault.Invalid.New("%q is the root, which is never deleted", a.Path).Hintf("name something inside it")
+		return nil, toolerr.Invalid.New("%q is the root, which is never deleted", a.Path).Hintf("name something inside it")
 	}
 	if p.Info == nil {
 		return nil, nil
@@ -118,7 +118,7 @@ func (a manageArgs) delete(e *view.Edit, p view.Place) ([]string, error) {
 	return []string{p.String()}, e.Remove(p)
 }
 
-func mayDelete(p view.Place) error {
+func mayDelete(p fileview.Place) error {
 	if _, _, remove := p.Rights(); !remove {
 		return p.Forbidden("delete", "")
 	}
@@ -126,7 +126,7 @@ func mayDelete(p view.Place) error {
 }
 
 // mayMove asks what the move itself would. Between roots that is a copy and a deletion.
-func mayMove(from, to view.Place) error {
+func mayMove(from, to fileview.Place) error {
 	if err := cmp.Or(mayWrite(from), mayWrite(to)); err != nil {
 		return err
 	}
@@ -143,11 +143,11 @@ func mayMove(from, to view.Place) error {
 	case mayRemove && !remove:
 		return from.Forbidden("delete", gained)
 	}
-	return eachChild(from, func(child view.Place) error { return mayMove(child, to.Child(path.Base(child.Name))) })
+	return eachChild(from, func(child fileview.Place) error { return mayMove(child, to.Child(path.Base(child.Name))) })
 }
 
 // eachChild calls visit for what p holds, if it is a folder.
-func eachChild(p view.Place, visit func(view.Place) error) error {
+func eachChild(p fileview.Place, visit func(fileview.Place) error) error {
 	if !p.IsDir() {
 		return nil
 	}
@@ -158,7 +158,7 @@ func eachChild(p view.Place, visit func(view.Place) error) error {
 	for _, entry := range entries {
 		child := p.Child(entry.Name())
 		if err := child.Refresh(); err != nil {
-			return fault.At(child.String(), err)
+			return toolerr.At(child.String(), err)
 		}
 		if child.Info != nil {
 			if err := visit(child); err != nil {
@@ -169,17 +169,19 @@ func eachChild(p view.Place, visit func(view.Place) error) error {
 	return nil
 }
 
-func needEmpty(p view.Place, hint string) error {
-	return eachChild(p, func(view.Place) error { return fault.NotEmpty.New("the folder %q is not empty", p).Hintf("%s", hint) })
+func needEmpty(p fileview.Place, hint string) error {
+	return eachChild(p, func(fileview.Place) error {
+		return toolerr.NotEmpty.New("the folder %q is not empty", p).Hintf("%s", hint)
+	})
 }
 
 // transfer moves or copies.
-func (a manageArgs) transfer(ctx context.Context, e *view.Edit, from, to view.Place) ([]string, error) {
+func (a manageArgs) transfer(ctx context.Context, e *fileview.Edit, from, to fileview.Place) ([]string, error) {
 	if err := a.checkEnds(from, to); err != nil {
 		return nil, err
 	}
 	if target, err := e.Follow(from); from.IsLink() && err == nil && target.String() == to.String() && to.Info != nil {
-		return nil, fault.Invalid.New("%q is a link to %q, and would replace it", from, to).Hintf("give another new_path")
+		return nil, toolerr.Invalid.New("%q is a link to %q, and would replace it", from, to).Hintf("give another new_path")
 	}
 	copying := copier{ctx: ctx, edit: e, dryRun: a.DryRun}
 	if a.Operation == "copy" {
@@ -203,25 +205,25 @@ func (a manageArgs) transfer(ctx context.Context, e *view.Edit, from, to view.Pl
 	return changed, e.Remove(from)
 }
 
-func (a manageArgs) checkEnds(from, to view.Place) error {
+func (a manageArgs) checkEnds(from, to fileview.Place) error {
 	if err := from.Need(); err != nil {
 		return err
 	}
 	switch {
 	case from.Name == "." && a.Operation == "move":
-		return fault.Invalid.New("%q is the root, which is never moved", a.Path).Hintf("name something inside it")
+		return toolerr.Invalid.New("%q is the root, which is never moved", a.Path).Hintf("name something inside it")
 	case to.Within(from) && (from.IsDir() || to.Info != nil) || sameFile(from, to):
-		return fault.Invalid.New("cannot %s %q onto or into itself", a.Operation, from).Hintf("give another new_path")
+		return toolerr.Invalid.New("cannot %s %q onto or into itself", a.Operation, from).Hintf("give another new_path")
 	case to.Info == nil && !from.IsDir() && strings.HasSuffix(a.NewPath, "/"):
-		return fault.IsADirectory.New("%q names a folder", a.NewPath).Hintf("new_path is the whole new path, not the folder to put it in")
+		return toolerr.IsADirectory.New("%q names a folder", a.NewPath).Hintf("new_path is the whole new path, not the folder to put it in")
 	case to.Info == nil:
 		if err := to.NeedRoom(); err != nil {
 			return err
 		}
 	case !a.Overwrite:
-		return fault.Exists.New("%q exists", to).Hintf("set overwrite to replace it; new_path is the whole new path, not the folder to put it in")
+		return toolerr.Exists.New("%q exists", to).Hintf("set overwrite to replace it; new_path is the whole new path, not the folder to put it in")
 	case to.IsDir() && !from.IsDir():
-		return fault.IsADirectory.New("%q is a folder", to).Hintf("new_path is the whole new path, not the folder to put it in")
+		return toolerr.IsADirectory.New("%q is a folder", to).Hintf("new_path is the whole new path, not the folder to put it in")
 	case from.IsDir():
 		if err := to.NeedDir(); err != nil {
 			return err
@@ -237,7 +239,7 @@ func (a manageArgs) checkEnds(from, to view.Place) error {
 }
 
 // sameFile reports whether two places are hard links to one file, which a copy would empty.
-func sameFile(a, b view.Place) bool {
+func sameFile(a, b fileview.Place) bool {
 	if a.Info == nil || b.Info == nil || a.Root != b.Root {
 		return false
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/model"
 	"github.com/agentfs-go/agentfs/tools/internal/picture"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 const (
@@ -69,7 +69,7 @@ func (o observed) label() string {
 
 func (c *call) mayCallModel() error {
 	if c.NoNetwork {
-		return fault.Unavailable.New("this tool would call a model, and the network is closed to this agent").
+		return toolerr.Unavailable.New("this tool would call a model, and the network is closed to this agent").
 			Hintf("read_pdf and the file tools work without it")
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // Options configures a [Set]. The zero value is ready to use.
@@ -76,9 +76,9 @@ func (l Limits) withDefaults() Limits {
 	}
 }
 
-func within(what string, size int, limit int64) *fault.Error {
+func within(what string, size int, limit int64) *toolerr.Error {
 	if int64(size) > limit {
-		return fault.TooLarge.New("%s has %d bytes, and the limit is %d", what, size, limit)
+		return toolerr.TooLarge.New("%s has %d bytes, and the limit is %d", what, size, limit)
 	}
 	return nil
 }

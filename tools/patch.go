@@ -5,10 +5,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
-	"github.com/agentfs-go/agentfs/tools/internal/patch"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
+	"github.com/agentfs-go/agentfs/tools/internal/patchtext"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // maxDiffs is how many files of a patch have their diff in the result.
@@ -35,12 +35,12 @@ type patchResult struct {
 }
 
 type patched struct {
-	File    string        `json:"file"`
-	Action  patch.Action  `json:"action"`
-	From    string        `json:"from,omitempty"`
-	Hunks   int           `json:"hunks"`
-	Matches []patch.Match `json:"matches,omitempty"`
-	SHA256  string        `json:"sha256,omitempty"`
+	File    string            `json:"file"`
+	Action  patchtext.Action  `json:"action"`
+	From    string            `json:"from,omitempty"`
+	Hunks   int               `json:"hunks"`
+	Matches []patchtext.Match `json:"matches,omitempty"`
+	SHA256  string            `json:"sha256,omitempty"`
 
 	before, after []byte
 }
@@ -54,10 +54,10 @@ func applyPatch(ctx context.Context, c *call, a patchArgs) (*patchResult, error)
 		return nil, err
 	}
 	r := &patchResult{DryRun: a.DryRun}
-	err = c.edit(ctx, a.DryRun, func(e *view.Edit) (changed []string, err error) {
+	err = c.edit(ctx, a.DryRun, func(e *fileview.Edit) (changed []string, err error) {
 		p := &patcher{patchArgs: a, ctx: ctx, limit: c.Limits.EditBytes, edit: e, stage: e.NewStage()}
 		for rest := files; len(rest) > 0; {
-			n := slices.IndexFunc(rest, func(f patch.File) bool { return f.Step != rest[0].Step })
+			n := slices.IndexFunc(rest, func(f patchtext.File) bool { return f.Step != rest[0].Step })
 			if n < 0 {
 				n = len(rest)
 			}
@@ -81,19 +81,19 @@ func applyPatch(ctx context.Context, c *call, a patchArgs) (*patchResult, error)
 	return r, nil
 }
 
-func (a patchArgs) parse() ([]patch.File, error) {
-	files, err := patch.Parse(a.Patch)
+func (a patchArgs) parse() ([]patchtext.File, error) {
+	files, err := patchtext.Parse(a.Patch)
 	if err != nil {
 		return nil, err
 	}
 	if first := &files[0]; a.Path != "" && (len(first.Names) == 0 || len(files) == 1 && first.From == "") {
 		first.Names = []string{a.Path}
 	}
-	if slices.ContainsFunc(files, func(f patch.File) bool { return len(f.Names) == 0 }) {
-		return nil, fault.Invalid.New("the patch does not say which file it changes").Hintf("give file_path, or start with --- a/file and +++ b/file")
+	if slices.ContainsFunc(files, func(f patchtext.File) bool { return len(f.Names) == 0 }) {
+		return nil, toolerr.Invalid.New("the patch does not say which file it changes").Hintf("give file_path, or start with --- a/file and +++ b/file")
 	}
 	if a.Expected != "" && len(files) > 1 {
-		return nil, fault.Invalid.New("expected_sha256 is for a patch of one file").Hintf("leave it out: the hunks' context is checked anyway")
+		return nil, toolerr.Invalid.New("expected_sha256 is for a patch of one file").Hintf("leave it out: the hunks' context is checked anyway")
 	}
 	return files, nil
 }

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
-	"github.com/agentfs-go/agentfs/tools/internal/patch"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
+	"github.com/agentfs-go/agentfs/tools/internal/patchtext"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // A patch may hold so many times EditBytes in memory, over all its files.
@@ -25,15 +25,15 @@ type patcher struct {
 	ctx   context.Context
 	limit int64
 	held  int64 // bytes in memory
-	edit  *view.Edit
-	stage *view.Stage
+	edit  *fileview.Edit
+	stage *fileview.Stage
 }
 
 // step stages the files of one commit. It takes all that is deleted, moved or copied first, as git means it.
-func (p *patcher) step(files []patch.File) ([]patched, error) {
-	sources, versions := make([]*view.Staged, len(files)), make([]view.Version, len(files))
+func (p *patcher) step(files []patchtext.File) ([]patched, error) {
+	sources, versions := make([]*fileview.Staged, len(files)), make([]fileview.Version, len(files))
 	for i, f := range files {
-		if f.Action == patch.Create || f.Action == patch.Update {
+		if f.Action == patchtext.Create || f.Action == patchtext.Update {
 			continue
 		}
 		var err error
@@ -43,9 +43,9 @@ func (p *patcher) step(files []patch.File) ([]patched, error) {
 		versions[i] = sources[i].Version
 	}
 	for i, f := range files {
-		if f.Action == patch.Delete || f.Action == patch.Move {
-			sources[i].Set(view.Version{})
-			sources[i].Prune = f.Format == patch.Git
+		if f.Action == patchtext.Delete || f.Action == patchtext.Move {
+			sources[i].Set(fileview.Version{})
+			sources[i].Prune = f.Format == patchtext.Git
 		}
 	}
 	results := make([]patched, len(files))
@@ -59,7 +59,7 @@ func (p *patcher) step(files []patch.File) ([]patched, error) {
 }
 
 // find returns the first of names that exists, or else the first.
-func (p *patcher) find(names []string, follow bool) (first *view.Staged, err error) {
+func (p *patcher) find(names []string, follow bool) (first *fileview.Staged, err error) {
 	resolve := p.edit.ResolveName
 	if follow {
 		resolve = p.edit.Resolve
@@ -82,9 +82,9 @@ func (p *patcher) find(names []string, follow bool) (first *view.Staged, err err
 }
 
 // source returns the file that a delete, move or copy starts from.
-func (p *patcher) source(f patch.File) (*view.Staged, error) {
+func (p *patcher) source(f patchtext.File) (*fileview.Staged, error) {
 	names := f.Names
-	if f.Action != patch.Delete {
+	if f.Action != patchtext.Delete {
 		names = []string{f.From}
 	}
 	source, err := p.find(names, false)
@@ -92,49 +92,49 @@ func (p *patcher) source(f patch.File) (*view.Staged, error) {
 		err = absent(source)
 	}
 	if err == nil && source.Link && !f.Link && len(f.Hunks) > 0 {
-		err = fault.Invalid.New("%q is a symbolic link", source.Place).Hintf("change the file that it leads to in one section, and the link in another")
+		err = toolerr.Invalid.New("%q is a symbolic link", source.Place).Hintf("change the file that it leads to in one section, and the link in another")
 	}
-	if err == nil && f.Action == patch.Copy && source.Origin != nil {
+	if err == nil && f.Action == patchtext.Copy && source.Origin != nil {
 		err = copier{dryRun: p.DryRun}.permitSource(source.Origin.Place)
 	}
 	return source, err
 }
 
-func absent(f *view.Staged) error {
+func absent(f *fileview.Staged) error {
 	if err := f.NeedFile(); err != nil {
 		return err
 	}
-	return fault.NotFound.New("%q is deleted or moved earlier in the patch", f.Place)
+	return toolerr.NotFound.New("%q is deleted or moved earlier in the patch", f.Place)
 }
 
 // target returns the file that f ends at, and the version that its hunks apply to.
-func (p *patcher) target(f *patch.File, from view.Version) (*view.Staged, view.Version, error) {
+func (p *patcher) target(f *patchtext.File, from fileview.Version) (*fileview.Staged, fileview.Version, error) {
 	target, err := p.find(f.Names, !f.Link && f.From == "")
 	if err != nil {
 		return nil, from, err
 	}
-	if h := f.Hunks; f.Action == patch.Update && !target.Exists && len(h) == 1 && h[0].MakesFile() {
-		f.Action = patch.Create
+	if h := f.Hunks; f.Action == patchtext.Update && !target.Exists && len(h) == 1 && h[0].MakesFile() {
+		f.Action = patchtext.Create
 	}
 	switch {
-	case f.Action == patch.Update && !target.Exists:
+	case f.Action == patchtext.Update && !target.Exists:
 		err = absent(target)
-	case f.Action == patch.Update:
+	case f.Action == patchtext.Update:
 		from = target.Version
-	case target.Exists && f.Format != patch.V4A:
-		err = fault.Exists.New("%q exists, and the patch would make it anew", target.Place).
+	case target.Exists && f.Format != patchtext.V4A:
+		err = toolerr.Exists.New("%q exists, and the patch would make it anew", target.Place).
 			Hintf("write the patch as a change to the file, or replace the file with write_file")
 	case strings.HasSuffix(f.Names[0], "/"):
-		err = fault.IsADirectory.New("%q names a folder", f.Names[0]).Hintf("name a file")
-	case f.Action == patch.Create:
-		from = view.Version{Exists: true, Link: f.Link, Data: []byte{}}
+		err = toolerr.IsADirectory.New("%q names a folder", f.Names[0]).Hintf("name a file")
+	case f.Action == patchtext.Create:
+		from = fileview.Version{Exists: true, Link: f.Link, Data: []byte{}}
 	}
 	return target, from, err
 }
 
-func (p *patcher) file(f patch.File, source *view.Staged, version view.Version) (r patched, err error) {
+func (p *patcher) file(f patchtext.File, source *fileview.Staged, version fileview.Version) (r patched, err error) {
 	target := source
-	if f.Action != patch.Delete {
+	if f.Action != patchtext.Delete {
 		if target, version, err = p.target(&f, version); err != nil {
 			return r, err
 		}
@@ -142,8 +142,8 @@ func (p *patcher) file(f patch.File, source *view.Staged, version view.Version) 
 	r = patched{File: target.String(), Action: f.Action, Hunks: len(f.Hunks)}
 	if source != nil && source != target {
 		r.From = source.String()
-	} else if f.Action == patch.Move {
-		r.Action = patch.Update
+	} else if f.Action == patchtext.Move {
+		r.Action = patchtext.Update
 	}
 	if err := p.checkExpected(cmp.Or(source, target)); err != nil {
 		return r, err
@@ -154,23 +154,23 @@ func (p *patcher) file(f patch.File, source *view.Staged, version view.Version) 
 		}
 		version.Data = r.after
 	}
-	if f.Action == patch.Delete {
+	if f.Action == patchtext.Delete {
 		if _, left := text.Decode(r.after); left != "" {
-			return r, fault.NoMatch.New("%q holds more than the lines that the patch deletes with it", target.Place).
+			return r, toolerr.NoMatch.New("%q holds more than the lines that the patch deletes with it", target.Place).
 				Hintf("read it again, or delete it with manage_path")
 		}
 		r.SHA256, r.after = "", nil
 		return r, nil
 	}
 	// Git knows only 644 and 755, and a new file's usual mode is the first.
-	if f.Mode != 0 && (f.Action != patch.Create || f.Mode != 0o644) {
+	if f.Mode != 0 && (f.Action != patchtext.Create || f.Mode != 0o644) {
 		version.Mode = f.Mode
 	}
 	target.Set(version)
 	return r, nil
 }
 
-func (p *patcher) checkExpected(subject *view.Staged) error {
+func (p *patcher) checkExpected(subject *fileview.Staged) error {
 	if p.Expected == "" || subject.Info == nil {
 		return p.check(subject.Place, nil)
 	}
@@ -182,7 +182,7 @@ func (p *patcher) checkExpected(subject *view.Staged) error {
 }
 
 // change works out the new content of a file.
-func (p *patcher) change(r *patched, f patch.File, place view.Place, version view.Version) (err error) {
+func (p *patcher) change(r *patched, f patchtext.File, place fileview.Place, version fileview.Version) (err error) {
 	if r.before, err = version.Content(p.limit); err != nil {
 		return err
 	}
@@ -202,13 +202,13 @@ func (p *patcher) change(r *patched, f patch.File, place view.Place, version vie
 		r.after = []byte(result)
 	}
 	if err != nil {
-		return fault.Within(fmt.Sprintf("no file was changed: %q", cmp.Or(r.From, r.File)), err)
+		return toolerr.Within(fmt.Sprintf("no file was changed: %q", cmp.Or(r.From, r.File)), err)
 	}
 	if r.after == nil {
 		r.after = []byte{}
 	}
 	if p.held += int64(len(r.before) + len(r.after)); p.held > stagedFiles*p.limit {
-		return fault.TooLarge.New("the files of the patch hold over %d bytes together", stagedFiles*p.limit).Hintf("split it into several patches")
+		return toolerr.TooLarge.New("the files of the patch hold over %d bytes together", stagedFiles*p.limit).Hintf("split it into several patches")
 	}
 	r.SHA256 = digest(r.after)
 	return nil
@@ -218,12 +218,12 @@ func (p *patcher) finish() (changed []string, err error) {
 	if err := p.stage.Check(); err != nil {
 		return nil, err
 	}
-	moved := map[*view.Staged]bool{}
+	moved := map[*fileview.Staged]bool{}
 	for _, f := range p.stage.Changed() {
 		changed, moved[f.Origin] = append(changed, f.String()), true
 	}
 	if !p.DryRun {
-		if err = p.stage.Flush(p.limit); err == nil || fault.From(err).Code != fault.Denied {
+		if err = p.stage.Flush(p.limit); err == nil || toolerr.From(err).Code != toolerr.Denied {
 			return changed, err
 		}
 	}
@@ -243,7 +243,7 @@ func (p *patcher) finish() (changed []string, err error) {
 }
 
 // judge returns a way to try a change like a staged one, and policy's denial of it, if any.
-func (p *patcher) judge(f *view.Staged, movedAway bool) (try func() error, denial error) {
+func (p *patcher) judge(f *fileview.Staged, movedAway bool) (try func() error, denial error) {
 	switch from := f.Origin; {
 	case from != nil && !from.Exists:
 		return func() error { return p.edit.Rename(from.Place, f.Place) }, mayMove(from.Place, f.Place)

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/pdf"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // pdfArgs choose pages of a PDF.
@@ -50,7 +50,7 @@ func (a pdfArgs) open(ctx context.Context, c *call, toDraw bool) (*openPDF, erro
 	// Readers take a header anywhere in the first kilobyte.
 	reader := bufio.NewReader(file)
 	if head, _ := reader.Peek(1024); !bytes.Contains(head, []byte("%PDF-")) {
-		return nil, fault.Invalid.New("%q is not a PDF", p).Hintf("read_file reads text, and observe_images looks at images")
+		return nil, toolerr.Invalid.New("%q is not a PDF", p).Hintf("read_file reads text, and observe_images looks at images")
 	}
 	document, err := pdf.Open(ctx, reader, p.Info.Size(), pdf.Options{Password: a.Password, CacheDir: c.cacheDir(), Fonts: toDraw})
 	if err != nil {
@@ -60,7 +60,7 @@ func (a pdfArgs) open(ctx context.Context, c *call, toDraw bool) (*openPDF, erro
 	for _, page := range a.Pages {
 		if page > doc.Pages {
 			doc.Close()
-			return nil, fault.Invalid.New("%q has %d pages, so there is no page %d", p, doc.Pages, page).Hintf("pages count from 1")
+			return nil, toolerr.Invalid.New("%q has %d pages, so there is no page %d", p, doc.Pages, page).Hintf("pages count from 1")
 		}
 		if !seen[page] {
 			doc.pages, seen[page] = append(doc.pages, page), true
@@ -73,7 +73,7 @@ func (a pdfArgs) open(ctx context.Context, c *call, toDraw bool) (*openPDF, erro
 }
 
 // about puts a file's name before an error.
-func about(name string, err error) error { return fault.Within(strconv.Quote(name), err) }
+func about(name string, err error) error { return toolerr.Within(strconv.Quote(name), err) }
 
 // cacheDir is absolute, because the child that uses it works elsewhere. It is empty if there is none.
 func (c *call) cacheDir() string {

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 const defaultLines = 2000
@@ -53,7 +53,7 @@ type readResult struct {
 
 func (a readArgs) window() (*text.Window, error) {
 	if a.StartLine > 0 && a.Offset > 0 || a.EndLine > 0 && a.Limit > 0 {
-		return nil, fault.Invalid.New("the range is given twice").Hintf("give start_line and end_line, or offset and limit")
+		return nil, toolerr.Invalid.New("the range is given twice").Hintf("give start_line and end_line, or offset and limit")
 	}
 	w := &text.Window{First: max(a.StartLine, a.Offset+1), Last: a.EndLine, Skip: max(a.StartColumn-1, 0), MaxChars: min(a.MaxChars, maxChars)}
 	if a.Limit > 0 {
@@ -66,7 +66,7 @@ func (a readArgs) window() (*text.Window, error) {
 
 func checkRange(first, last int) error {
 	if last < first {
-		return fault.Invalid.New("end_line %d is before start_line %d", last, first).Hintf("lines count from 1, and both ends are included")
+		return toolerr.Invalid.New("end_line %d is before start_line %d", last, first).Hintf("lines count from 1, and both ends are included")
 	}
 	return nil
 }
@@ -86,7 +86,7 @@ func readFile(ctx context.Context, c *call, a readArgs) (*readResult, error) {
 	}
 	r.TotalLines = window.Lines()
 	if window.First > r.TotalLines+1 {
-		return nil, fault.Invalid.New("%q has %d lines, so there is no line %d", p, r.TotalLines, window.First).
+		return nil, toolerr.Invalid.New("%q has %d lines, so there is no line %d", p, r.TotalLines, window.First).
 			Hintf("start at line %d or before", max(r.TotalLines, 1))
 	}
 	r.Content, r.Truncated = window.Text()
@@ -111,7 +111,7 @@ func extension(name string) string {
 }
 
 // stream writes the text of the file at p to w, and hashes its bytes on the way.
-func stream(ctx context.Context, p view.Place, w io.Writer) (text.Encoding, string, error) {
+func stream(ctx context.Context, p fileview.Place, w io.Writer) (text.Encoding, string, error) {
 	if err := p.NeedFile(); err != nil {
 		return "", "", err
 	}
@@ -125,7 +125,7 @@ func stream(ctx context.Context, p view.Place, w io.Writer) (text.Encoding, stri
 	reader := bufio.NewReaderSize(io.TeeReader(cancellable{ctx, file}, hash), int(size))
 	head, err := reader.Peek(text.HeadSize)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return "", "", fault.At(p.String(), err)
+		return "", "", toolerr.At(p.String(), err)
 	}
 	if text.IsBinary(head) {
 		return "", "", notText(p)
@@ -133,11 +133,11 @@ func stream(ctx context.Context, p view.Place, w io.Writer) (text.Encoding, stri
 	encoding := text.Detect(head)
 	_, _ = reader.Discard(len(encoding.Mark())) // they are in the buffer
 	_, err = io.Copy(w, encoding.Reader(reader))
-	return encoding, hex.EncodeToString(hash.Sum(nil)), fault.At(p.String(), err)
+	return encoding, hex.EncodeToString(hash.Sum(nil)), toolerr.At(p.String(), err)
 }
 
-func notText(p view.Place) error {
-	return fault.Binary.New("%q is not a text file", p).
+func notText(p fileview.Place) error {
+	return toolerr.Binary.New("%q is not a text file", p).
 		Hintf("read_pdf reads PDFs, observe_images looks at images, and file_info gives the size of any file")
 }
 

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // Result is what a call gave. It marshals as its JSON field.
@@ -27,21 +27,21 @@ func (r Result) MarshalJSON() ([]byte, error) { return r.JSON.MarshalJSON() }
 // call is the state of one call.
 type call struct {
 	*Options
-	view    *view.View
+	view    *fileview.View
 	changed []string
 }
 
 // outcome opens every result object.
 type outcome struct {
 	Success bool `json:"success"`
-	*fault.Error
+	*toolerr.Error
 }
 
 func outcomeOf(err error) outcome {
 	if err == nil {
 		return outcome{Success: true}
 	}
-	return outcome{Error: fault.From(err)}
+	return outcome{Error: toolerr.From(err)}
 }
 
 // cut is the part of a result that says what was left out.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // maxResults bounds a list in a result, whatever the caller asks for.
@@ -24,7 +24,7 @@ type scopeArgs struct {
 }
 
 // resolve returns the view that the call is confined to, and the place to look.
-func (a scopeArgs) resolve(whole *view.View) (*view.View, view.Place, error) {
+func (a scopeArgs) resolve(whole *fileview.View) (*fileview.View, fileview.Place, error) {
 	if a.SandboxRoot == "" {
 		p, err := whole.Resolve(a.Path)
 		return whole, p, err
@@ -55,13 +55,13 @@ func (c *call) checkGlob(pattern string) error {
 		return err.Hintf("use a shorter pattern")
 	}
 	if !doublestar.ValidatePattern(pattern) {
-		return fault.Invalid.New("invalid pattern '%s': a bracket or brace is not closed", text.Clip(pattern, 200)).
+		return toolerr.Invalid.New("invalid pattern '%s': a bracket or brace is not closed", text.Clip(pattern, 200)).
 			Hintf(`put a backslash before [ or { to match the character itself`)
 	}
 	ways := 1
 	for _, group := range strings.Split(pattern, "{")[1:] {
 		if ways *= strings.Count(group, ",") + 1; ways > maxBraces {
-			return fault.TooLarge.New("the pattern '%s' has too many alternatives", text.Clip(pattern, 200)).Hintf("use fewer braces")
+			return toolerr.TooLarge.New("the pattern '%s' has too many alternatives", text.Clip(pattern, 200)).Hintf("use fewer braces")
 		}
 	}
 	return nil
@@ -87,7 +87,7 @@ func (c *call) filter(patterns ...string) (filter, error) {
 	return f, nil
 }
 
-func (f filter) matches(e view.Entry) bool {
+func (f filter) matches(e fileview.Entry) bool {
 	return slices.ContainsFunc(f, func(pattern string) bool {
 		pattern, foldersOnly := strings.CutSuffix(pattern, "/")
 		if foldersOnly && !e.Type.IsDir() {
@@ -102,7 +102,7 @@ func (f filter) matches(e view.Entry) bool {
 }
 
 // admits is matches for a list that, when empty, admits everything.
-func (f filter) admits(e view.Entry) bool { return len(f) == 0 || f.matches(e) }
+func (f filter) admits(e fileview.Entry) bool { return len(f) == 0 || f.matches(e) }
 
 // firsts keeps the items that come first by path, of any number that workers add in any order.
 type firsts[T any] struct {

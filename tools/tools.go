@@ -38,24 +38,24 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/near"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // Set is the tools over one workspace. It is safe for concurrent use, holds
 // nothing open, and is cheap enough to make for each call.
 type Set struct {
-	view    *view.View
+	view    *fileview.View
 	options Options
 }
 
 // New returns the tools over workspace.
 func New(workspace afero.Fs, options Options) *Set {
-	v := &view.View{Strict: options.StrictPaths, Roots: []*view.Root{{Paths: options.Paths, Fs: workspace}}}
+	v := &fileview.View{Strict: options.StrictPaths, Roots: []*fileview.Root{{Paths: options.Paths, Fs: workspace}}}
 	for _, root := range options.Roots {
-		v.Roots = append(v.Roots, &view.Root{Slug: root.Slug, Paths: root.Paths, Fs: root.Fs})
+		v.Roots = append(v.Roots, &fileview.Root{Slug: root.Slug, Paths: root.Paths, Fs: root.Fs})
 	}
 	options.Limits = options.Limits.withDefaults()
 	return &Set{view: v, options: options}
@@ -100,10 +100,10 @@ func (s *Set) List() []Tool {
 
 func (s *Set) offers(d declaration) error {
 	if slices.Contains(s.options.Disable, d.name) {
-		return fault.Unavailable.New("the owner has disabled %s", d.name)
+		return toolerr.Unavailable.New("the owner has disabled %s", d.name)
 	}
 	if _, ok := s.view.Roots[0].Fs.(versioned); d.traits&needsHistory != 0 && !ok {
-		return fault.Unavailable.New("%s is offered by the agentfs daemon only", d.name)
+		return toolerr.Unavailable.New("%s is offered by the agentfs daemon only", d.name)
 	}
 	return nil
 }
@@ -115,7 +115,7 @@ func (s *Set) Call(ctx context.Context, name string, arguments json.RawMessage) 
 	c := &call{Options: &s.options, view: s.view}
 	defer func() {
 		if cause := recover(); cause != nil {
-			result = c.result(nil, fault.Internal.New("%s failed: %v", name, cause))
+			result = c.result(nil, toolerr.Internal.New("%s failed: %v", name, cause))
 		}
 	}()
 	all := declarations()
@@ -147,5 +147,5 @@ func unknownTool(name string) error {
 	if similar := near.Names(name, Names()); similar != nil {
 		hint = "did you mean " + similar[0] + "? " + hint
 	}
-	return fault.Invalid.New("there is no tool %q", text.Clip(name, 80)).Hintf("%s", hint)
+	return toolerr.Invalid.New("there is no tool %q", text.Clip(name, 80)).Hintf("%s", hint)
 }

@@ -8,10 +8,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentfs-go/agentfs/tools/internal/args"
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/near"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 const maxOtherLines = 50
@@ -54,9 +54,9 @@ type fileOutcome struct {
 func updateFile(ctx context.Context, c *call, a updateArgs) (*updateResult, error) {
 	switch {
 	case a.Old == "":
-		return nil, fault.Invalid.New("old_string is empty").Hintf("to insert, put the neighbouring text in both strings; to append, use write_file")
+		return nil, toolerr.Invalid.New("old_string is empty").Hintf("to insert, put the neighbouring text in both strings; to append, use write_file")
 	case a.Expected != "" && len(a.Paths.Items) > 1:
-		return nil, fault.Invalid.New("expected_sha256 is for one file").Hintf("edit each file in a call of its own")
+		return nil, toolerr.Invalid.New("expected_sha256 is for one file").Hintf("edit each file in a call of its own")
 	case a.EndLine > 0 && a.EndLine < a.StartLine:
 		return nil, checkRange(a.StartLine, a.EndLine)
 	}
@@ -69,11 +69,11 @@ func updateFile(ctx context.Context, c *call, a updateArgs) (*updateResult, erro
 	}
 	r, done := &updateResult{}, map[string]bool{}
 	r.DryRun = a.DryRun
-	var failures []*fault.Error
+	var failures []*toolerr.Error
 	for _, name := range a.Paths.Items {
 		one, err := a.update(ctx, c, name, done)
 		if err != nil {
-			one, failures = updated{File: name}, append(failures, fault.From(err))
+			one, failures = updated{File: name}, append(failures, toolerr.From(err))
 		}
 		r.Files, r.Replacements = append(r.Files, fileOutcome{outcomeOf(err), one}), r.Replacements+one.Replacements
 	}
@@ -87,7 +87,7 @@ func updateFile(ctx context.Context, c *call, a updateArgs) (*updateResult, erro
 // update edits one file, unless done shows that another of its names came first.
 func (a updateArgs) update(ctx context.Context, c *call, name string, done map[string]bool) (r updated, err error) {
 	var before, after []byte
-	err = c.edit(ctx, a.DryRun, func(e *view.Edit) ([]string, error) {
+	err = c.edit(ctx, a.DryRun, func(e *fileview.Edit) ([]string, error) {
 		p, err := e.Resolve(name)
 		if err != nil {
 			return nil, err
@@ -124,10 +124,10 @@ func (a updateArgs) update(ctx context.Context, c *call, name string, done map[s
 }
 
 // rewrite runs change on the text of a file, and returns the result in the file's own encoding.
-func rewrite(p view.Place, content []byte, change func(string) (string, error)) ([]byte, error) {
+func rewrite(p fileview.Place, content []byte, change func(string) (string, error)) ([]byte, error) {
 	encoding, before := text.Decode(content)
 	if encoding.Wide() && !bytes.Equal(encoding.File(before), content) {
-		return nil, fault.Binary.New("%q starts like UTF-16 but is not valid UTF-16, so an edit would damage it", p).
+		return nil, toolerr.Binary.New("%q starts like UTF-16 but is not valid UTF-16, so an edit would damage it", p).
 			Hintf("write_file can replace it whole")
 	}
 	after, err := change(before)
@@ -146,7 +146,7 @@ func (a updateArgs) replace(r *updated, s string, limit int64) (string, error) {
 		return "", a.noMatch(r.File, s, exact)
 	}
 	if a.Unique && (len(spans) > 1 || overlap) {
-		return "", fault.Ambiguous.New("old_string occurs more than once in %q, at lines %v", r.File, linesOf(spans, 0)).
+		return "", toolerr.Ambiguous.New("old_string occurs more than once in %q, at lines %v", r.File, linesOf(spans, 0)).
 			Hintf("add neighbouring text to old_string, give start_line and end_line, or set replace_all without unique")
 	}
 	if !a.All {
@@ -154,7 +154,7 @@ func (a updateArgs) replace(r *updated, s string, limit int64) (string, error) {
 		spans = spans[:1]
 	}
 	if r.Replacements = len(spans); len(spans) == text.MaxSpans {
-		return "", fault.TooLarge.New("old_string occurs %d times or more", len(spans)).Hintf("go by ranges of lines, or use a shell command")
+		return "", toolerr.TooLarge.New("old_string occurs %d times or more", len(spans)).Hintf("go by ranges of lines, or use a shell command")
 	}
 	if err := within("the edited file", len(s)+len(spans)*(len(a.New)-len(a.Old)), limit); err != nil {
 		return "", err.Hintf("replace fewer occurrences, or use a shell command")
@@ -188,7 +188,7 @@ func linesOf(spans []text.Span, shift int) []int {
 }
 
 func (a updateArgs) noMatch(file, s string, exact bool) error {
-	err := fault.NoMatch.New("old_string was not found in %q", file)
+	err := toolerr.NoMatch.New("old_string was not found in %q", file)
 	if spans, _ := text.Find(s, a.Old, 1, 0, exact); len(spans) > 0 {
 		err.Message += " between start_line and end_line"
 		return err.Hintf("it occurs at lines %v", linesOf(spans, 0))

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
-	"github.com/agentfs-go/agentfs/tools/internal/view"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 func writeFileTool() declaration {
@@ -45,7 +45,7 @@ func writeFile(ctx context.Context, c *call, a writeArgs) (*writeResult, error) 
 	var r writeResult
 	var before, after []byte
 	known := true
-	err := c.edit(ctx, a.DryRun, func(e *view.Edit) ([]string, error) {
+	err := c.edit(ctx, a.DryRun, func(e *fileview.Edit) ([]string, error) {
 		p, err := destination(e.View, a.Path)
 		if err != nil {
 			return nil, err
@@ -54,7 +54,7 @@ func writeFile(ctx context.Context, c *call, a writeArgs) (*writeResult, error) 
 		switch {
 		case r.Created:
 		case a.Mode == "overwrite" && !a.Overwrite:
-			return nil, fault.Exists.New("%q exists", p).Hintf("set overwrite to replace it, or edit it with update_file")
+			return nil, toolerr.Exists.New("%q exists", p).Hintf("set overwrite to replace it, or edit it with update_file")
 		case a.Mode == "append" || a.Expected != "":
 			if before, err = p.ReadFile(c.Limits.EditBytes); err != nil {
 				return nil, err
@@ -83,13 +83,13 @@ func writeFile(ctx context.Context, c *call, a writeArgs) (*writeResult, error) 
 }
 
 // glimpse returns a file's content for the sake of a diff, if it may be read and is small enough.
-func glimpse(p view.Place, limit int64) (content []byte, ok bool) {
+func glimpse(p fileview.Place, limit int64) (content []byte, ok bool) {
 	content, err := p.PeekFile(limit)
 	return content, err == nil
 }
 
 // appendTo adds to a file of any size, which other writers may be adding to as well.
-func appendTo(c *call, p view.Place, a writeArgs) (*writeResult, error) {
+func appendTo(c *call, p fileview.Place, a writeArgs) (*writeResult, error) {
 	before, whole := glimpse(p, c.Limits.WriteBytes)
 	if !whole {
 		if file, err := p.Peek(); err == nil {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/launch"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 // app holds the flags that verbs share, and leads from them to the overlay.
@@ -27,7 +27,7 @@ type app struct {
 	color     colorChoice
 	noPager   bool
 
-	found *state.Position
+	found *layout.Position
 }
 
 // jsonFlag gives a verb --json.
@@ -39,13 +39,13 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 func agentSocket() string { return os.Getenv("AGENTFS_SOCKET") }
 
 // position returns the overlay that the command means, and where in it the user stands.
-func (a *app) position() (state.Position, error) {
+func (a *app) position() (layout.Position, error) {
 	if a.found == nil {
 		dir := a.dir
 		if agentSocket() != "" {
 			dir = cmp.Or(dir, os.Getenv("AGENTFS_WORKSPACE"))
 		}
-		at, err := state.Find(dir, a.name)
+		at, err := layout.Find(dir, a.name)
 		if err != nil {
 			return at, err
 		}
@@ -60,7 +60,7 @@ func (a *app) client() (*ctl.Client, error) {
 	if socket == "" {
 		return a.owner()
 	}
-	otherName := a.name != "" && a.name != cmp.Or(os.Getenv("AGENTFS_NAME"), state.DefaultName)
+	otherName := a.name != "" && a.name != cmp.Or(os.Getenv("AGENTFS_NAME"), layout.DefaultName)
 	if otherName || a.flags.Blacklist != nil || a.flags.Reveal != nil {
 		return nil, errOwnerOnly("choose another overlay or change policy")
 	}
@@ -90,9 +90,9 @@ func (a *app) spelling() string {
 }
 
 // ownerPlace returns the overlay for a verb that only the owner may use.
-func (a *app) ownerPlace() (state.Place, error) {
+func (a *app) ownerPlace() (layout.Place, error) {
 	if agentSocket() != "" {
-		return state.Place{}, errOwnerOnly("do this")
+		return layout.Place{}, errOwnerOnly("do this")
 	}
 	at, err := a.position()
 	return at.Place, err

@@ -5,7 +5,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/internal/daemon"
 	"github.com/agentfs-go/agentfs/internal/launch"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 func init() { register(launch.Verb, "", daemonCommand) }
@@ -16,7 +16,7 @@ func daemonCommand(a *app) *cobra.Command {
 		Short: "Serve one overlay; other commands start this themselves",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			top, err := state.Top()
+			top, err := layout.Top()
 			if err != nil {
 				return err
 			}
@@ -24,7 +24,7 @@ func daemonCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return daemon.Run(interruptible(cmd), state.Place{State: top, Workspace: a.dir, Name: a.name}, ready)
+			return daemon.Run(interruptible(cmd), layout.Place{State: top, Workspace: a.dir, Name: a.name}, ready)
 		},
 	}
 }

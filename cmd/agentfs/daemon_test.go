@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/agentfs-go/agentfs/internal/e2e"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
@@ -123,7 +123,7 @@ func TestSIGTERMUnmountsAndKeepsChanges(t *testing.T) {
 		t.Fatal(err)
 	}
 	awaitExit(t, b, status.PID)
-	if _, err := os.Lstat(status.Socket); err == nil || slices.Contains(state.AllMounts(), b.Mnt) {
+	if _, err := os.Lstat(status.Socket); err == nil || slices.Contains(layout.AllMounts(), b.Mnt) {
 		t.Error("the daemon left its socket or its mount")
 	}
 	if b.Changed()["a"] != "added" {
@@ -140,7 +140,7 @@ func TestADeadMountIsCleared(t *testing.T) {
 		before, after, _ := strings.Cut(script, "agentfs")
 		pid := b.Status().PID
 		b.Sh(b.Workspace, fmt.Sprintf("%s kill -9 %d; while grep -q . /proc/%[2]d/environ; do sleep 0.01; done 2>/dev/null; agentfs %s", before, pid, after))
-		if slices.Contains(state.AllMounts(), b.Mnt) {
+		if slices.Contains(layout.AllMounts(), b.Mnt) {
 			t.Fatalf("%s left the dead mount", script)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/daemon"
 	"github.com/agentfs-go/agentfs/internal/display"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 func init() { register("mount", groupWork, mountCommand) }
@@ -34,7 +34,7 @@ folder and commit. Use run to confine an agent.`,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: a.withOwner(func(cmd *cobra.Command, client *ctl.Client, args []string) (err error) {
 			if len(args) > 0 {
-				if request.Dir, err = state.Resolve(args[0]); err != nil {
+				if request.Dir, err = layout.Resolve(args[0]); err != nil {
 					return err
 				}
 			}

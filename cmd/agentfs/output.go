@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/internal/display"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 // colorChoice is the value of --color.
@@ -49,7 +49,7 @@ func (a *app) page() *display.Page {
 
 // nameFlag is what a suggested command needs to mean this overlay.
 func (a *app) nameFlag() string {
-	if a.name != "" && a.name != cmp.Or(os.Getenv("AGENTFS_NAME"), state.DefaultName) {
+	if a.name != "" && a.name != cmp.Or(os.Getenv("AGENTFS_NAME"), layout.DefaultName) {
 		return " -n " + a.name
 	}
 	return ""

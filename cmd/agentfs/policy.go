@@ -13,7 +13,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/launch"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 //go:embed policy.toml
@@ -67,7 +67,7 @@ func (a *app) initPolicy() error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(place.Workspace, state.PolicyFile)
+	path := filepath.Join(place.Workspace, layout.PolicyFile)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
 		return &ctl.Error{Code: ctl.CodeFailed, Message: path + " exists", Hint: "edit it, then run `agentfs policy check`"}

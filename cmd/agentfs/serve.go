@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 func init() { register("serve", groupTools, serveCommand) }
@@ -23,7 +23,7 @@ status, diff and checkpoints as HTTP with JSON, and no way to commit. It needs n
 		Args: cobra.NoArgs,
 		RunE: a.withOwner(func(cmd *cobra.Command, client *ctl.Client, _ []string) (err error) {
 			if request.Socket != "" {
-				if request.Socket, err = state.Resolve(request.Socket); err != nil {
+				if request.Socket, err = layout.Resolve(request.Socket); err != nil {
 					return err
 				}
 			}

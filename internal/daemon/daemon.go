@@ -26,8 +26,8 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/eventlog"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/socket"
-	"github.com/agentfs-go/agentfs/internal/state"
 )
 
 // lockTimeout is how long to wait for an overlay that another process is closing.
@@ -36,7 +36,7 @@ const lockTimeout = time.Minute
 // Daemon is an open overlay.
 type Daemon struct {
 	// Immutable once requests arrive.
-	place     state.Place
+	place     layout.Place
 	folder    fs.FileInfo // the workspace, as it was opened
 	workspace *root
 	log       *eventlog.Log
@@ -74,7 +74,7 @@ type Daemon struct {
 
 // Run serves the overlay until ctx ends, it is stopped, or nothing has used it for a while.
 // It calls ready once, when it listens or has failed to start.
-func Run(ctx context.Context, place state.Place, ready func(error)) error {
+func Run(ctx context.Context, place layout.Place, ready func(error)) error {
 	// A failure to start is for the command that started us to report.
 	lock, err := own(ctx, place)
 	if err != nil {
@@ -95,7 +95,7 @@ func Run(ctx context.Context, place state.Place, ready func(error)) error {
 }
 
 // Preconditions: the caller owns the overlay.
-func start(ctx context.Context, place state.Place) (d *Daemon, stopListening func(), err error) {
+func start(ctx context.Context, place layout.Place) (d *Daemon, stopListening func(), err error) {
 	idleAfter, err := idleTimeout()
 	if err != nil {
 		return nil, nil, err
@@ -127,7 +127,7 @@ func start(ctx context.Context, place state.Place) (d *Daemon, stopListening fun
 }
 
 // own takes the lock that makes this process the only one to handle the overlay.
-func own(ctx context.Context, place state.Place) (*os.File, error) {
+func own(ctx context.Context, place layout.Place) (*os.File, error) {
 	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
 	defer cancel()
 	lock, err := place.Own(ctx)
@@ -143,7 +143,7 @@ func own(ctx context.Context, place state.Place) (*os.File, error) {
 
 // open opens the overlay and its roots, making them on first use.
 // Preconditions: the caller owns the overlay.
-func open(ctx context.Context, place state.Place) (*Daemon, error) {
+func open(ctx context.Context, place layout.Place) (*Daemon, error) {
 	d := &Daemon{place: place, users: map[string]int{}, log: eventlog.Open(filepath.Join(place.OverlayDir(), "log"))}
 	d.life, d.end = context.WithCancel(ctx)
 	d.closed = sync.OnceValue(d.close)

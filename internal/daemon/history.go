@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/overlay"
 )
 
@@ -183,7 +183,7 @@ func (r *root) restoreMirror(ctx context.Context, id, present int, private bool)
 
 func (d *Daemon) fork(c *call, request ctl.ForkRequest) (any, error) {
 	fork := d.place.Named(request.Name)
-	if err := state.CheckName(fork.Name); err != nil {
+	if err := layout.CheckName(fork.Name); err != nil {
 		return nil, err
 	}
 	exists := invalid("the overlay "+fork.Name+" exists", "choose another name, or `agentfs remove "+fork.Name+"` first")

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 // defaultIdleTimeout keeps the kernel's caches warm from one run to the next.
@@ -94,7 +94,7 @@ func (d *Daemon) giveWay(build string) error {
 	var why string
 	if build == "" {
 		return nil // the caller is not a command, and could not start another
-	} else if build != state.Build() {
+	} else if build != layout.Build() {
 		why = "runs another version of agentfs"
 	} else if now, err := os.Stat(d.place.Workspace); err == nil && !os.SameFile(now, d.folder) {
 		why = "serves a folder that has since been replaced by another at " + d.place.Workspace

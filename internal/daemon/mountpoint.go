@@ -17,14 +17,14 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/fs"
 	"github.com/agentfs-go/agentfs/internal/display"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 const mountHint = "choose an empty folder outside the workspace, or leave DIR out"
 
 // CheckMount finds what would keep an overlay from being mounted at dir, which is absolute, or
 // empty for the default. It changes nothing, but for clearing a dead mount there.
-func CheckMount(place state.Place, dir string) error {
+func CheckMount(place layout.Place, dir string) error {
 	if err := fs.Available(); err != nil {
 		return err
 	}
@@ -37,11 +37,11 @@ func CheckMount(place state.Place, dir string) error {
 	if slices.Contains(place.Mounts(), dir) {
 		return nil // the daemon knows what to make of that
 	}
-	if _, inside := state.Within(place.Workspace, dir); inside {
+	if _, inside := layout.Within(place.Workspace, dir); inside {
 		return invalid(fmt.Sprintf("the mount point %s is inside the workspace", dir), mountHint)
 	}
-	for _, mountpoint := range state.AllMounts() {
-		if _, inside := state.Within(mountpoint, dir); !inside {
+	for _, mountpoint := range layout.AllMounts() {
+		if _, inside := layout.Within(mountpoint, dir); !inside {
 			continue
 		}
 		if cleared, err := fs.ClearDead(mountpoint); err != nil {
@@ -86,7 +86,7 @@ func checkEmptyFolder(dir string) error {
 func (d *Daemon) checkOutside(what, path string) error {
 	for _, r := range d.allRoots() {
 		for _, place := range r.places() {
-			if _, inside := state.Within(place, filepath.Clean(path)); inside && (r.Kind != rootPrivate || place != r.Path) {
+			if _, inside := layout.Within(place, filepath.Clean(path)); inside && (r.Kind != rootPrivate || place != r.Path) {
 				return invalid(fmt.Sprintf("%s %s is inside %s", what, path, place), "choose a path outside the workspace and its view")
 			}
 		}
@@ -96,7 +96,7 @@ func (d *Daemon) checkOutside(what, path string) error {
 
 // ClearDead removes an overlay's mounts whose daemon has died, and returns one of their paths.
 // It first gives a daemon that is on its way out the time to go.
-func ClearDead(place state.Place) (string, error) {
+func ClearDead(place layout.Place) (string, error) {
 	if len(place.Mounts()) == 0 {
 		return "", nil
 	}
@@ -108,7 +108,7 @@ func ClearDead(place state.Place) (string, error) {
 	return clearDead(place)
 }
 
-func clearDead(place state.Place) (last string, err error) {
+func clearDead(place layout.Place) (last string, err error) {
 	for _, dir := range place.Mounts() {
 		if cleared, err := fs.ClearDead(dir); err != nil {
 			return "", err
@@ -129,7 +129,7 @@ func errInUse(dir string) error {
 		links := append(convert(open, func(fd os.DirEntry) string { return "fd/" + fd.Name() }), "cwd", "exe")
 		if slices.ContainsFunc(links, func(link string) bool {
 			target, _ := os.Readlink(process + "/" + link)
-			_, inside := state.Within(dir, target)
+			_, inside := layout.Within(dir, target)
 			return inside
 		}) {
 			pid, _ := strconv.Atoi(filepath.Base(process))

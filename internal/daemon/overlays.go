@@ -14,7 +14,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/launch"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/overlay"
 )
 
@@ -38,7 +38,7 @@ type Summary struct {
 }
 
 // Names returns the overlays of a place's workspace.
-func Names(place state.Place) ([]string, error) { return namesIn(place.Dir()) }
+func Names(place layout.Place) ([]string, error) { return namesIn(place.Dir()) }
 
 func namesIn(stateDir string) ([]string, error) {
 	names, err := overlay.Names(stateDir)
@@ -49,12 +49,12 @@ func namesIn(stateDir string) ([]string, error) {
 }
 
 // List describes the overlays of a place's workspace, and starts no daemon.
-func List(ctx context.Context, place state.Place) ([]Summary, error) {
+func List(ctx context.Context, place layout.Place) ([]Summary, error) {
 	names, err := Names(place)
 	return convert(names, func(name string) Summary { return summarize(ctx, place.Named(name)) }), err
 }
 
-func summarize(ctx context.Context, place state.Place) Summary {
+func summarize(ctx context.Context, place layout.Place) Summary {
 	s := Summary{Name: place.Name}
 	status, err := inspect(ctx, place)
 	if err != nil {
@@ -85,7 +85,7 @@ func summarize(ctx context.Context, place state.Place) Summary {
 }
 
 // inspect asks the overlay's daemon for its status or, if there is none, opens the overlay here.
-func inspect(ctx context.Context, place state.Place) (*ctl.Status, error) {
+func inspect(ctx context.Context, place layout.Place) (*ctl.Status, error) {
 	for deadline := time.Now().Add(lockTimeout); ; {
 		status, err := launch.Running(place).Status(ctx, ctl.StatusRequest{})
 		if !launch.Absent(err) {
@@ -105,7 +105,7 @@ func inspect(ctx context.Context, place state.Place) (*ctl.Status, error) {
 	}
 }
 
-func inspectClosed(ctx context.Context, place state.Place) (*ctl.Status, error) {
+func inspectClosed(ctx context.Context, place layout.Place) (*ctl.Status, error) {
 	if err := mustExist(place); err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func inspectClosed(ctx context.Context, place state.Place) (*ctl.Status, error) 
 
 // Remove deletes overlays of a place's workspace. It first checks that all of them may go:
 // without force, only one that is unused and holds no changes.
-func Remove(ctx context.Context, place state.Place, names []string, force bool) error {
+func Remove(ctx context.Context, place layout.Place, names []string, force bool) error {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	for _, name := range names {
 		if err := mustExist(place.Named(name)); err != nil {
@@ -164,7 +164,7 @@ func (s Summary) checkEmpty() error {
 	}
 }
 
-func remove(ctx context.Context, place state.Place) error {
+func remove(ctx context.Context, place layout.Place) error {
 	turn, err := place.TurnToStart(ctx) // so that no daemon starts between the stop and the lock
 	if err != nil {
 		return err
@@ -186,7 +186,7 @@ func remove(ctx context.Context, place state.Place) error {
 
 // erase deletes an overlay from every root that it has ever covered, the workspace last.
 // Preconditions: the caller owns the overlay.
-func erase(place state.Place) error {
+func erase(place layout.Place) error {
 	roots := filepath.Dir(place.RootDir("", ""))
 	entries, _ := os.ReadDir(roots)
 	stateDirs := convert(entries, func(entry os.DirEntry) string { return filepath.Join(roots, entry.Name()) })

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/agentfs-go/agentfs/policy"
 )
@@ -184,7 +184,7 @@ func (r *root) addAlias(alias string) {
 	if len(places) > maxAliases || slices.ContainsFunc(places, func(place string) bool { return covers(place, alias) }) {
 		return
 	}
-	if target, err := state.Resolve(alias); err == nil && target == r.Path {
+	if target, err := layout.Resolve(alias); err == nil && target == r.Path {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.aliases = append(r.aliases, alias)
@@ -243,7 +243,7 @@ func (r *root) relative(given string) (string, bool) {
 		places = append(places, "/"+r.Slug)
 	}
 	for _, place := range places {
-		if inside, ok := state.Within(place, clean); ok {
+		if inside, ok := layout.Within(place, clean); ok {
 			return inside, true
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/launch"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/policy"
 	"github.com/agentfs-go/agentfs/tools"
 )
@@ -77,9 +77,9 @@ func loadConfig(workspace string) (*config.Config, error) {
 // usableRoots returns the paths of the config's roots, and warns of those that it leaves out.
 func (d *Daemon) usableRoots(read *rules) (paths []string) {
 	for _, r := range read.config.Roots {
-		_, holdsState := state.Within(r.Path, d.place.State)
-		_, inState := state.Within(d.place.State, r.Path)
-		_, holdsConfig := state.Within(r.Path, config.Dir())
+		_, holdsState := layout.Within(r.Path, d.place.State)
+		_, inState := layout.Within(d.place.State, r.Path)
+		_, holdsConfig := layout.Within(r.Path, config.Dir())
 		if info, err := os.Stat(r.Path); err != nil || !info.IsDir() {
 			read.warnings = append(read.warnings, fmt.Sprintf("the root %s is left out: %s is not a folder", r.Slug, r.Path))
 		} else if holdsState || inState || holdsConfig {

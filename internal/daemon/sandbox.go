@@ -12,8 +12,8 @@ import (
 	"github.com/agentfs-go/agentfs/fs"
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
-	"github.com/agentfs-go/agentfs/internal/state"
 	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/agentfs-go/agentfs/policy"
 )
@@ -153,7 +153,7 @@ func (d *Daemon) leaveRuns(request *sandbox.Request) {
 // rootAround returns the innermost root that a path is strictly inside, and the path in it.
 func rootAround(roots []*root, path string) (outer *root, inside string) {
 	for _, r := range roots {
-		if rest, ok := state.Within(r.Path, path); ok && rest != "." && (outer == nil || len(r.Path) > len(outer.Path)) {
+		if rest, ok := layout.Within(r.Path, path); ok && rest != "." && (outer == nil || len(r.Path) > len(outer.Path)) {
 			outer, inside = r, rest
 		}
 	}
@@ -214,7 +214,7 @@ func checkAllowWrite(roots []*root, dirs []string) error {
 			if err != nil {
 				return err
 			}
-			inside, _ := state.Within(outer.Path, path)
+			inside, _ := layout.Within(outer.Path, path)
 			allow, _ := rules.Rights(inside, entry.IsDir())
 			if allow != policy.All || rules.Hidden(inside, entry.IsDir()) || rules.Secret(inside) && outer.overlay.IsSecret(inside) {
 				return invalid(fmt.Sprintf("--allow-write %s would expose %s, which policy protects", dir, display.Escape(inside)),

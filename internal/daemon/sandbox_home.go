@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
-	"github.com/agentfs-go/agentfs/internal/state"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
@@ -57,7 +57,7 @@ func (d *Daemon) hidingState(spec rootSpec) []*policy.Source {
 // patternsIn returns patterns that match exactly those of the paths that lie in dir.
 func patternsIn(dir string, paths []string) (patterns []string) {
 	for _, path := range paths {
-		inside, ok := state.Within(dir, path)
+		inside, ok := layout.Within(dir, path)
 		if !ok || inside == "." {
 			continue
 		}

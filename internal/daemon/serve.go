@@ -14,7 +14,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/agentfs-go/agentfs/tools"
 )
@@ -149,6 +149,6 @@ func chooseEdits(changes []overlay.Change, edited []string) (paths, why []string
 }
 
 func covers(dir, path string) bool {
-	_, inside := state.Within(dir, path)
+	_, inside := layout.Within(dir, path)
 	return inside
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 // settings is what stays with an overlay, besides its changes. Its slices are replaced or
@@ -42,11 +42,11 @@ type settingsFile struct {
 	closed bool
 }
 
-func settingsPath(place state.Place) string {
+func settingsPath(place layout.Place) string {
 	return filepath.Join(place.OverlayDir(), "settings.json")
 }
 
-func loadSettings(place state.Place) (*settingsFile, error) {
+func loadSettings(place layout.Place) (*settingsFile, error) {
 	f := &settingsFile{path: settingsPath(place)}
 	data, err := os.ReadFile(f.path)
 	if errors.Is(err, fs.ErrNotExist) {

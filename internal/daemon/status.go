@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/overlay"
 )
 
@@ -93,8 +93,8 @@ func (d *Daemon) diffOptions(c *call, request ctl.DiffRequest) (*root, overlay.D
 	return r, options, err
 }
 
-func mustExist(place state.Place) error {
-	if err := state.CheckName(place.Name); err != nil || place.Exists() {
+func mustExist(place layout.Place) error {
+	if err := layout.CheckName(place.Name); err != nil || place.Exists() {
 		return err
 	}
 	return &ctl.Error{Code: ctl.CodeNotFound, Message: fmt.Sprintf("%s has no overlay %s", place.Workspace, place.Name), Hint: "`agentfs list` names its overlays"}

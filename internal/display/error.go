@@ -8,7 +8,7 @@ import (
 	"syscall"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
@@ -27,7 +27,7 @@ func AsError(err error) *ctl.Error {
 	}
 	if fault := new(*policy.Error); errors.As(err, fault) {
 		shaped.Code = ctl.CodePolicy
-	} else if fault := new(*state.Error); errors.As(err, fault) {
+	} else if fault := new(*layout.Error); errors.As(err, fault) {
 		shaped.Code = ctl.CodeInvalid
 	}
 	shaped.Message = err.Error()

@@ -19,9 +19,9 @@ import (
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/launch"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
-	"github.com/agentfs-go/agentfs/internal/state"
 	"github.com/agentfs-go/agentfs/overlay"
 )
 
@@ -60,7 +60,7 @@ func judge(check string, err error, fine string) Finding {
 }
 
 // Examine runs every check.
-func Examine(ctx context.Context, place state.Place) []Finding {
+func Examine(ctx context.Context, place layout.Place) []Finding {
 	namespaces := judge("user namespaces", sandbox.Probe(ctx), "a sandbox can be built")
 	findings := []Finding{
 		judge("FUSE", fs.Available(), "you can mount"), namespaces, appArmor(namespaces), landlock(), watches(), git(), policyFiles(place), stateFolder(place),
@@ -114,7 +114,7 @@ func git() Finding {
 	return Finding{"git", OK, path, ""}
 }
 
-func policyFiles(place state.Place) Finding {
+func policyFiles(place layout.Place) Finding {
 	_, err := config.Load(place.Workspace)
 	if err == nil {
 		_, err = config.WorkspacePolicy(place.Workspace)
@@ -122,7 +122,7 @@ func policyFiles(place state.Place) Finding {
 	return judge("policy", err, "the config and the workspace's policy file are sound, or absent")
 }
 
-func stateFolder(place state.Place) Finding {
+func stateFolder(place layout.Place) Finding {
 	const check, elsewhere = "state", "or set AGENTFS_STATE_DIR to another folder"
 	if err := place.Check(); err != nil {
 		return judge(check, err, "")
@@ -151,7 +151,7 @@ func stateFolder(place state.Place) Finding {
 }
 
 // overlays checks the stored state of each of the workspace's overlays.
-func overlays(ctx context.Context, place state.Place) (findings []Finding) {
+func overlays(ctx context.Context, place layout.Place) (findings []Finding) {
 	names, err := overlay.Names(place.Dir())
 	if err != nil && !errors.Is(err, iofs.ErrNotExist) {
 		return []Finding{judge("overlays", err, "")}

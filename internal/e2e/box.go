@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
@@ -101,8 +101,8 @@ func tearDown(dir string) (err error) {
 			time.Sleep(5 * time.Millisecond)
 		}
 	}
-	for _, mountpoint := range state.AllMounts() {
-		if _, inside := state.Within(dir, mountpoint); inside && syscall.Unmount(mountpoint, syscall.MNT_DETACH) != nil {
+	for _, mountpoint := range layout.AllMounts() {
+		if _, inside := layout.Within(dir, mountpoint); inside && syscall.Unmount(mountpoint, syscall.MNT_DETACH) != nil {
 			err = errors.Join(err, exec.Command("fusermount3", "-uz", mountpoint).Run())
 		}
 	}

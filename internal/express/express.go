@@ -6,7 +6,7 @@
 // the command runs as usual; since the tool only reads, asking twice does no harm.
 //
 // Go initialises packages in the order of their paths, each as soon as its imports are done. So
-// this one, and state, import only what comes first. A test holds that order.
+// this one, and layout, import only what comes first. A test holds that order.
 package express
 
 import (
@@ -16,7 +16,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 // maxInput is more than the command accepts, so that it is the one to refuse.
@@ -65,11 +65,11 @@ func recognise(args []string) (socket, header string, nameAndJSON []string) {
 	if socket = os.Getenv("AGENTFS_SOCKET"); socket != "" && len(flags) == 0 {
 		return socket, "", args[1:len(args):len(args)]
 	}
-	at, err := state.Find(flags["-C"], flags["-n"])
+	at, err := layout.Find(flags["-C"], flags["-n"])
 	if err != nil || socket != "" {
 		return "", "", nil
 	}
-	return at.Socket(), "Agentfs-Build: " + state.Build() + "\r\n", args[1:len(args):len(args)]
+	return at.Socket(), "Agentfs-Build: " + layout.Build() + "\r\n", args[1:len(args):len(args)]
 }
 
 // isDevice picks out terminals, for which the command has more to do. /dev/null is as good as a file.

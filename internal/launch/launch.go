@@ -25,7 +25,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/display"
-	"github.com/agentfs-go/agentfs/internal/state"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 const (
@@ -51,7 +51,7 @@ const (
 
 // Running returns a client that starts nothing: its calls fail with ctl.CodeNoDaemon instead.
 // It talks to a daemon of any build.
-func Running(place state.Place) *ctl.Client {
+func Running(place layout.Place) *ctl.Client {
 	return &ctl.Client{Socket: place.Socket(), Header: http.Header{}}
 }
 
@@ -62,9 +62,9 @@ func Absent(err error) bool {
 }
 
 // Client returns a client of the owner socket that starts the daemon whenever it has to.
-func Client(place state.Place, flags Flags) *ctl.Client {
+func Client(place layout.Place, flags Flags) *ctl.Client {
 	client := Running(place)
-	client.Header.Set(HeaderBuild, state.Build())
+	client.Header.Set(HeaderBuild, layout.Build())
 	if given := (url.Values{"blacklist": flags.Blacklist, "reveal": flags.Reveal}).Encode(); given != "" {
 		client.Header.Set(HeaderFlags, given)
 	}
@@ -77,14 +77,14 @@ func Client(place state.Place, flags Flags) *ctl.Client {
 }
 
 // check finds the usual mistakes before anything has been made.
-func check(place state.Place, flags Flags) error {
+func check(place layout.Place, flags Flags) error {
 	_, inConfig := config.Load(place.Workspace)
 	_, inWorkspace := config.WorkspacePolicy(place.Workspace)
 	_, inFlags := Flags{}.With(flags).Sources()
 	return cmp.Or(place.Check(), inConfig, inWorkspace, inFlags)
 }
 
-func start(ctx context.Context, place state.Place, flags Flags) error {
+func start(ctx context.Context, place layout.Place, flags Flags) error {
 	if err := check(place, flags); err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func start(ctx context.Context, place state.Place, flags Flags) error {
 	return err
 }
 
-func spawn(ctx context.Context, place state.Place) error {
+func spawn(ctx context.Context, place layout.Place) error {
 	report, reportTo, err := os.Pipe()
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func spawn(ctx context.Context, place state.Place) error {
 	}
 	defer stderr.Close()
 	daemon := &exec.Cmd{
-		Path:        state.Self,
+		Path:        layout.Self,
 		Args:        []string{"agentfs", Verb, "-C", place.Workspace, "-n", place.Name},
 		Env:         environment(place),
 		Dir:         "/",
@@ -125,7 +125,7 @@ func spawn(ctx context.Context, place state.Place) error {
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	// Started by its own path, the process shows in ps and top as agentfs rather than exe.
-	if path, err := os.Executable(); err == nil && sameFile(path, state.Self) {
+	if path, err := os.Executable(); err == nil && sameFile(path, layout.Self) {
 		daemon.Path = path
 	}
 	if err := daemon.Start(); err != nil {
@@ -154,7 +154,7 @@ func sameFile(a, b string) bool {
 }
 
 // openStderr keeps what earlier daemons wrote, such as the reason for a crash, until there is much of it.
-func openStderr(place state.Place) (*os.File, error) {
+func openStderr(place layout.Place) (*os.File, error) {
 	flags := os.O_CREATE | os.O_WRONLY | os.O_APPEND
 	if info, err := os.Stat(place.Stderr()); err == nil && info.Size() > 1<<20 {
 		flags |= os.O_TRUNC
@@ -164,7 +164,7 @@ func openStderr(place state.Place) (*os.File, error) {
 
 // environment leaves out what holds only for the command at hand: the daemon outlives it, and a
 // git hook's GIT_DIR would lead all the daemon's git commands astray.
-func environment(place state.Place) []string {
+func environment(place layout.Place) []string {
 	passing := []string{
 		"PWD", "OLDPWD", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR",
 		"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE",

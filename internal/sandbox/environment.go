@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
-	"github.com/agentfs-go/agentfs/internal/state"
 )
 
 const (
@@ -86,7 +86,7 @@ func (p *plan) inherit(named []string) environment {
 		case slices.Contains(useless, name):
 			continue
 		case slices.Contains(scratch, name):
-			if dir, err := state.Resolve(value); err != nil || !p.canWrite(dir) {
+			if dir, err := layout.Resolve(value); err != nil || !p.canWrite(dir) {
 				continue
 			}
 		}
@@ -127,7 +127,7 @@ func (p *plan) pinPnpmStore(env environment) {
 		}
 	}
 	store := filepath.Join(cmp.Or(env["PNPM_HOME"], config.Expand("${XDG_DATA_HOME:-~/.local/share}/pnpm")), "store")
-	if resolved, err := state.Resolve(store); err != nil || !p.canWrite(resolved) {
+	if resolved, err := layout.Resolve(store); err != nil || !p.canWrite(resolved) {
 		store = p.request.Home + "/.local/share/pnpm/store"
 	}
 	env["pnpm_config_store_dir"] = store

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
-	"github.com/agentfs-go/agentfs/internal/state"
 )
 
 // locate makes real, absolute paths of a config's list, whose relative paths
@@ -28,7 +28,7 @@ func (p *plan) locate(configured, flagged []string) (paths []string, err error) 
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(base, path)
 		}
-		resolved, err := state.Resolve(path)
+		resolved, err := layout.Resolve(path)
 		if err != nil {
 			return nil, err
 		}

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
-	"github.com/agentfs-go/agentfs/internal/state"
 )
 
 // ownFolders are where agentfs keeps things, besides the state in use.
@@ -139,7 +139,7 @@ func (l links) follow(path string) destination {
 	if found.path = filepath.Join(found.path, filepath.Base(path)); found.exists {
 		info, err := os.Lstat(found.path)
 		if found.exists = err == nil; found.exists && info.Mode().Type() == os.ModeSymlink {
-			found.path, _ = state.Resolve(found.path)
+			found.path, _ = layout.Resolve(found.path)
 		}
 	}
 	l[path] = found

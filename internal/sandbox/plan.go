@@ -11,8 +11,8 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
-	"github.com/agentfs-go/agentfs/internal/state"
 )
 
 // Options are the command and flags of `run`. Its lists add to the config's.
@@ -29,7 +29,7 @@ type Options struct {
 
 // plan is what a run will be given, worked out from flags, config and profile.
 type plan struct {
-	at       state.Position
+	at       layout.Position
 	config   *config.Config
 	profiles map[string]config.Profile
 	profile  config.Profile
@@ -47,7 +47,7 @@ func invalid(hint, format string, args ...any) error {
 }
 
 // newPlan goes as far as the network, which is all that a jail needs to start.
-func newPlan(at state.Position, options Options) (p *plan, err error) {
+func newPlan(at layout.Position, options Options) (p *plan, err error) {
 	p = &plan{at: at, links: links{}}
 	if p.config, err = config.Load(at.Workspace); err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (p *plan) roots() []string {
 }
 
 func holds(dir, path string) bool {
-	_, inside := state.Within(dir, path)
+	_, inside := layout.Within(dir, path)
 	return inside
 }
 

@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 	"github.com/agentfs-go/agentfs/internal/sandbox/proxy"
-	"github.com/agentfs-go/agentfs/internal/state"
 )
 
 // Session is a run whose views are ready.
@@ -31,7 +31,7 @@ type Session struct {
 }
 
 // Open checks the options and has the daemon mount the views. They are held until Run returns, or ctx ends.
-func Open(ctx context.Context, client *ctl.Client, at state.Position, options Options) (*Session, error) {
+func Open(ctx context.Context, client *ctl.Client, at layout.Position, options Options) (*Session, error) {
 	p, err := newPlan(at, options)
 	if err != nil {
 		return nil, err

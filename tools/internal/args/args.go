@@ -22,9 +22,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/near"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 type field struct {
@@ -59,7 +59,7 @@ func (f field) fallback() json.RawMessage {
 func Decode(raw []byte, into any) error {
 	var given map[string]json.RawMessage
 	if raw = bytes.TrimPrefix(raw, []byte(text.BOM)); len(bytes.TrimSpace(raw)) > 0 && json.Unmarshal(raw, &given) != nil {
-		return fault.Invalid.New("the arguments are not a JSON object").Hintf(`write them as {"name": value, ...}`)
+		return toolerr.Invalid.New("the arguments are not a JSON object").Hintf(`write them as {"name": value, ...}`)
 	}
 	target := reflect.ValueOf(into).Elem()
 	fields := fieldsOf(target.Type())
@@ -73,7 +73,7 @@ func Decode(raw []byte, into any) error {
 			if similar := near.Names(name, names); similar != nil {
 				usage = "did you mean " + similar[0] + "? " + usage
 			}
-			return fault.Invalid.New("unknown argument %q", text.Clip(name, 80)).Hintf("%s", usage)
+			return toolerr.Invalid.New("unknown argument %q", text.Clip(name, 80)).Hintf("%s", usage)
 		}
 	}
 	for _, f := range fields {
@@ -82,13 +82,13 @@ func Decode(raw []byte, into any) error {
 			value = f.fallback()
 		}
 		if value == nil && f.required {
-			return fault.Invalid.New("%s is required", f.name).Hintf("%s: %s", f.name, f.Tag.Get("doc"))
+			return toolerr.Invalid.New("%s is required", f.name).Hintf("%s: %s", f.name, f.Tag.Get("doc"))
 		}
 		if value == nil {
 			continue
 		}
 		if want := f.set(target.FieldByIndex(f.Index), value); want != "" {
-			return fault.Invalid.New("%s must be %s, not %s", f.name, want, text.Clip(string(value), 80)).
+			return toolerr.Invalid.New("%s must be %s, not %s", f.name, want, text.Clip(string(value), 80)).
 				Hintf("%s: %s", f.name, f.Tag.Get("doc"))
 		}
 	}

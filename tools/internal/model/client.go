@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 const (
@@ -48,11 +48,11 @@ func (c Client) endpoint(route string) (string, error) {
 	if c.Provider == anthropic {
 		base = cmp.Or(c.BaseURL, "https://api.anthropic.com")
 	} else if c.Provider != "" && c.Provider != "openai" {
-		return "", fault.Unavailable.New("the provider %q is neither openai nor anthropic", c.Provider).Hintf(configHint)
+		return "", toolerr.Unavailable.New("the provider %q is neither openai nor anthropic", c.Provider).Hintf(configHint)
 	}
 	u, err := url.Parse(base)
 	if err != nil || u.Host == "" {
-		return "", fault.Unavailable.New("the model's base_url is not a URL").Hintf(configHint)
+		return "", toolerr.Unavailable.New("the model's base_url is not a URL").Hintf(configHint)
 	}
 	// Anthropic's own clients take a base without the version, and OpenAI's one with it.
 	if u.Path = strings.TrimRight(u.Path, "/"); u.Path == "" || c.Provider == anthropic && !strings.HasSuffix(u.Path, "/v1") {
@@ -104,7 +104,7 @@ func (c Client) post(ctx context.Context, route, contentType string, body []byte
 		}
 		if response.StatusCode == http.StatusOK {
 			if json.Unmarshal(data, reply) != nil {
-				return fault.Unavailable.New("the model's server sent no answer that could be read: %q", c.complaint(data)).Hintf("check base_url: " + configHint)
+				return toolerr.Unavailable.New("the model's server sent no answer that could be read: %q", c.complaint(data)).Hintf("check base_url: " + configHint)
 			}
 			return nil
 		}
@@ -147,9 +147,9 @@ func (c Client) send(ctx context.Context, method, address string, header http.He
 	case ctx.Err() != nil:
 		return nil, nil, ctx.Err()
 	case limited.Err() != nil:
-		return nil, nil, fault.Unavailable.New("the model did not answer within %v", timeout).Hintf("try again, with fewer images or pages")
+		return nil, nil, toolerr.Unavailable.New("the model did not answer within %v", timeout).Hintf("try again, with fewer images or pages")
 	}
-	return nil, nil, fault.Unavailable.New("cannot reach the model at %s: %s", request.URL.Host, c.redact(err.Error())).
+	return nil, nil, toolerr.Unavailable.New("cannot reach the model at %s: %s", request.URL.Host, c.redact(err.Error())).
 		Hintf("check that its server runs, and base_url: " + configHint)
 }
 
@@ -170,7 +170,7 @@ func retryAfter(response *http.Response, attempt int) (time.Duration, bool) {
 }
 
 func (c Client) refusal(response *http.Response, data []byte, wait time.Duration) error {
-	err := fault.Unavailable.New("the model's server answered %d: %s", response.StatusCode, cmp.Or(c.complaint(data), http.StatusText(response.StatusCode)))
+	err := toolerr.Unavailable.New("the model's server answered %d: %s", response.StatusCode, cmp.Or(c.complaint(data), http.StatusText(response.StatusCode)))
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		if c.APIKey == "" {
@@ -180,7 +180,7 @@ func (c Client) refusal(response *http.Response, data []byte, wait time.Duration
 	case status == http.StatusNotFound || status < 400:
 		return err.Hintf("check base_url and the model's name: " + configHint)
 	case status == http.StatusRequestEntityTooLarge:
-		err.Code = fault.TooLarge
+		err.Code = toolerr.TooLarge
 		return err.Hintf("send fewer images or pages, or lower dpi")
 	case wait > longestWait:
 		return err.Hintf("it asks to try again in %v", wait.Round(time.Second))

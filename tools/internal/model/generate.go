@@ -12,8 +12,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/picture"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // The limits of OpenAI's image routes.
@@ -25,10 +25,10 @@ const (
 // CanGenerate fails unless an image model is configured.
 func (c Client) CanGenerate() error {
 	if c.Provider == anthropic {
-		return fault.Unavailable.New("the provider anthropic does not generate images").Hintf("an OpenAI-compatible one does: " + configHint)
+		return toolerr.Unavailable.New("the provider anthropic does not generate images").Hintf("an OpenAI-compatible one does: " + configHint)
 	}
 	if c.ImageModel == "" {
-		return fault.Unavailable.New("no image_model is configured").Hintf(configHint)
+		return toolerr.Unavailable.New("no image_model is configured").Hintf(configHint)
 	}
 	return nil
 }
@@ -57,7 +57,7 @@ func (c Client) Generate(ctx context.Context, prompt string, references []pictur
 		return nil, err
 	}
 	if len(r.Data) == 0 || r.Data[0].Base64+r.Data[0].URL == "" {
-		return nil, fault.Unavailable.New("the model's answer was empty").Hintf("try again, or reword the prompt")
+		return nil, toolerr.Unavailable.New("the model's answer was empty").Hintf("try again, or reword the prompt")
 	}
 	encoded, address := r.Data[0].Base64, r.Data[0].URL
 	if encoded == "" && !strings.HasPrefix(address, "data:") {
@@ -67,7 +67,7 @@ func (c Client) Generate(ctx context.Context, prompt string, references []pictur
 	}
 	data, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
-		return nil, fault.Unavailable.New("the model's image is not base64").Hintf("try again")
+		return nil, toolerr.Unavailable.New("the model's image is not base64").Hintf("try again")
 	}
 	return data, nil
 }
@@ -105,7 +105,7 @@ func (c Client) download(ctx context.Context, address string) ([]byte, error) {
 	base, _ := url.Parse(endpoint)
 	target, err := base.Parse(address)
 	if err != nil || target.Scheme != base.Scheme || target.Host != base.Host {
-		return nil, fault.Unavailable.New("the model gave a link to another host in place of the image").
+		return nil, toolerr.Unavailable.New("the model gave a link to another host in place of the image").
 			Hintf("a server that can answer with b64_json is needed: " + configHint)
 	}
 	response, data, err := c.send(ctx, http.MethodGet, target.String(), http.Header{}, nil)

@@ -7,8 +7,8 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/picture"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // What one request holds, so that it fits every provider: Anthropic tightens
@@ -64,9 +64,9 @@ func (c Client) Ask(ctx context.Context, question string, images []Labelled) (an
 	}
 	switch {
 	case refusal != "" || stop == "refusal" || stop == "content_filter":
-		return "", false, fault.Unavailable.New("the model refused: %s", c.redact(cmp.Or(refusal, answer, stop))).Hintf("reword the question, or leave out some images")
+		return "", false, toolerr.Unavailable.New("the model refused: %s", c.redact(cmp.Or(refusal, answer, stop))).Hintf("reword the question, or leave out some images")
 	case answer == "":
-		return "", false, fault.Unavailable.New("the model's answer was empty (%s)", c.redact(cmp.Or(r.Error.Message, stop, "it gave no reason"))).
+		return "", false, toolerr.Unavailable.New("the model's answer was empty (%s)", c.redact(cmp.Or(r.Error.Message, stop, "it gave no reason"))).
 			Hintf("try again; if it stays so, the model may not take images")
 	}
 	return answer, stop == "length" || stop == "max_tokens" || stop == "model_context_window_exceeded", nil

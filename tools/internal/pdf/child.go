@@ -19,7 +19,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 const (
@@ -69,21 +69,21 @@ func serve(in io.Reader, out io.Writer, cacheDir string) {
 	}
 }
 
-func explain(err error, q request) *fault.Error {
-	if known, ok := errors.AsType[*fault.Error](err); ok {
+func explain(err error, q request) *toolerr.Error {
+	if known, ok := errors.AsType[*toolerr.Error](err); ok {
 		return known
 	}
 	switch {
 	case errors.Is(err, pdferrors.ErrPassword) && q.Password == "":
-		return fault.Invalid.New("the PDF is protected by a password").Hintf("give it as password")
+		return toolerr.Invalid.New("the PDF is protected by a password").Hintf("give it as password")
 	case errors.Is(err, pdferrors.ErrPassword):
-		return fault.Invalid.New("the password is wrong").Hintf("ask whoever gave you the PDF")
+		return toolerr.Invalid.New("the password is wrong").Hintf("ask whoever gave you the PDF")
 	case errors.Is(err, pdferrors.ErrSecurity):
-		return fault.Invalid.New("the PDF is encrypted by a scheme other than a password").Hintf("ask for a copy that is not")
+		return toolerr.Invalid.New("the PDF is encrypted by a scheme other than a password").Hintf("ask for a copy that is not")
 	case q.Page > 0:
-		return fault.Invalid.New("page %d is damaged or too complex (%.100s)", q.Page, err).Hintf("leave it out of page_numbers")
+		return toolerr.Invalid.New("page %d is damaged or too complex (%.100s)", q.Page, err).Hintf("leave it out of page_numbers")
 	}
-	return fault.Invalid.New("the PDF is damaged or cut short (%.100s)", err).Hintf("get a whole copy of it")
+	return toolerr.Invalid.New("the PDF is damaged or cut short (%.100s)", err).Hintf("get a whole copy of it")
 }
 
 func load(in io.Reader, q request, cacheDir string) (*engine, Info, error) {
@@ -101,7 +101,7 @@ func load(in io.Reader, q request, cacheDir string) (*engine, Info, error) {
 		instance, err = startPDFium("", files)
 	}
 	if err != nil {
-		return nil, Info{}, fault.Unavailable.New("cannot start PDFium: %v", err)
+		return nil, Info{}, toolerr.Unavailable.New("cannot start PDFium: %v", err)
 	}
 	opened, err := instance.OpenDocument(&requests.OpenDocument{FileReader: bytes.NewReader(data), FileReaderSize: q.Size, Password: &q.Password})
 	if err != nil {

@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/picture"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 const (
@@ -42,7 +42,7 @@ type request struct {
 
 // reply answers a request.
 type reply struct {
-	Error *fault.Error
+	Error *toolerr.Error
 	Info  Info
 	Page  Page
 }
@@ -92,7 +92,7 @@ func Open(ctx context.Context, file io.Reader, size int64, o Options) (*Document
 	d := &Document{ctx: ctx, cacheDir: o.CacheDir}
 	if err := d.start(); err != nil {
 		d.Close()
-		return nil, fault.Unavailable.New("cannot start the PDF reader: %v", err)
+		return nil, toolerr.Unavailable.New("cannot start the PDF reader: %v", err)
 	}
 	r, err := d.ask(request{Size: size, Password: o.Password, Fonts: o.Fonts}, file, openTimeout)
 	if err != nil {
@@ -172,7 +172,7 @@ func (d *Document) ask(q request, file io.Reader, timeout time.Duration) (r repl
 	}
 	if err == nil && file != nil {
 		if _, err = io.CopyN(d.requests, file, q.Size); errors.Is(err, io.EOF) {
-			return r, fault.Stale.New("the file shrank while it was read").Hintf("try again")
+			return r, toolerr.Stale.New("the file shrank while it was read").Hintf("try again")
 		}
 	}
 	if err == nil {
@@ -183,9 +183,9 @@ func (d *Document) ask(q request, file io.Reader, timeout time.Duration) (r repl
 	case d.ctx.Err() != nil:
 		return r, d.ctx.Err()
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return r, fault.TooLarge.New("the PDF reader was stopped after %v", timeout).Hintf(hint)
+		return r, toolerr.TooLarge.New("the PDF reader was stopped after %v", timeout).Hintf(hint)
 	case err != nil:
-		return r, fault.Invalid.New("the PDF reader gave up (%v)", err).Hintf(hint)
+		return r, toolerr.Invalid.New("the PDF reader gave up (%v)", err).Hintf(hint)
 	case r.Error != nil:
 		return r, r.Error
 	}

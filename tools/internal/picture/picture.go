@@ -13,7 +13,7 @@ import (
 	"golang.org/x/image/draw"
 	"golang.org/x/image/math/f64"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 const (
@@ -55,10 +55,10 @@ func Prepare(ctx context.Context, data []byte, o Options) (Image, error) {
 		return Image{}, unreadable(data, err)
 	}
 	if header.Width <= 0 || header.Height <= 0 {
-		return Image{}, fault.Invalid.New("the image has no pixels")
+		return Image{}, toolerr.Invalid.New("the image has no pixels")
 	}
 	if header.Width > maxPixels/header.Height {
-		return Image{}, fault.TooLarge.New("the image has %d by %d pixels, and the limit is %d in all", header.Width, header.Height, maxPixels).
+		return Image{}, toolerr.TooLarge.New("the image has %d by %d pixels, and the limit is %d in all", header.Width, header.Height, maxPixels).
 			Hintf("scale it down or crop it first")
 	}
 	select {
@@ -91,7 +91,7 @@ func unreadable(data []byte, err error) error {
 	if bytes.HasPrefix(data, []byte("%PDF-")) {
 		hint = "it is a PDF: use read_pdf or observe_pdf_screenshots"
 	}
-	return fault.Invalid.New("not an image that can be read (%v)", err).Hintf("%s", hint)
+	return toolerr.Invalid.New("not an image that can be read (%v)", err).Hintf("%s", hint)
 }
 
 // Encode gives a PNG, or a JPEG for a photograph or if the PNG is too large, and scales down until that fits.

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // maxProgram bounds the work for one character, which repeats such as (a{99}b){9} multiply.
@@ -41,7 +41,7 @@ func Compile(pattern string, literal, caseSensitive bool) (*Pattern, error) {
 		return nil, explain(pattern, err)
 	}
 	if spells(tree, '\n') {
-		return nil, fault.Invalid.New("the pattern %q holds a line break, and a match lies within one line", text.Clip(pattern, 200)).
+		return nil, toolerr.Invalid.New("the pattern %q holds a line break, and a match lies within one line", text.Clip(pattern, 200)).
 			Hintf("search for one of the lines, and use context_lines to see the others")
 	}
 	p := &Pattern{keepCR: spells(tree, '\r')}
@@ -50,7 +50,7 @@ func Compile(pattern string, literal, caseSensitive bool) (*Pattern, error) {
 		return nil, explain(pattern, err)
 	}
 	if len(p.program.Inst) > maxProgram {
-		return nil, fault.TooLarge.New("the pattern %q is too complex", text.Clip(pattern, 200)).Hintf("use smaller repeat counts")
+		return nil, toolerr.TooLarge.New("the pattern %q is too complex", text.Clip(pattern, 200)).Hintf("use smaller repeat counts")
 	}
 	if needles, oddities := derive(tree); needles != nil {
 		p.finder = newFinder(needles, oddities)
@@ -76,5 +76,5 @@ func explain(pattern string, err error) error {
 			hint = "RE2 has no backreferences: repeat the group's pattern instead"
 		}
 	}
-	return fault.Invalid.New("invalid pattern '%s': %s", text.Clip(pattern, 200), why).Hintf("%s", hint)
+	return toolerr.Invalid.New("invalid pattern '%s': %s", text.Clip(pattern, 200), why).Hintf("%s", hint)
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // Replacement is what stands for a byte that is not UTF-8.
@@ -82,7 +82,7 @@ func Revive(replacement, replaced string) (string, error) {
 	}
 	parts := strings.Split(replacement, Replacement)
 	if len(parts)-1 != len(originals) {
-		return "", fault.Invalid.New("the new text holds U+FFFD, and it is unclear which of the file's non-UTF-8 bytes that stands for").
+		return "", toolerr.Invalid.New("the new text holds U+FFFD, and it is unclear which of the file's non-UTF-8 bytes that stands for").
 			Hintf("edit the text around those characters, and leave them out of the change")
 	}
 	for i, original := range originals {

@@ -1,4 +1,4 @@
-// Package state knows where agentfs keeps things, and which overlay a command means.
+// Package layout knows where agentfs keeps things, and which overlay a command means.
 //
 //	STATE/
 //	  mounted/HASH           which overlay a mount point shows
@@ -11,7 +11,7 @@
 //
 // Package express uses this one before most others are initialised, so it keeps to the few
 // imports that come first: path, not path/filepath, and no fmt.
-package state
+package layout
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package patch
+package patchtext
 
 import (
 	"bytes"
@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // base85 is git's alphabet, which differs from that of encoding/ascii85.
@@ -49,7 +49,7 @@ func (p *parser) binary(oldID string) (*Binary, error) {
 // Apply returns the new content of a file, which may have at most limit bytes.
 func (b *Binary) Apply(old []byte, limit int64) ([]byte, error) {
 	if strings.Trim(b.oldID, "0") != "" && !isBlob(b.oldID, string(old)) {
-		return nil, fault.NoMatch.New("the binary patch was made from other content").Hintf("make the patch again from the file as it is")
+		return nil, toolerr.NoMatch.New("the binary patch was made from other content").Hintf("make the patch again from the file as it is")
 	}
 	inflater, err := zlib.NewReader(bytes.NewReader(b.compressed))
 	var data []byte
@@ -60,10 +60,10 @@ func (b *Binary) Apply(old []byte, limit int64) ([]byte, error) {
 		data, err = applyDelta(old, bytes.NewBuffer(data), limit)
 	}
 	if err != nil {
-		return nil, fault.Invalid.New("the binary data is damaged: %v", err).Hintf("make the patch again with git diff --binary")
+		return nil, toolerr.Invalid.New("the binary data is damaged: %v", err).Hintf("make the patch again with git diff --binary")
 	}
 	if int64(len(data)) > limit {
-		return nil, fault.TooLarge.New("the binary patch gives more than %d bytes", limit).Hintf("use git apply for it")
+		return nil, toolerr.TooLarge.New("the binary patch gives more than %d bytes", limit).Hintf("use git apply for it")
 	}
 	return data, nil
 }

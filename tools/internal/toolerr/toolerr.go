@@ -1,6 +1,6 @@
-// Package fault is the error that a tool reports: a code for programs, and a
+// Package toolerr is the error that a tool reports: a code for programs, and a
 // message and a hint for the model that must mend its call.
-package fault
+package toolerr
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package view
+package fileview
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/agentfs-go/agentfs/policy"
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 const (
@@ -93,7 +93,7 @@ func (w *Walk) do(ctx context.Context, j job, visit func(Entry) bool) {
 	ignored, err := false, ctx.Err()
 	defer func() {
 		if cause := recover(); cause != nil { // on this goroutine it would end the program
-			err = fault.Internal.New("walking %q: %v", j.dir, cause)
+			err = toolerr.Internal.New("walking %q: %v", j.dir, cause)
 		}
 		slices.Reverse(more)
 		w.mutex.Lock()

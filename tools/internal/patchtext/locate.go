@@ -1,4 +1,4 @@
-package patch
+package patchtext
 
 import (
 	"cmp"
@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/near"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // maxWork bounds the lines compared in one file to a few seconds' worth, since other writers wait meanwhile.
@@ -34,7 +34,7 @@ type locator struct {
 // halted says why the search must end, if it must.
 func (l *locator) halted() error {
 	if l.work > maxWork {
-		return fault.TooLarge.New("the file repeats itself too much to search it for so many hunks").
+		return toolerr.TooLarge.New("the file repeats itself too much to search it for so many hunks").
 			Hintf("give the hunks their right line numbers, or split the patch")
 	}
 	return l.ctx.Err()
@@ -141,7 +141,7 @@ func (l *locator) notFound(h Hunk, floor int) error {
 	whole.removed = make([]bool, len(l.lines))
 	if found := whole.occurrences(old, exact, 0); len(found) > 0 {
 		at := found[len(found)-1]
-		err := fault.NoMatch.New("its lines are at line %d", at+1)
+		err := toolerr.NoMatch.New("its lines are at line %d", at+1)
 		switch {
 		case at < floor:
 			err.Message += fmt.Sprintf(", before its anchor at line %d", floor+1)
@@ -158,7 +158,7 @@ func (l *locator) notFound(h Hunk, floor int) error {
 	for _, line := range old {
 		want = append(want, line.Text)
 	}
-	err := fault.NoMatch.New("its context and removed lines were not found").
+	err := toolerr.NoMatch.New("its context and removed lines were not found").
 		Hintf("%s\nevery line without a + must be in the file", near.Lines(want, l.lines))
 	if result := slices.DeleteFunc(slices.Clone(h.Lines), func(l Line) bool { return l.Op == '-' }); h.has('+') {
 		if found := whole.occurrences(result, exact, 0); len(found) == 1 {
@@ -185,7 +185,7 @@ func (l *locator) rivals(try attempt, at int, later []attempt, floor int) []int 
 }
 
 func ambiguous(format string, starts []int) error {
-	return fault.Ambiguous.New(format, lineNumbers(starts)).Hintf("copy more context from the file, exactly as it is")
+	return toolerr.Ambiguous.New(format, lineNumbers(starts)).Hintf("copy more context from the file, exactly as it is")
 }
 
 func lineNumbers(starts []int) []int {

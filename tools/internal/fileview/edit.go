@@ -1,4 +1,4 @@
-package view
+package fileview
 
 import (
 	"crypto/rand"
@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // PermissionBits are the bits of a mode that chmod sets.
@@ -85,7 +85,7 @@ func (e *Edit) finish(err error) error {
 	}
 	for _, undo := range slices.Backward(e.undo) {
 		if failed := undo(); failed != nil {
-			return fault.Internal.New("%v; and undoing the edit failed: %v", err, failed)
+			return toolerr.Internal.New("%v; and undoing the edit failed: %v", err, failed)
 		}
 	}
 	return err
@@ -96,7 +96,7 @@ func (e *Edit) did(p Place, err error, undo func() error) error {
 	if err == nil && !p.Root.atomic {
 		e.undo = append(e.undo, undo)
 	}
-	return fault.At(p.String(), err)
+	return toolerr.At(p.String(), err)
 }
 
 func (e *Edit) made(p Place, err error) error {
@@ -106,7 +106,7 @@ func (e *Edit) made(p Place, err error) error {
 // MakeDir makes the folder p and its parents, if they are missing.
 func (e *Edit) MakeDir(p Place, mode fs.FileMode) error {
 	if err := p.Refresh(); err != nil {
-		return fault.At(p.String(), err)
+		return toolerr.At(p.String(), err)
 	}
 	if p.Info != nil || p.Name == "." {
 		return p.NeedDir()
@@ -123,7 +123,7 @@ func (e *Edit) Write(p Place, content io.Reader) error {
 		return err
 	}
 	if err := p.Refresh(); err != nil {
-		return fault.At(p.String(), err)
+		return toolerr.At(p.String(), err)
 	}
 	if p.Info == nil {
 		return e.create(p, content)
@@ -132,7 +132,7 @@ func (e *Edit) Write(p Place, content io.Reader) error {
 		return err
 	}
 	if p.Root.atomic {
-		return fault.At(p.String(), p.fill(os.O_TRUNC, content))
+		return toolerr.At(p.String(), p.fill(os.O_TRUNC, content))
 	}
 	return e.replace(p, content)
 }
@@ -143,7 +143,7 @@ func (e *Edit) create(p Place, content io.Reader) error {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	return fault.At(p.String(), errors.Join(err, file.Close()))
+	return toolerr.At(p.String(), errors.Join(err, file.Close()))
 }
 
 func (p Place) fill(flag int, content io.Reader) error {
@@ -198,19 +198,19 @@ func (p Place) CheckWritable() error {
 	if err == nil {
 		err = file.Close()
 	}
-	return fault.At(p.String(), err)
+	return toolerr.At(p.String(), err)
 }
 
 // Append adds to the end of the file p without copying it, as a transaction would.
 func (v *View) Append(p Place, content io.Reader) error {
 	defer v.lockPlain()()
-	return fault.At(p.String(), p.fill(os.O_APPEND, content))
+	return toolerr.At(p.String(), p.fill(os.O_APPEND, content))
 }
 
 // Remove removes p and all below it.
 func (e *Edit) Remove(p Place) error {
 	if p.Root.atomic {
-		return fault.At(p.String(), p.Root.Fs.RemoveAll(p.Name))
+		return toolerr.At(p.String(), p.Root.Fs.RemoveAll(p.Name))
 	}
 	aside := p.sibling()
 	e.aside[aside] = true
@@ -244,7 +244,7 @@ func (e *Edit) rename(from, to Place) error {
 func (e *Edit) Symlink(target string, p Place) error {
 	linker, ok := p.Root.Fs.(afero.Linker)
 	if !ok {
-		return fault.Unavailable.New("%q: this file system has no symbolic links", p)
+		return toolerr.Unavailable.New("%q: this file system has no symbolic links", p)
 	}
 	if err := e.MakeDir(p.Parent(), 0o755); err != nil {
 		return err
@@ -255,7 +255,7 @@ func (e *Edit) Symlink(target string, p Place) error {
 // Chmod sets the permission bits of p.
 func (e *Edit) Chmod(p Place, mode fs.FileMode) error {
 	if err := p.Refresh(); err != nil || p.Info == nil || p.Info.Mode()&PermissionBits == mode {
-		return fault.At(p.String(), err)
+		return toolerr.At(p.String(), err)
 	}
 	files, before := p.Root.Fs, p.Info.Mode()&PermissionBits
 	return e.did(p, files.Chmod(p.Name, mode), func() error { return files.Chmod(p.Name, before) })

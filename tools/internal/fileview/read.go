@@ -1,4 +1,4 @@
-package view
+package fileview
 
 import (
 	"bytes"
@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/near"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // Refresh fills in p.Info, with nil if nothing is there.
@@ -39,10 +39,10 @@ func (p *Place) Refresh() (err error) {
 func (p Place) Readlink() (string, error) {
 	reader, ok := p.Root.Fs.(afero.LinkReader)
 	if !ok {
-		return "", fault.At(p.String(), errors.ErrUnsupported)
+		return "", toolerr.At(p.String(), errors.ErrUnsupported)
 	}
 	target, err := reader.ReadlinkIfPossible(p.Name)
-	return target, fault.At(p.String(), err)
+	return target, toolerr.At(p.String(), err)
 }
 
 // Rights returns what policy allows at p, or everything if the Fs has no policy.
@@ -63,7 +63,7 @@ func (p Place) Forbidden(right, detail string) error {
 	}); ok {
 		rule = guarded.DeniedBy(p.Name, right)
 	}
-	return fault.Denied.New("%q: %s is denied by %s%s", p, right, cmp.Or(rule, "policy"), detail).Hintf("file_info shows the rights on a path")
+	return toolerr.Denied.New("%q: %s is denied by %s%s", p, right, cmp.Or(rule, "policy"), detail).Hintf("file_info shows the rights on a path")
 }
 
 // Need fails unless something is at p.
@@ -74,13 +74,13 @@ func (p Place) Need() error {
 	if err := p.NeedRoom(); err != nil {
 		return err
 	}
-	return fault.NotFound.New("%q does not exist", p).Hintf("%s", p.suggest())
+	return toolerr.NotFound.New("%q does not exist", p).Hintf("%s", p.suggest())
 }
 
 // NeedRoom fails if a file stands where a parent folder of p should be.
 func (p Place) NeedRoom() error {
 	if p.blocker != "" {
-		return fault.NotADirectory.New("%q: %q is a file, not a folder", p, p.blocker)
+		return toolerr.NotADirectory.New("%q: %q is a file, not a folder", p, p.blocker)
 	}
 	return nil
 }
@@ -91,9 +91,9 @@ func (p Place) NeedFile() error {
 	case p.Info == nil:
 		return p.Need()
 	case p.IsDir():
-		return fault.IsADirectory.New("%q is a folder", p).Hintf("name a file; list_dir shows what the folder holds")
+		return toolerr.IsADirectory.New("%q is a folder", p).Hintf("name a file; list_dir shows what the folder holds")
 	case !p.Info.Mode().IsRegular():
-		return fault.Invalid.New("%q is not a regular file", p)
+		return toolerr.Invalid.New("%q is not a regular file", p)
 	}
 	return nil
 }
@@ -101,7 +101,7 @@ func (p Place) NeedFile() error {
 // NeedDir fails unless a folder is at p.
 func (p Place) NeedDir() error {
 	if p.Info != nil && !p.IsDir() {
-		return fault.NotADirectory.New("%q is not a folder", p).Hintf("read_file shows a file")
+		return toolerr.NotADirectory.New("%q is not a folder", p).Hintf("read_file shows a file")
 	}
 	return p.Need()
 }
@@ -131,7 +131,7 @@ func (p Place) suggest() string {
 func (p Place) Open() (afero.File, error) {
 	file, err := p.Root.Fs.Open(p.Name)
 	if err != nil {
-		return nil, fault.At(p.String(), err)
+		return nil, toolerr.At(p.String(), err)
 	}
 	return file, nil
 }
@@ -152,7 +152,7 @@ func (p Place) Peek() (afero.File, error) {
 		}
 	}
 	if err != nil {
-		return nil, fault.At(p.String(), err)
+		return nil, toolerr.At(p.String(), err)
 	}
 	return file, nil
 }
@@ -176,11 +176,11 @@ func (p Place) readAll(open func() (afero.File, error), limit int64) ([]byte, er
 	if p.Info.Size() <= limit {
 		data.Grow(int(p.Info.Size()) + bytes.MinRead)
 		if _, err := data.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
-			return nil, fault.At(p.String(), err)
+			return nil, toolerr.At(p.String(), err)
 		}
 	}
 	if size := max(p.Info.Size(), int64(data.Len())); size > limit {
-		return nil, fault.TooLarge.New("%q has %d bytes, and this tool takes at most %d", p, size, limit).
+		return nil, toolerr.TooLarge.New("%q has %d bytes, and this tool takes at most %d", p, size, limit).
 			Hintf("use a shell command for this file, or ask the owner to raise the limit")
 	}
 	return data.Bytes(), nil
@@ -190,7 +190,7 @@ func (p Place) readAll(open func() (afero.File, error), limit int64) ([]byte, er
 func (p Place) ReadDir() ([]fs.DirEntry, error) {
 	dir, err := p.Root.Fs.OpenFile(p.Name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
-		return nil, fault.At(p.String(), err)
+		return nil, toolerr.At(p.String(), err)
 	}
 	defer dir.Close()
 	var entries []fs.DirEntry
@@ -204,5 +204,5 @@ func (p Place) ReadDir() ([]fs.DirEntry, error) {
 		}
 	}
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries, fault.At(p.String(), err)
+	return entries, toolerr.At(p.String(), err)
 }

@@ -1,4 +1,4 @@
-package patch
+package patchtext
 
 import (
 	"cmp"
@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // Match says where and how a hunk was placed.
@@ -53,7 +53,7 @@ func (f *File) Apply(ctx context.Context, content string, threshold float64) (st
 			err = s.splice(p, (withCR || s.verbatim) && s.sameEndings(p), f.Format)
 		}
 		if err != nil {
-			return "", nil, fault.Within(fmt.Sprintf("hunk %d of %d", i+1, len(f.Hunks)), err)
+			return "", nil, toolerr.Within(fmt.Sprintf("hunk %d of %d", i+1, len(f.Hunks)), err)
 		}
 		if old := p.hunk.old(); !s.verbatim && p.at == 0 && len(old) > 0 && old[0].Op == '-' && strings.HasPrefix(old[0].Text, text.BOM) {
 			keepMark = false

@@ -1,16 +1,16 @@
-// Package patch parses unified, git and V4A patches, and applies their hunks to text.
+// Package patchtext parses unified, git and V4A patches, and applies their hunks to text.
 //
 // It forgives what models get wrong about form: counts, line numbers, fences,
 // white space. It does not forgive a removed line that is not in the file.
-package patch
+package patchtext
 
 import (
 	"io/fs"
 	"slices"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // Action is what a patch does to a file.
@@ -98,9 +98,9 @@ func (p *parser) peek(n int) string {
 	return p.lines[p.at+n].Text
 }
 
-func (p *parser) fail(format string, a ...any) *fault.Error {
-	cause := fault.Invalid.New(format, a...)
-	return fault.Invalid.New("line %d of the patch: %s", min(p.at+1, len(p.lines)), cause.Message).Hintf(formatHint)
+func (p *parser) fail(format string, a ...any) *toolerr.Error {
+	cause := toolerr.Invalid.New(format, a...)
+	return toolerr.Invalid.New("line %d of the patch: %s", min(p.at+1, len(p.lines)), cause.Message).Hintf(formatHint)
 }
 
 // Parse detects the format of a patch and splits it by file.
@@ -108,7 +108,7 @@ func Parse(patch string) ([]File, error) {
 	_, patch = text.Decode([]byte(patch)) // PowerShell saves what git diff prints as UTF-16
 	p := &parser{lines: text.Split(patch)}
 	if len(p.lines) == 1 && (strings.Contains(p.peek(0), "\r") || strings.Contains(patch, `\n`)) {
-		return nil, fault.Invalid.New(`the patch is all one line: it has a lone CR, or a backslash and an n, where its lines should end`).
+		return nil, toolerr.Invalid.New(`the patch is all one line: it has a lone CR, or a backslash and an n, where its lines should end`).
 			Hintf("end each line with a real line break")
 	}
 	first := p.findStart()
@@ -116,7 +116,7 @@ func Parse(patch string) ([]File, error) {
 		first = p.supplyHunkHeader()
 	}
 	if first < 0 {
-		return nil, fault.Invalid.New("the patch has no file header and no hunk").Hintf(formatHint)
+		return nil, toolerr.Invalid.New("the patch has no file header and no hunk").Hintf(formatHint)
 	}
 	p.fenced = slices.ContainsFunc(p.lines[:first], func(line text.Line) bool { return isFence(strings.TrimSpace(line.Text)) })
 	p.at = first
@@ -127,7 +127,7 @@ func Parse(patch string) ([]File, error) {
 	}
 	files, err := parse()
 	if err == nil && len(files) == 0 {
-		err = fault.Invalid.New("the patch changes no file").Hintf(formatHint)
+		err = toolerr.Invalid.New("the patch changes no file").Hintf(formatHint)
 	}
 	return files, err
 }

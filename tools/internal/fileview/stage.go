@@ -1,11 +1,11 @@
-package view
+package fileview
 
 import (
 	"bytes"
 	"io/fs"
 	"slices"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // Stage holds changes to several files in memory, so that they can be checked
@@ -81,7 +81,7 @@ func (s *Stage) Check() error {
 		for dir := f.Parent(); dir.Name != "."; dir = dir.Parent() {
 			staged := s.files[dir.String()]
 			if staged != nil && staged.Exists || staged == nil && f.blocker == dir.String() {
-				return fault.NotADirectory.New("%q: %q is a file, not a folder", f.Place, dir)
+				return toolerr.NotADirectory.New("%q: %q is a file, not a folder", f.Place, dir)
 			}
 		}
 		if f.IsDir() && !s.emptied(f.Place) {

@@ -1,25 +1,25 @@
-package patch
+package patchtext
 
 import (
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/near"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // insertionPoint places a hunk that only adds and has no context.
 func (l *locator) insertionPoint(h Hunk, anchor int) (int, error) {
 	switch {
 	case h.Numbered && (h.Start+l.drift > len(l.lines) || h.Start+l.drift < 0):
-		return 0, fault.NoMatch.New("it adds after line %d, and the file has %d lines", h.Start, len(l.lines)).Hintf("give it context lines")
+		return 0, toolerr.NoMatch.New("it adds after line %d, and the file has %d lines", h.Start, len(l.lines)).Hintf("give it context lines")
 	case h.Numbered:
 		return h.Start + l.drift, nil
 	case len(h.Anchors) > 0 && !h.AtEnd:
 		return anchor + 1, nil
 	case h.loose && !h.AtEnd && len(l.lines) > 0:
-		return 0, fault.Ambiguous.New("it only adds, and its header does not say where").Hintf("give it context lines")
+		return 0, toolerr.Ambiguous.New("it only adds, and its header does not say where").Hintf("give it context lines")
 	}
 	return len(l.lines), nil
 }
@@ -42,7 +42,7 @@ func (l *locator) anchor(anchors []string, threshold float64) (int, error) {
 			return at, nil
 		}
 	}
-	return 0, fault.NoMatch.New("its anchor %.200q was not found", missing).Hintf("%s", near.Lines([]string{missing}, l.lines))
+	return 0, toolerr.NoMatch.New("its anchor %.200q was not found", missing).Hintf("%s", near.Lines([]string{missing}, l.lines))
 }
 
 func (l *locator) findAnchor(anchor string, inner bool, from int, threshold float64) int {

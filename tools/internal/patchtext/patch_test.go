@@ -1,4 +1,4 @@
-package patch
+package patchtext
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // FuzzParse checks that any patch is refused with a proper code, or else
@@ -25,7 +25,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, patch, content string, tolerance uint8) {
 		files, err := Parse(patch)
-		if err != nil && fault.From(err).Code != fault.Invalid {
+		if err != nil && toolerr.From(err).Code != toolerr.Invalid {
 			t.Fatal(err)
 		}
 		for _, file := range files {
@@ -34,7 +34,7 @@ func FuzzParse(f *testing.F) {
 			}
 			result, _, failure := file.Apply(context.Background(), content+"\n", float64(tolerance%3)/2)
 			for _, err := range []error{err, failure} {
-				if err != nil && fault.From(err).Code == fault.Internal {
+				if err != nil && toolerr.From(err).Code == toolerr.Internal {
 					t.Fatal(err)
 				}
 			}

@@ -1,4 +1,4 @@
-package patch
+package patchtext
 
 import (
 	"path"

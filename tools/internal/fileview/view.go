@@ -1,10 +1,10 @@
-// Package view is the file system as a tool sees it: several roots behind one
+// Package fileview is the file system as a tool sees it: several roots behind one
 // set of paths. It resolves links and ".." itself and hands an afero.Fs only
 // plain relative names, so that every Fs behaves alike.
 //
 // It is not the guard against a link that is swapped in between two steps.
 // That is up to the Fs, and the overlay and tools.Dir both see to it.
-package view
+package fileview
 
 import (
 	"io/fs"
@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/afero"
 
-	"github.com/agentfs-go/agentfs/tools/internal/fault"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
+	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 // Linux's own limits.
@@ -143,7 +143,7 @@ func (v *View) ResolveName(name string) (Place, error) { return v.resolve(name, 
 
 func (v *View) resolve(name string, follow bool) (Place, error) {
 	if len(name) > maxPath || strings.ContainsRune(name, 0) {
-		return Place{}, fault.Invalid.New("%q is not a path: it is too long or holds a NUL", text.Clip(name, 80))
+		return Place{}, toolerr.Invalid.New("%q is not a path: it is too long or holds a NUL", text.Clip(name, 80))
 	}
 	start := Place{Root: v.Roots[0], Name: "."}
 	if v.fence != nil {
@@ -151,7 +151,7 @@ func (v *View) resolve(name string, follow bool) (Place, error) {
 	}
 	// Taken as they stand, these would make a folder named "~" or "file:".
 	if first, _, more := strings.Cut(name, "/"); more && (first == "~" || first == "$HOME" || first == "file:") && !start.holds(first) {
-		return Place{}, fault.Outside.New("%q is not a path in the workspace: %s is not expanded", name, first).
+		return Place{}, toolerr.Outside.New("%q is not a path in the workspace: %s is not expanded", name, first).
 			Hintf("give a path relative to the workspace; for a folder of that very name, start with ./")
 	}
 	p, err := v.travel(start, name, follow)
@@ -160,7 +160,7 @@ func (v *View) resolve(name string, follow bool) (Place, error) {
 	}
 	_, bySlug := cutFolder(name, "/"+p.Root.Slug)
 	if path.IsAbs(name) && (p.Root.Slug == "" || !bySlug) || strings.Contains("/"+name+"/", "/../") {
-		return p, fault.Outside.New("%q: strict_paths refuses absolute paths and \"..\"", name).Hintf("write %q", p)
+		return p, toolerr.Outside.New("%q: strict_paths refuses absolute paths and \"..\"", name).Hintf("write %q", p)
 	}
 	return p, nil
 }
@@ -203,7 +203,7 @@ func (v *View) travel(start Place, name string, follow bool) (Place, error) {
 		var part string
 		part, rest, more = strings.Cut(rest, "/")
 		if len(part) > maxName {
-			return Place{}, fault.At(text.Clip(name, 80), syscall.ENAMETOOLONG)
+			return Place{}, toolerr.At(text.Clip(name, 80), syscall.ENAMETOOLONG)
 		}
 		at = path.Join(at, part)
 		p, inside := v.locate(at)
@@ -212,7 +212,7 @@ func (v *View) travel(start Place, name string, follow bool) (Place, error) {
 			continue
 		}
 		if err := v.inspect(&p, last); err != nil {
-			return Place{}, fault.At(name, err)
+			return Place{}, toolerr.At(name, err)
 		}
 		last = p
 		if part == ".." {
@@ -225,7 +225,7 @@ func (v *View) travel(start Place, name string, follow bool) (Place, error) {
 			continue
 		}
 		if links++; links > maxLinks {
-			return Place{}, fault.At(name, syscall.ELOOP)
+			return Place{}, toolerr.At(name, syscall.ELOOP)
 		}
 		target, err := p.Readlink()
 		if err != nil {
@@ -263,7 +263,7 @@ func (v *View) confine(p Place, name string, byLink bool) error {
 		how = "leads, by a symbolic link,"
 	}
 	if v.fence != nil && (p.Root == nil || !p.Within(*v.fence)) {
-		return fault.Outside.New("%q %s outside sandbox_root", name, how).Hintf("give a path below %q", *v.fence)
+		return toolerr.Outside.New("%q %s outside sandbox_root", name, how).Hintf("give a path below %q", *v.fence)
 	}
 	if p.Root != nil {
 		return nil
@@ -272,7 +272,7 @@ func (v *View) confine(p Place, name string, byLink bool) error {
 	for _, root := range v.Roots[1:] {
 		hint += ", or one below /" + root.Slug
 	}
-	return fault.Outside.New("%q %s outside the workspace", name, how).Hintf("%s", hint)
+	return toolerr.Outside.New("%q %s outside the workspace", name, how).Hintf("%s", hint)
 }
 
 // Narrow returns a view whose paths start at the folder dir and may not leave it.
