@@ -14,6 +14,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
+	"github.com/agentfs-go/agentfs/overlay/internal/land"
 	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 )
@@ -23,6 +24,7 @@ const victim = "AGENTFS_TEST_VICTIM"
 
 func TestMain(m *testing.M) {
 	if words := strings.Fields(os.Getenv(victim)); len(words) == 4 {
+		land.SetFlaws(os.Getenv(flawsVariable))
 		s := &scene{ws: words[0], state: words[1]}
 		o, err := overlay.Open(s.options("default"))
 		if err == nil {
@@ -144,8 +146,13 @@ func (s *scene) judge(what, verb string) (landed bool) {
 	return landed
 }
 
-// everyWay runs a test for commit and undo, with the stage in the state directory and in the workspace.
+// everyWay is everyPlace for each way of landing.
 func everyWay(t *testing.T, test func(t *testing.T, verb string, fresh func() *scene)) {
+	everyMethod(t, func(t *testing.T) { everyPlace(t, test) })
+}
+
+// everyPlace runs a test for commit and undo, with the stage in the state directory and in the workspace.
+func everyPlace(t *testing.T, test func(t *testing.T, verb string, fresh func() *scene)) {
 	for _, verb := range []string{"commit", "undo"} {
 		for name, stateIn := range map[string]string{"one filesystem": "/dev/shm", "two filesystems": os.TempDir()} {
 			t.Run(verb+" on "+name, func(t *testing.T) {
@@ -206,7 +213,9 @@ func TestErrorAtEveryPoint(t *testing.T) {
 	})
 }
 
-func TestOwnersEditAtEveryPointSurvives(t *testing.T) {
+func TestOwnersEditAtEveryPointSurvives(t *testing.T) { everyMethod(t, ownersEditSurvives) }
+
+func ownersEditSurvives(t *testing.T) {
 	for _, path := range []string{"edit", "gone/f", "gone/new", "dir/moved", "retyped"} {
 		for n := 1; ; n++ {
 			dir := testkit.Dir(t)

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -40,34 +40,52 @@ func (r *Record) discard() error {
 			return err
 		}
 	}
-	if err := r.clearStages(); err != nil {
+	if _, err := r.clearStages(); err != nil {
 		return err
 	}
 	return r.Remove()
 }
 
-func (r *Record) clearStages() error {
-	for _, stage := range r.Stages {
-		if stage == "" {
+// clearStages removes the record's folders from the workspace. Its notes name those that must stay for now.
+func (r *Record) clearStages() (notes []string, err error) {
+	folders := slices.Clone(r.Stages)
+	// An interrupted probe leaves a folder at the top that no list names.
+	if st, _ := r.root.Stat(r.stageName()); st.IsDir() && !slices.Contains(folders, r.stageName()) {
+		folders = append(folders, r.stageName())
+	}
+	for _, folder := range folders {
+		if folder == "" {
 			continue
 		}
-		parent, name := host.Split(stage)
-		dir, err := r.root.OpenDir(parent)
-		if errors.Is(err, unix.ENOENT) {
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		err = errors.Join(fault.At("commit: clear stage"), os.RemoveAll("/proc/self/fd/"+strconv.Itoa(dir.FD)+"/"+name))
-		if fd, openErr := unix.Openat(dir.FD, ".", unix.O_RDONLY|unix.O_CLOEXEC, 0); openErr == nil {
-			err = errors.Join(err, unix.Fsync(fd), unix.Close(fd))
-		}
-		if dir.Close(); err != nil {
-			return err
+		err := r.clearStage(folder)
+		if heldOpen(err) {
+			notes = append(notes, "a program has a replaced file open; once it ends, delete "+r.root.Abs(folder))
+		} else if err != nil {
+			return notes, err
 		}
 	}
-	return nil
+	return notes, nil
+}
+
+// heldOpen reports whether a folder stayed because NFS and FUSE keep a name for a
+// deleted file while a program has it open. That must not stop later commits.
+func heldOpen(err error) bool { return errors.Is(err, unix.EBUSY) || errors.Is(err, unix.ENOTEMPTY) }
+
+func (r *Record) clearStage(folder string) error {
+	parent, name := host.Split(folder)
+	dir, err := r.root.OpenDir(parent)
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	err = errors.Join(fault.At("commit: clear stage"), os.RemoveAll(procPath(dir.FD)+"/"+name))
+	if fd, openErr := unix.Openat(dir.FD, ".", unix.O_RDONLY|unix.O_CLOEXEC, 0); openErr == nil {
+		err = errors.Join(err, unix.Fsync(fd), unix.Close(fd))
+	}
+	return err
 }
 
 // rescue keeps a displaced file that cannot go back, under its path in a folder beside the records.
@@ -137,7 +155,9 @@ func (r *Record) Finish() (notes []string, err error) {
 			return notes, err
 		}
 	}
-	if err := r.clearStages(); err != nil {
+	left, err := r.clearStages()
+	notes = append(notes, left...)
+	if err != nil {
 		return notes, err
 	}
 	return notes, r.write(finishedFile, true)

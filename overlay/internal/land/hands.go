@@ -102,24 +102,29 @@ func (h *hands) emptyInStage(step Step) (bool, error) {
 	return false, err
 }
 
-// rename moves a step's file into the workspace or out of it, and never over another.
-func (h *hands) rename(step Step, inward, exchange bool) error {
+// ends returns a step's slot and its name in the workspace, which is good until the next call of dir.
+func (h *hands) ends(step Step) (slot, path spot, err error) {
 	parent, name := host.Split(step.Path)
-	stage, err := h.stage(step.Stage)
-	if err != nil {
-		return err
+	slot.name, path.name = step.Slot, name
+	if slot.dir, err = h.stage(step.Stage); err == nil {
+		path.dir, err = h.dir(parent)
 	}
-	dir, err := h.dir(parent)
-	if err != nil {
-		return err
-	}
+	return slot, path, err
+}
+
+// rename moves a step's file into the workspace or out of it, and never over another.
+// Only a stage whose method is byFlags has steps that exchange.
+func (h *hands) rename(step Step, inward, exchange bool) error {
+	slot, path, err := h.ends(step)
 	switch {
+	case err != nil:
+		return err
 	case exchange:
-		return unix.Renameat2(stage, step.Slot, dir, name, unix.RENAME_EXCHANGE)
+		return slot.rename(path, unix.RENAME_EXCHANGE)
 	case inward:
-		return unix.Renameat2(stage, step.Slot, dir, name, unix.RENAME_NOREPLACE)
+		return h.Methods[step.Stage].moveIn(slot, path)
 	}
-	return unix.Renameat2(dir, name, stage, step.Slot, unix.RENAME_NOREPLACE)
+	return h.Methods[step.Stage].moveOut(path, slot)
 }
 
 // sync makes all durable on the filesystems of the stages, which are also those of the steps.

@@ -17,8 +17,11 @@ func (s *stager) make(dir int, step Step, file *File, entry *Entry) (err error) 
 		return nil
 	}
 	if first, linked := s.groups[file.Group]; linked && first.Stage == step.Stage {
-		entry.After = s.versions[file.Group]
-		return unix.Linkat(dir, first.Slot, dir, step.Slot, 0)
+		// Where the filesystem has no hard links, each name gets a copy.
+		if err := linkat(dir, first.Slot, dir, step.Slot, 0); !cannotLink(err) {
+			entry.After = s.versions[file.Group]
+			return err
+		}
 	}
 	switch file.Mode & unix.S_IFMT {
 	case unix.S_IFREG:

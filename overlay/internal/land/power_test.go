@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
+	"github.com/agentfs-go/agentfs/overlay/internal/land"
 )
 
 // mountDisks mounts the two images in a folder, and returns how to unmount them.
@@ -21,7 +22,9 @@ func mountDisks(t *testing.T, dir string) (unmount func()) {
 
 // The workspace and the state lie on two ext4 images. A copy of an image holds
 // only what was sent to its disk, and so is what a power cut would leave.
-func TestPowerCutAtEveryPoint(t *testing.T) {
+func TestPowerCutAtEveryPoint(t *testing.T) { withFlaws(t, []string{"", land.NoFlags}, cutPower) }
+
+func cutPower(t *testing.T) {
 	testkit.Need(t, "mkfs.ext4", "mount")
 	if _, err := os.Stat("/dev/loop-control"); err != nil || os.Geteuid() != 0 {
 		testkit.Skip(t, "loop devices need root")

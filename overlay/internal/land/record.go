@@ -35,7 +35,9 @@ type Record struct {
 	// Final marks a record that is not kept for undo.
 	Final bool
 	// Stages are workspace paths. The empty one is the stage in the record's folder.
-	Stages  []string
+	Stages []string
+	// Methods say how files pass to and from each stage, by its index.
+	Methods map[int]method
 	Steps   []Step
 	Entries []Entry
 	Git     []*git.Landing
@@ -176,7 +178,10 @@ func (r *Record) Remove() error {
 			return err
 		}
 	}
-	return os.RemoveAll(r.dir)
+	if err := os.RemoveAll(r.dir); !heldOpen(err) {
+		return err
+	}
+	return nil // recovery removes the rest
 }
 
 func (r *Record) rescuePath() string { return r.dir + "-" + rescuedDir }

@@ -32,6 +32,8 @@ type stager struct {
 	groups   map[uint64]Step
 	versions map[uint64]Version // by group
 	filled   map[string]*Entry  // by slot
+	// announced are the stages in the workspace, and the probe's folder if that is not at the top.
+	announced []string
 
 	unlock, out, in, chmod []Step
 }
@@ -46,6 +48,7 @@ func Stage(ctx context.Context, stateDir string, plan *Plan, r *Record, progress
 	// From the clock, so that no id comes twice though records go.
 	r.ID = max(uint64(time.Now().UnixNano()), slices.Max(append(ids, 0))+1)
 	r.dir, r.root, r.Stages = unread(stateDir, nil, r.ID).dir, plan.root, []string{""}
+	r.Methods = map[int]method{}
 	if err := os.MkdirAll(filepath.Join(r.dir, "stage"), 0o700); err != nil {
 		return err
 	}
@@ -112,31 +115,48 @@ func (s *stager) stageFor(path string) (int, error) {
 	case !known:
 		stage, err = s.addStage(dir, st.Mount)
 	}
+	if _, probed := s.Methods[stage]; err == nil && !probed {
+		err = s.probe(stage, dir, st.Mount)
+	}
 	s.stageOf[dir] = stage
 	return stage, err
 }
 
-// addStage makes a stage in the topmost directory of a mount that can take one and will stay.
-func (s *stager) addStage(dir string, mount uint64) (int, error) {
-	home := ""
+// homeFor returns the topmost directory of a mount, at or above dir, that can take a stage and will stay.
+// If there is none, the result is empty.
+func (s *stager) homeFor(dir string, mount uint64) (home string) {
 	for at := dir; ; at = host.Parent(at) {
 		st, err := s.root.Stat(at)
 		if err != nil || st.Mount != mount {
-			break
+			return home
 		}
 		if !s.plan.Removes(at) && unix.Access(s.root.Abs(at), unix.W_OK) == nil {
 			home = at
 		}
 		if at == host.Top {
-			break
+			return home
 		}
 	}
+}
+
+// stageName is the name of every folder that a commit makes in the workspace for its own use.
+func (r *Record) stageName() string { return view.StagePrefix + strconv.FormatUint(r.ID, 10) }
+
+// announce records such a folder before it is made, so that recovery can remove it.
+func (s *stager) announce(folder string) error {
+	s.announced = append(s.announced, folder)
+	return s.write(stagesFile, s.announced)
+}
+
+// addStage makes a stage on a mount other than the state's.
+func (s *stager) addStage(dir string, mount uint64) (int, error) {
+	home := s.homeFor(dir, mount)
 	if home == "" {
 		return 0, fmt.Errorf("the state is on another filesystem, so %q or a folder above it must be writable, to stage in: %w", s.root.Abs(dir), unix.EACCES)
 	}
-	name := view.StagePrefix + strconv.FormatUint(s.ID, 10)
+	name := s.stageName()
 	s.Stages = append(s.Stages, host.Join(home, name))
-	if err := s.write(stagesFile, s.Stages); err != nil {
+	if err := s.announce(host.Join(home, name)); err != nil {
 		return 0, err
 	}
 	parent, err := s.hands.dir(home)
@@ -216,12 +236,18 @@ func (s *stager) stagePath(path, slot string) (err error) {
 		}
 	}
 	move, moves := s.moved[path]
+	replaces := file != nil && !file.IsDir() && !old.IsDir()
 	switch {
 	case !old.Exists():
 	case moves:
 		s.out = append(s.out, Step{Kind: moveOut, Path: path, Stage: stage, Slot: move.Slot, Old: old.Stamp})
-	case file != nil && !file.IsDir() && !old.IsDir():
+	case replaces && s.Methods[stage] == byFlags:
 		step.Kind, step.Old, entry.Before.Kept = swap, old.Stamp, slot
+	case replaces:
+		// A rename over the file could destroy what the owner has just saved. So it goes out first,
+		// right before the new one comes in, and the path is empty for that moment.
+		entry.Before.Kept = "o" + slot
+		s.in = append(s.in, Step{Kind: takeOut, Path: path, Stage: stage, Slot: entry.Before.Kept, Old: old.Stamp})
 	default:
 		entry.Before.Kept = "o" + slot
 		s.out = append(s.out, Step{Kind: takeOut, Path: path, Stage: stage, Slot: entry.Before.Kept, Old: old.Stamp})

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -136,11 +135,12 @@ func (h *hands) takeBack(step Step) error {
 		}
 		return h.chmod(step.Path, now.FileID, step.Old.Perm())
 	}
-	staged, err := h.inStage(step)
+	staged, err := h.finishLinkIn(step, now)
 	if err != nil {
 		return err
 	}
-	ours := now.Exists() && now.FileID == step.New.FileID
+	// Without birth times, as on NFS, a new file of the owner's can have the identity of a deleted one.
+	ours := now.Exists() && now.FileID == step.New.FileID && now.Type() == step.New.Type()
 	switch step.Kind {
 	case bringIn, moveIn:
 		if staged.Exists() || !ours || step.Kind == bringIn && !h.pristine(step, now) {
@@ -165,6 +165,20 @@ func (h *hands) takeBack(step Step) error {
 	return err
 }
 
+// finishLinkIn empties a step's slot if its file is linked into the workspace already. It returns what the slot holds.
+func (h *hands) finishLinkIn(step Step, now host.Stat) (host.Stat, error) {
+	staged, err := h.inStage(step)
+	hasBothNames := staged.Exists() && staged.FileID == now.FileID
+	if err != nil || h.Methods[step.Stage] != byLinks || !hasBothNames {
+		return staged, err
+	}
+	slot, path, err := h.ends(step)
+	if err != nil {
+		return staged, err
+	}
+	return host.Stat{}, dropSlot(slot, path)
+}
+
 // pristine reports whether a landed file holds nothing of the owner's.
 func (h *hands) pristine(step Step, now host.Stat) bool {
 	if !now.IsDir() {
@@ -184,5 +198,5 @@ func (h *hands) chmod(path string, file host.FileID, perm uint32) error {
 		return changedMeanwhile(path)
 	}
 	h.touched[st.Mount] = host.Parent(path)
-	return unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), perm)
+	return unix.Chmod(procPath(fd), perm)
 }
