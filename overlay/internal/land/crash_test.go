@@ -170,17 +170,25 @@ func everyPlace(t *testing.T, test func(t *testing.T, verb string, fresh func() 
 	}
 }
 
+// killAt runs the verb in a child, and reports whether that got as far as its nth point, where it dies.
+func (s *scene) killAt(n int, verb string) (killed bool) {
+	s.Helper()
+	child := exec.Command(os.Args[0])
+	orders := fmt.Sprintf("%s=%s %s %s %d", victim, s.ws, s.state, verb, n)
+	child.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", orders)
+	out, err := child.CombinedOutput()
+	if err != nil && child.ProcessState.ExitCode() != -1 {
+		s.Fatalf("%v: %s", err, out)
+	}
+	return err != nil
+}
+
 func TestKillAtEveryPoint(t *testing.T) {
 	everyWay(t, func(t *testing.T, verb string, fresh func() *scene) {
 		outcomes := map[bool]int{}
 		for n, killed := 1, true; killed; n++ {
 			s := fresh()
-			child := exec.Command(os.Args[0])
-			child.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", fmt.Sprintf("%s=%s %s %s %d", victim, s.ws, s.state, verb, n))
-			out, err := child.CombinedOutput()
-			if killed = err != nil; killed && child.ProcessState.ExitCode() != -1 {
-				t.Fatalf("%v: %s", err, out)
-			}
+			killed = s.killAt(n, verb)
 			outcomes[s.judge(fmt.Sprint("killed at point ", n), verb)]++
 		}
 		if outcomes[false] < 15 || outcomes[true] < 3 {

@@ -2,6 +2,7 @@ package land_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -126,6 +127,29 @@ func TestHardLinksLandAsCopiesWhereThereAreNone(t *testing.T) {
 		got := testkit.Sh(t, s.ws, "echo $(for f in edit twin; do stat -c %h $f; cat $f; echo; done)")
 		if strings.TrimSpace(got) != want {
 			t.Errorf("the links and contents are %q, want %q", got, want)
+		}
+	})
+}
+
+// For all but root, the probe then lies further down, or has no place at all.
+func TestKillAtEveryPointBelowAReadOnlyTop(t *testing.T) {
+	withFlaws(t, []string{land.PlainExchange}, func(t *testing.T) {
+		for _, path := range []string{"f", "open/f"} {
+			for n, killed := 1, true; killed; n++ {
+				dir := testkit.Dir(t)
+				s := &scene{TB: t, ws: dir + "/ws", state: dir + "/state"}
+				testkit.Put(t, s.ws, map[string]string{path: "old"})
+				s.must(os.Chmod(s.ws, 0o555))
+				s.before, s.after = testkit.Tree(t, s.ws), testkit.Tree(t, s.ws)
+				s.after[path] = `-rw-r--r-- "new"`
+				o := s.open("default")
+				s.must(afero.WriteFile(o.Fs(0), path, []byte("new"), 0o644))
+				s.view = s.describe(o)
+				s.must(o.Close())
+				killed = s.killAt(n, "commit")
+				s.judge(fmt.Sprintf("%s, killed at point %d", path, n), "commit")
+				s.must(os.Chmod(s.ws, 0o755))
+			}
 		}
 	})
 }
