@@ -16,12 +16,13 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/rules"
 )
 
 // app holds the flags that verbs share, and leads from them to the overlay.
 type app struct {
 	dir, name string
-	flags     launch.Flags
+	flags     rules.Flags
 	json      bool
 	root      string
 	color     colorChoice

@@ -11,8 +11,8 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
-	"github.com/agentfs-go/agentfs/internal/daemon"
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/overlays"
 )
 
 // offer completes from the words that fit, leaving out any that a shell would misread.
@@ -47,7 +47,7 @@ func (a *app) statusToComplete(cmd *cobra.Command) *ctl.Status {
 func (a *app) completeOverlays(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var names []string
 	if place, err := a.ownerPlace(); err == nil {
-		names, _ = daemon.Names(place)
+		names, _ = overlays.Names(place)
 	}
 	return offer(names, typed)
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/agentfs-go/agentfs/internal/daemon"
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/overlays"
 )
 
 func init() { register("list", groupHistory, listCommand) }
@@ -23,23 +23,23 @@ func listCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			overlays, err := daemon.List(cmd.Context(), place)
+			found, err := overlays.List(cmd.Context(), place)
 			if err != nil {
 				return err
 			}
-			list := map[string]any{"workspace": place.Workspace, "overlays": overlays}
-			if len(overlays) == 0 {
+			list := map[string]any{"workspace": place.Workspace, "overlays": found}
+			if len(found) == 0 {
 				return a.say(list, "%s has no overlays.", place.Workspace)
 			}
 			rows := [][]string{{"NAME", "CHANGES", "SIZE", "STATE"}}
-			for _, o := range overlays {
+			for _, o := range found {
 				row := []string{o.Name, strconv.Itoa(o.Changes), display.Bytes(o.Size), o.State}
 				if o.Commits > 0 {
 					row[1] += " and " + display.Count(o.Commits, "git commit")
 				}
 				if o.Error != "" {
 					row = []string{o.Name, "?", "?", o.State + ": " + o.Error}
-				} else if o.State == daemon.Mounted {
+				} else if o.State == overlays.Mounted {
 					row[3] += " at " + o.Mountpoint
 				}
 				rows = append(rows, row)

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/daemon"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/roots"
 )
 
 func init() { register("mount", groupWork, mountCommand) }
@@ -40,7 +40,7 @@ folder and commit. Use run to confine an agent.`,
 			}
 			// Checked here too, so that a mistake leaves no daemon and no overlay behind.
 			place, _ := a.ownerPlace()
-			if err := daemon.CheckMount(place, request.Dir); err != nil {
+			if err := roots.CheckMount(place, request.Dir); err != nil {
 				return err
 			}
 			if foreground {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
-	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/rules"
 )
 
 //go:embed policy.toml
@@ -95,7 +95,7 @@ func (a *app) checkPolicy(cmd *cobra.Command, client *ctl.Client, _ []string) er
 			page.Line("There is no policy file; %s writes one.", page.Command("policy init"))
 		}
 		if len(report.Blacklist)+len(report.Reveal) > 0 {
-			page.Line("The overlay's flags: %s", launch.Flags{Blacklist: report.Blacklist, Reveal: report.Reveal})
+			page.Line("The overlay's flags: %s", rules.Flags{Blacklist: report.Blacklist, Reveal: report.Reveal})
 		}
 		for _, secret := range report.Secrets {
 			page.Line("hidden as a secret: %s", display.Escape(secret))

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/agentfs-go/agentfs/internal/daemon"
+	"github.com/agentfs-go/agentfs/internal/overlays"
 )
 
 func init() { register("remove", groupHistory, removeCommand) }
@@ -24,7 +24,7 @@ func removeCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := daemon.Remove(cmd.Context(), place, names, force); err != nil {
+			if err := overlays.Remove(cmd.Context(), place, names, force); err != nil {
 				return err
 			}
 			return a.say(map[string][]string{"removed": names}, "Removed %s.", strings.Join(names, ", "))

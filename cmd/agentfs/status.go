@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/daemon"
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/overlays"
 )
 
 func init() { register("status", groupReview, statusCommand) }
@@ -51,7 +51,7 @@ func (a *app) nameOthers(page *display.Page) {
 	if err != nil {
 		return
 	}
-	names, _ := daemon.Names(place)
+	names, _ := overlays.Names(place)
 	if names = slices.DeleteFunc(names, func(name string) bool { return name == place.Name }); len(names) > 0 {
 		page.Line("\nOther overlays of this workspace: %s (`agentfs list` counts their changes, -n chooses one)", display.Some(names))
 	}

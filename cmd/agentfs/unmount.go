@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/daemon"
 	"github.com/agentfs-go/agentfs/internal/launch"
+	"github.com/agentfs-go/agentfs/internal/overlays"
 )
 
 func init() {
@@ -50,7 +50,7 @@ func (a *app) endingCommand(end ending, unmounted string, cmd *cobra.Command) *c
 		if err != nil {
 			return err
 		}
-		if dead, err := daemon.ClearDead(place); err != nil {
+		if dead, err := overlays.ClearDead(place); err != nil {
 			return err
 		} else if dead != "" {
 			result.Mountpoint = dead

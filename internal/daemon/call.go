@@ -2,21 +2,19 @@ package daemon
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/socket"
-	"github.com/agentfs-go/agentfs/overlay"
+	"github.com/agentfs-go/agentfs/internal/verbs"
 )
 
 const (
@@ -29,12 +27,11 @@ const (
 
 // call is one request. Its methods are for one goroutine at a time.
 type call struct {
-	// ctx ends when the client hangs up or the daemon stops.
-	ctx context.Context
-	pid int
-	socketOptions
-	name string // the last element of the path, for a route that takes one
-	body []byte
+	verbs.Call
+	daemon *daemon
+	socket socketOptions
+	name   string // the last element of the path, for a route that takes one
+	body   []byte
 
 	request   *http.Request
 	w         http.ResponseWriter
@@ -42,10 +39,6 @@ type call struct {
 	leave     func()
 	stopping  <-chan struct{}
 	streaming atomic.Bool // the status line has gone out
-}
-
-func invalid(message, hint string) error {
-	return &ctl.Error{Code: ctl.CodeInvalid, Message: message, Hint: hint}
 }
 
 // decode reads the body, in which every field must be known: a misspelt "paths" would
@@ -61,32 +54,14 @@ func (c *call) decode(into any) error {
 		err = errors.New("more follows the first value")
 	}
 	if err != nil {
-		return invalid("the body is not the JSON object that this route takes: "+strings.TrimPrefix(err.Error(), "json: "), "")
+		why := strings.TrimPrefix(err.Error(), "json: ")
+		return problem.Usage("", "the body is not the JSON object that this route takes: %s", why)
 	}
 	return nil
 }
 
-// takes adapts a handler that is given its decoded body.
-func takes[T any](handle func(*Daemon, *call, T) (any, error)) handler {
-	return func(d *Daemon, c *call) (any, error) {
-		var request T
-		if err := c.decode(&request); err != nil {
-			return nil, err
-		}
-		return handle(d, c, request)
-	}
-}
-
-func (c *call) query() url.Values { return c.request.URL.Query() }
-
-// flag reports whether a query parameter is given and not false.
-func (c *call) flag(name string) bool {
-	values, given := c.query()[name]
-	return given && values[0] != "false" && values[0] != "0"
-}
-
-// send writes one line of a streamed answer at once.
-func (c *call) send(value any) error {
+// Send writes one line of a streamed answer at once.
+func (c *call) Send(value any) error {
 	line, err := encode(value)
 	if err == nil {
 		_, err = c.Write(line)
@@ -103,7 +78,7 @@ func (c *call) Write(data []byte) (int, error) {
 	case <-c.stopping:
 		_ = c.conn.SetWriteDeadline(time.Now().Add(partingTimeout))
 	default:
-		if !c.owner {
+		if !c.Owner {
 			_ = c.conn.SetWriteDeadline(time.Now().Add(agentWriteTimeout))
 		}
 	}
@@ -113,6 +88,9 @@ func (c *call) Write(data []byte) (int, error) {
 	}
 	return n, err
 }
+
+// Abort breaks the connection.
+func (c *call) Abort() { c.conn.Close() }
 
 func encode(value any) ([]byte, error) {
 	if raw, ok := value.(json.RawMessage); ok {
@@ -129,12 +107,12 @@ func encode(value any) ([]byte, error) {
 func (c *call) finish(result any, err error) {
 	status := http.StatusOK
 	if err != nil {
-		failure := shape(err)
+		failure := verbs.Failure(err)
 		result, status = failure, httpStatus(failure.Code)
 	}
 	if c.streaming.Load() {
 		if result != nil {
-			_ = c.send(result)
+			_ = c.Send(result)
 		}
 		return
 	}
@@ -150,23 +128,6 @@ func (c *call) finish(result any, err error) {
 	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	c.w.WriteHeader(status)
 	_, _ = c.Write(body)
-}
-
-// shape gives the engine's errors their codes.
-func shape(err error) *ctl.Error {
-	failure := display.AsError(err)
-	var conflict *overlay.ConflictError
-	switch {
-	case errors.As(err, &conflict):
-		failure.Code, failure.Conflicts = ctl.CodeConflict, wireNotes(conflict.Conflicts)
-	case errors.Is(err, overlay.ErrUsage):
-		failure.Code = ctl.CodeInvalid
-	case errors.Is(err, overlay.ErrBusy):
-		failure.Code = ctl.CodeBusy
-	case errors.Is(err, context.Canceled):
-		failure.Message = "interrupted; nothing was changed"
-	}
-	return failure
 }
 
 func httpStatus(code string) int {

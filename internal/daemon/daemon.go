@@ -1,16 +1,5 @@
-// Package daemon serves one overlay: it wires the engine, the mount, policy and the tools
-// together, answers on the control sockets, and keeps the log.
-//
-// A route registers itself from its own file, with [route].
-//
-// Lock order:
-//
-//	runs.mu, and then Daemon.history or Daemon.mounting
-//	  Daemon.ruling
-//	    the engine's locks
-//	      Daemon.mu, root.mu, settingsFile.mu, the log's
-//
-// The engine reports events under its own locks, so that path takes only those of the last line.
+// Package daemon serves one overlay on its control sockets. It holds the HTTP, the route table
+// (routes.go) and the process's lifetime. What the routes do is in packages verbs, toolcall and runs.
 package daemon
 
 import (
@@ -18,56 +7,30 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/config"
-	"github.com/agentfs-go/agentfs/internal/eventlog"
 	"github.com/agentfs-go/agentfs/internal/layout"
-	"github.com/agentfs-go/agentfs/internal/socket"
+	"github.com/agentfs-go/agentfs/internal/roots"
+	"github.com/agentfs-go/agentfs/internal/sandbox/runs"
+	"github.com/agentfs-go/agentfs/internal/toolcall"
+	"github.com/agentfs-go/agentfs/internal/verbs"
 )
 
-// lockTimeout is how long to wait for an overlay that another process is closing.
-const lockTimeout = time.Minute
+// daemon is an overlay that is being served. Its fields are immutable once requests arrive.
+type daemon struct {
+	*verbs.Overlay
+	folder fs.FileInfo // the workspace, as it was opened
+	life   *lifetime
+	tools  toolcall.Tools
+	runs   runs.Runs
 
-// Daemon is an open overlay.
-type Daemon struct {
-	// Immutable once requests arrive.
-	place     layout.Place
-	folder    fs.FileInfo // the workspace, as it was opened
-	workspace *root
-	log       *eventlog.Log
-	settings  *settingsFile
-	socketDir string // leads to place.RunDir, and fits a socket address
-	// life ends when the daemon begins to stop.
-	life context.Context
-	end  context.CancelFunc
-
-	rules    atomic.Pointer[rules]
-	modelKey atomic.Pointer[modelKey]
 	// autoCommits counts the `serve --auto-commit` that use the usual agent socket.
 	autoCommits atomic.Int32
-	processes   processes
+	// runSockets counts the agent sockets that have been named for runs.
+	runSockets atomic.Int64
 
-	landing  sync.Mutex // held from an edit to its automatic commit; taken before history
-	history  sync.Mutex // keeps the checkpoints of all roots in step
-	mounting sync.Mutex // guards changes to every root's mount
-	ruling   sync.Mutex // guards changes to rules, roots, and every root's policy
-	watch    *policyWatch
-	runs     runs
-
-	mu        sync.Mutex
-	roots     []*root // the workspace first; replaced, never changed
-	users     map[string]int
-	calls     int
-	sockets   int // how many further agent sockets have been named
-	idle      *time.Timer
-	idleAfter time.Duration
-
-	running sync.WaitGroup // the calls
 	closed  func() error   // waits for the calls, and closes everything, once
 	parting sync.WaitGroup // the calls of stop, which answer after all is closed
 }
@@ -76,14 +39,15 @@ type Daemon struct {
 // It calls ready once, when it listens or has failed to start.
 func Run(ctx context.Context, place layout.Place, ready func(error)) error {
 	// A failure to start is for the command that started us to report.
-	lock, err := own(ctx, place)
+	lock, err := place.OwnSoon(ctx)
 	if err != nil {
 		ready(err)
 		return nil
 	}
 	defer lock.Close()
 	d, stopListening, err := start(ctx, place)
-	if ready(err); err != nil {
+	ready(err)
+	if err != nil {
 		return nil
 	}
 	go paceCollector()
@@ -95,106 +59,43 @@ func Run(ctx context.Context, place layout.Place, ready func(error)) error {
 }
 
 // Preconditions: the caller owns the overlay.
-func start(ctx context.Context, place layout.Place) (d *Daemon, stopListening func(), err error) {
+func start(ctx context.Context, place layout.Place) (d *daemon, stopListening func(), err error) {
 	idleAfter, err := idleTimeout()
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, err := clearDead(place); err != nil {
+	if _, err := roots.ClearDead(place); err != nil {
 		return nil, nil, err
 	}
-	if d, err = open(ctx, place); err != nil {
-		return nil, nil, err
-	}
-	d.watchPolicy()
-	d.idleAfter, d.idle = idleAfter, time.AfterFunc(idleAfter, func() { d.stopIfIdle() })
-
-	var removeLink func()
-	d.socketDir, removeLink = socket.Shorten(place.RunDir(), place.ID())
-	agent, err := d.listen(filepath.Join(place.RunDir(), agentSocketName), socketOptions{usual: true})
-	if err != nil {
-		return nil, nil, errors.Join(err, d.closed())
-	}
-	owner, err := d.listen(place.Socket(), socketOptions{owner: true})
-	if err != nil {
-		return nil, nil, errors.Join(err, d.closed())
-	}
-	return d, func() {
-		owner.Unlink()
-		agent.Unlink()
-		removeLink()
-	}, nil
-}
-
-// own takes the lock that makes this process the only one to handle the overlay.
-func own(ctx context.Context, place layout.Place) (*os.File, error) {
-	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
-	defer cancel()
-	lock, err := place.Own(ctx)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, &ctl.Error{
-			Code:    ctl.CodeBusy,
-			Message: "another process holds the overlay " + place.Name + " and does not answer",
-			Hint:    "`fuser -v " + place.RunDir() + "/daemon.lock` names it",
-		}
-	}
-	return lock, err
-}
-
-// open opens the overlay and its roots, making them on first use.
-// Preconditions: the caller owns the overlay.
-func open(ctx context.Context, place layout.Place) (*Daemon, error) {
-	d := &Daemon{place: place, users: map[string]int{}, log: eventlog.Open(filepath.Join(place.OverlayDir(), "log"))}
-	d.life, d.end = context.WithCancel(ctx)
-	d.closed = sync.OnceValue(d.close)
-	var err error
+	d = new(daemon)
 	if d.folder, err = os.Stat(place.Workspace); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if d.settings, err = loadSettings(place); err != nil {
-		return nil, err
+	if d.Overlay, err = verbs.Open(place); err != nil {
+		return nil, nil, err
 	}
-	if err := d.openRoots(); err != nil {
-		return nil, errors.Join(err, d.closed())
+	d.Rules.Watch()
+	d.life = newLifetime(ctx, d.Users, idleAfter)
+	d.closed = sync.OnceValue(func() error {
+		d.life.drain()
+		return d.Close()
+	})
+	if stopListening, err = d.listenAsUsual(); err != nil {
+		return nil, nil, errors.Join(err, d.closed())
 	}
-	return d, nil
+	return d, stopListening, nil
 }
 
-func (d *Daemon) close() (err error) {
-	d.mu.Lock()
-	d.end() // under mu, so that no call is admitted after the wait has begun
-	d.mu.Unlock()
-	d.running.Wait()
-	d.watch.close()
-
-	d.mounting.Lock()
-	defer d.mounting.Unlock()
-	d.ruling.Lock()
-	defer d.ruling.Unlock()
-	for _, r := range d.openedRoots() {
-		err = errors.Join(err, d.unmountLocked(r, true), r.overlay.Close())
+// stop answers when everything is closed, and so can say if that failed.
+func stop(c *call, request ctl.UnmountRequest) (any, error) {
+	was, err := verbs.Unmount(&c.Call, request)
+	if err != nil {
+		return nil, err
 	}
-	d.log.Close()
-	return errors.Join(err, d.settings.close())
-}
-
-// config returns the owner's config as last read whole and sound.
-func (d *Daemon) config() *config.Config { return d.rules.Load().config }
-
-func (d *Daemon) info(owner bool) ctl.Info {
-	info := ctl.Info{
-		Workspace: d.place.Workspace, Overlay: d.place.Name, PID: os.Getpid(), Users: d.inUseBy(),
-		AgentSocket: filepath.Join(d.socketDir, agentSocketName), Mountpoint: d.workspace.mountpoint(),
-	}
-	for _, r := range d.allRoots() {
-		info.Size += r.overlay.Size()
-	}
-	if !owner {
-		return info
-	}
-	info.Socket = filepath.Join(d.socketDir, filepath.Base(d.place.Socket()))
-	if fault := d.rules.Load().fault; fault != nil {
-		info.PolicyError = fault.Error()
-	}
-	return info
+	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: "stop"})
+	c.daemon.parting.Add(1)
+	defer c.daemon.parting.Done()
+	c.leave()
+	c.finish(was, c.daemon.closed())
+	return nil, nil
 }

@@ -2,24 +2,22 @@ package daemon
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"log"
-	"net"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/launch"
+	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/socket"
+	"github.com/agentfs-go/agentfs/internal/toolcall"
+	"github.com/agentfs-go/agentfs/internal/verbs"
 )
 
 const (
-	agentSocketName = "agent.sock"
 	// readTimeout bounds the wait for a request's header, and then for its body.
 	readTimeout = 30 * time.Second
 	// keepAlive is how long a connection may wait for its next request.
@@ -28,99 +26,23 @@ const (
 	maxOwnerBytes = 64 << 20
 )
 
-// audience says who may use a route.
-type audience int
-
-const (
-	forOwner audience = iota
-	forBoth
-)
-
-// handler answers a call. A result that is not nil, or an error, is the answer's last line.
-type handler func(*Daemon, *call) (any, error)
-
-type routing struct {
-	audience audience
-	handle   handler
-}
-
-// routes is filled in by init functions, and immutable afterwards.
-var routes = map[string]routing{}
-
-// route registers a handler for "METHOD /path". A path that ends in a slash takes one more
-// element, which the handler finds in call.name.
-func route(who audience, pattern string, handle handler) { routes[pattern] = routing{who, handle} }
-
-// socketOptions says what a socket's callers may do.
-type socketOptions struct {
-	NoModel    bool // tools that would call a model are unavailable
-	AutoCommit bool // each tool's edits land at once
-	owner      bool
-	usual      bool // the agent socket that status names
-}
-
-type connKey struct{}
-
-// endpoint is a socket that is being served.
-type endpoint struct {
-	*socket.Listener
-	server *http.Server
-}
-
-func (d *Daemon) listen(path string, options socketOptions) (*endpoint, error) {
-	listener, err := socket.Listen(path)
-	if err != nil {
-		return nil, err
-	}
-	server := &http.Server{
-		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { d.serve(w, r, options) }),
-		ReadHeaderTimeout: readTimeout,
-		IdleTimeout:       keepAlive,
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, connKey{}, conn)
-		},
-	}
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Printf("cannot serve %s: %v", path, err)
-		}
-	}()
-	return &endpoint{listener, server}, nil
-}
-
-func (e *endpoint) close() {
-	e.Unlink()
-	e.server.Close()
-}
-
-// openAgentSocket opens a further agent socket in the state folder.
-func (d *Daemon) openAgentSocket(options socketOptions) (path string, closeSocket func(), err error) {
-	d.mu.Lock()
-	d.sockets++
-	name := fmt.Sprintf("agent-%d.sock", d.sockets)
-	d.mu.Unlock()
-	path = filepath.Join(d.place.RunDir(), name)
-	opened, err := d.listen(path, options)
-	if err != nil {
-		return "", nil, err
-	}
-	return path, opened.close, nil
-}
-
-func (d *Daemon) serve(w http.ResponseWriter, r *http.Request, options socketOptions) {
+func (d *daemon) serve(w http.ResponseWriter, r *http.Request, options socketOptions) {
 	conn := r.Context().Value(connKey{}).(*socket.Conn)
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	c := &call{ctx: ctx, pid: conn.Peer.PID, socketOptions: options, request: r, w: w, conn: conn}
+	c := &call{daemon: d, socket: options, request: r, w: w, conn: conn}
+	c.Call = verbs.Call{
+		Overlay: d.Overlay, Ctx: ctx, PID: conn.Peer.PID, Owner: options.owner, Query: r.URL.Query(), Stream: c,
+	}
 	handle, err := c.find()
 	if err == nil {
 		err = c.readBody(d.maxBody(c))
 	}
-	if err == nil && c.owner {
+	if err == nil && c.Owner {
 		err = d.giveWay(r.Header.Get(launch.HeaderBuild))
 	}
 	if err == nil {
-		c.leave, err = d.admit()
+		c.leave, err = d.life.admit()
 	}
 	if err != nil {
 		c.finish(nil, err)
@@ -139,23 +61,24 @@ func (d *Daemon) serve(w http.ResponseWriter, r *http.Request, options socketOpt
 	})()
 	c.stopping = d.life.Done()
 
-	d.refreshRules()
-	if c.owner {
+	d.Rules.Refresh()
+	if c.Owner {
 		if err := d.heedHeaders(c); err != nil {
 			c.finish(nil, err)
 			return
 		}
 	}
-	c.finish(handle(d, c))
+	c.finish(handle(c))
 }
 
 // find checks the peer, and returns the handler of the request's route.
 func (c *call) find() (handler, error) {
 	switch peer := c.conn.Peer; {
 	case !peer.SameUser:
-		return nil, &ctl.Error{Code: ctl.CodeDenied, Message: "this socket serves only the user who runs the daemon"}
-	case c.owner && !peer.SameNamespace:
-		return nil, &ctl.Error{Code: ctl.CodeDenied, Message: "the owner socket does not serve a sandbox or another user namespace", Hint: "use the agent socket, or a terminal outside"}
+		return nil, problem.Denied.New("", "this socket serves only the user who runs the daemon")
+	case c.Owner && !peer.SameNamespace:
+		const fix = "use the agent socket, or a terminal outside"
+		return nil, problem.Denied.New(fix, "the owner socket does not serve a sandbox or another user namespace")
 	}
 	key := c.request.Method + " " + c.request.URL.Path
 	found, ok := routes[key]
@@ -166,49 +89,52 @@ func (c *call) find() (handler, error) {
 	}
 	switch {
 	case !ok:
-		return nil, &ctl.Error{Code: ctl.CodeNotFound, Message: fmt.Sprintf("there is no route %.200q", key), Hint: "GET /v1/tools lists the tools, and POST /v1/tools/NAME calls one"}
-	case found.audience == forOwner && !c.owner:
-		return nil, errOwnerOnly(key)
+		const fix = "GET /v1/tools lists the tools, and POST /v1/tools/NAME calls one"
+		return nil, problem.NotFound.New(fix, "there is no route %.200q", key)
+	case found.audience == forOwner && !c.Owner:
+		return nil, verbs.OwnerOnly(key)
 	}
 	return found.handle, nil
 }
 
-func errOwnerOnly(what string) error {
-	return &ctl.Error{Code: ctl.CodeDenied, Message: what + " is for the workspace's owner", Hint: "the agent socket offers tools, status, diff, checkpoints and restore"}
-}
-
-func (d *Daemon) maxBody(c *call) int64 {
-	if c.owner && c.name == "" {
+func (d *daemon) maxBody(c *call) int64 {
+	if c.Owner && c.name == "" {
 		return maxOwnerBytes
 	}
-	return d.toolLimits().RequestBytes
+	return toolcall.Limits(d.Rules.Now().Config.Limits).RequestBytes
 }
 
 func (c *call) readBody(limit int64) (err error) {
 	if c.request.ContentLength <= limit {
 		_ = c.conn.SetReadDeadline(time.Now().Add(readTimeout))
 		if c.body, err = io.ReadAll(io.LimitReader(c.request.Body, limit+1)); err != nil {
-			return invalid("cannot read the request: "+err.Error(), "")
+			return problem.Usage("", "cannot read the request: %v", err)
 		}
 		_ = c.conn.SetReadDeadline(time.Time{})
 	}
 	if max(c.request.ContentLength, int64(len(c.body))) > limit {
 		c.w.Header().Set("Connection", "close")
-		return &ctl.Error{Code: ctl.CodeTooLarge, Message: fmt.Sprintf("the request is larger than %d bytes", limit), Hint: "split it into several"}
+		return problem.TooLarge.New("split it into several", "the request is larger than %d bytes", limit)
 	}
 	return nil
 }
 
 // heedHeaders takes the model key, the policy flags and the like from an owner's command.
-func (d *Daemon) heedHeaders(c *call) error {
+func (d *daemon) heedHeaders(c *call) error {
 	header := c.request.Header
-	d.setModelKey(header.Get(launch.HeaderModelKey))
+	if key := header.Get(launch.HeaderModelKey); key != "" {
+		d.tools.SetModelKey(d.Rules.Now().Config.Model.APIKeyEnv, key)
+	}
 	if alias, err := url.PathUnescape(header.Get(launch.HeaderAlias)); err == nil && alias != "" {
-		d.workspace.addAlias(alias)
+		d.Roots.Workspace().AddAlias(alias)
 	}
-	c.AutoCommit = header.Get(ctl.HeaderAutoCommit) != ""
-	if flags := header.Get(launch.HeaderFlags); flags != "" {
-		return d.setFlags(c, flags)
+	c.socket.tools.AutoCommit = header.Get(ctl.HeaderAutoCommit) != ""
+	flags, err := url.ParseQuery(header.Get(launch.HeaderFlags))
+	if err != nil {
+		return problem.Usage("", "the header %s is not a URL query", launch.HeaderFlags)
 	}
-	return nil
+	if len(flags) == 0 {
+		return nil
+	}
+	return verbs.SetFlags(&c.Call, rules.Flags{Blacklist: flags["blacklist"], Reveal: flags["reveal"]})
 }

@@ -8,14 +8,14 @@ import (
 	"syscall"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
 // AsError gives any error the shape that is sent and shown. An error may bring a hint by having
 // a Hint method.
 func AsError(err error) *ctl.Error {
-	shaped := ctl.Error{Code: ctl.CodeFailed}
+	shaped := ctl.Error{Code: string(problem.CodeOf(err))}
 	var known *ctl.Error
 	var hinted interface{ Hint() string }
 	if errors.As(err, &known) {
@@ -27,8 +27,6 @@ func AsError(err error) *ctl.Error {
 	}
 	if fault := new(*policy.Error); errors.As(err, fault) {
 		shaped.Code = ctl.CodePolicy
-	} else if fault := new(*layout.Error); errors.As(err, fault) {
-		shaped.Code = ctl.CodeInvalid
 	}
 	shaped.Message = err.Error()
 	return &shaped

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/process"
 )
 
 const (
@@ -34,7 +35,8 @@ const (
 
 // Log is safe for concurrent use. Lock order: disk, then mu.
 type Log struct {
-	dir string // immutable
+	dir       string // immutable
+	processes process.Cache
 
 	mu      sync.Mutex
 	pending folder
@@ -69,6 +71,15 @@ func (l *Log) Add(event ctl.Event) {
 	}
 	event.Time = time.Now()
 	l.pending.add(event)
+}
+
+// AddBy is Add for what a thread did. It names the thread's process in the event, and returns that name.
+func (l *Log) AddBy(thread int, event ctl.Event) (processName string) {
+	by := l.processes.Of(thread)
+	event.PID, event.Process = by.PID, by.Name
+	event.PathBase64 = ctl.NameOf(event.Path).PathBase64
+	l.Add(event)
+	return by.Name
 }
 
 // Flush writes what is queued.

@@ -26,6 +26,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/rules"
 )
 
 const (
@@ -62,7 +63,7 @@ func Absent(err error) bool {
 }
 
 // Client returns a client of the owner socket that starts the daemon whenever it has to.
-func Client(place layout.Place, flags Flags) *ctl.Client {
+func Client(place layout.Place, flags rules.Flags) *ctl.Client {
 	client := Running(place)
 	client.Header.Set(HeaderBuild, layout.Build())
 	if given := (url.Values{"blacklist": flags.Blacklist, "reveal": flags.Reveal}).Encode(); given != "" {
@@ -77,14 +78,14 @@ func Client(place layout.Place, flags Flags) *ctl.Client {
 }
 
 // check finds the usual mistakes before anything has been made.
-func check(place layout.Place, flags Flags) error {
+func check(place layout.Place, flags rules.Flags) error {
 	_, inConfig := config.Load(place.Workspace)
 	_, inWorkspace := config.WorkspacePolicy(place.Workspace)
-	_, inFlags := Flags{}.With(flags).Sources()
+	_, inFlags := rules.Flags{}.With(flags).Sources()
 	return cmp.Or(place.Check(), inConfig, inWorkspace, inFlags)
 }
 
-func start(ctx context.Context, place layout.Place, flags Flags) error {
+func start(ctx context.Context, place layout.Place, flags rules.Flags) error {
 	if err := check(place, flags); err != nil {
 		return err
 	}

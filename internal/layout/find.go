@@ -7,12 +7,14 @@ import (
 	"os"
 	"path"
 	"syscall"
+
+	"github.com/agentfs-go/agentfs/internal/problem"
 )
 
 // PolicyFile is the name of a workspace's policy file.
 const PolicyFile = ".agentfs.toml"
 
-var errNowhere = &Error{"the current folder is gone", "cd to the workspace, or name it with -C"}
+var errNowhere = problem.Usage("cd to the workspace, or name it with -C", "the current folder is gone")
 
 // Position is an overlay, and where in it the user stands.
 type Position struct {
@@ -90,7 +92,7 @@ func checkWorkspace(dir string) error {
 	default:
 		return nil
 	}
-	return &Error{"the workspace " + dir + " " + why, "-C takes the real folder that the agent is to work on"}
+	return problem.Usage("-C takes the real folder that the agent is to work on", "the workspace %s %s", dir, why)
 }
 
 // Path turns a path that the user typed into one from the top of the workspace. One that leads

@@ -7,11 +7,28 @@ import (
 	"path"
 	"syscall"
 	"time"
+
+	"github.com/agentfs-go/agentfs/internal/problem"
 )
 
 // Own waits for the lock that a daemon holds all its life, as does whatever handles an overlay
 // without one. Closing the file releases it.
 func (p Place) Own(ctx context.Context) (*os.File, error) { return p.lock(ctx, "daemon.lock") }
+
+// OwnTimeout is how long to wait for an overlay that another process is closing.
+const OwnTimeout = time.Minute
+
+// OwnSoon is Own that gives up after OwnTimeout.
+func (p Place) OwnSoon(ctx context.Context) (*os.File, error) {
+	ctx, cancel := context.WithTimeout(ctx, OwnTimeout)
+	defer cancel()
+	lock, err := p.Own(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		fix := "`fuser -v " + p.RunDir() + "/daemon.lock` names it"
+		return nil, problem.Busy.New(fix, "another process holds the overlay %s and does not answer", p.Name)
+	}
+	return lock, err
+}
 
 // TurnToStart waits for the lock that makes racing commands start one daemon.
 func (p Place) TurnToStart(ctx context.Context) (*os.File, error) { return p.lock(ctx, "start.lock") }

@@ -10,7 +10,7 @@
 //	    mounts/NAME[@SLUG]/  default mount points
 //
 // Package express uses this one before most others are initialised, so it keeps to the few
-// imports that come first: path, not path/filepath, and no fmt.
+// imports that come first: path, and not path/filepath.
 package layout
 
 import (
@@ -21,6 +21,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/agentfs-go/agentfs/internal/problem"
 )
 
 // DefaultName is the overlay that commands use unless told otherwise.
@@ -36,14 +38,6 @@ type Place struct {
 	Name      string
 }
 
-// Error is a fault in how the user named a workspace, an overlay or the state folder.
-type Error struct{ message, hint string }
-
-func (e *Error) Error() string { return e.message }
-
-// Hint says how to mend it.
-func (e *Error) Hint() string { return e.hint }
-
 // Top returns the folder that holds all state. It need not exist.
 func Top() (string, error) {
 	dir := os.Getenv("AGENTFS_STATE_DIR")
@@ -52,7 +46,7 @@ func Top() (string, error) {
 		if !path.IsAbs(base) {
 			home, err := os.UserHomeDir()
 			if err != nil {
-				return "", &Error{"there is nowhere to keep state: HOME is not set", "set HOME or AGENTFS_STATE_DIR"}
+				return "", problem.Usage("set HOME or AGENTFS_STATE_DIR", "there is nowhere to keep state: HOME is not set")
 			}
 			base = path.Join(home, ".local", "state")
 		}
@@ -91,6 +85,12 @@ func Within(dir, name string) (string, bool) {
 	return strings.CutPrefix(name, strings.TrimSuffix(dir, "/")+"/")
 }
 
+// Holds reports whether name is dir or lies below it.
+func Holds(dir, name string) bool {
+	_, inside := Within(dir, name)
+	return inside
+}
+
 // CheckName refuses a name that could not serve as a file name and as part of a git branch's.
 func CheckName(name string) error {
 	good := name != "" && len(name) <= maxName && name[0] != '.' && name[0] != '-' &&
@@ -98,10 +98,8 @@ func CheckName(name string) error {
 	if good && !strings.ContainsFunc(name, unusual) {
 		return nil
 	}
-	return &Error{
-		strconv.Quote(name) + " cannot name an overlay",
-		"use up to " + strconv.Itoa(maxName) + " letters, digits, '-', '_' and inner dots, as in fix-login",
-	}
+	fix := "use up to " + strconv.Itoa(maxName) + " letters, digits, '-', '_' and inner dots, as in fix-login"
+	return problem.Usage(fix, "%q cannot name an overlay", name)
 }
 
 func unusual(r rune) bool {
@@ -162,6 +160,14 @@ func (p Place) ID() string { return hash(p.RunDir()) }
 // Exists reports whether the overlay has been made.
 func (p Place) Exists() bool { return exists(p.OverlayDir()) }
 
+// MustExist fails unless the overlay has been made.
+func (p Place) MustExist() error {
+	if err := CheckName(p.Name); err != nil || p.Exists() {
+		return err
+	}
+	return problem.NotFound.New("`agentfs list` names its overlays", "%s has no overlay %s", p.Workspace, p.Name)
+}
+
 func exists(name string) bool {
 	_, err := os.Lstat(name)
 	return err == nil
@@ -171,10 +177,10 @@ func exists(name string) bool {
 func (p Place) Check() error {
 	const hint = "choose a project's folder with -C, or set AGENTFS_STATE_DIR to a folder outside the workspace"
 	if _, inside := Within(p.Workspace, p.State); inside {
-		return &Error{"the state folder " + p.State + " is inside the workspace " + p.Workspace, hint}
+		return problem.Usage(hint, "the state folder %s is inside the workspace %s", p.State, p.Workspace)
 	}
 	if _, inside := Within(p.State, p.Workspace); inside {
-		return &Error{"the workspace " + p.Workspace + " is inside the state folder " + p.State, hint}
+		return problem.Usage(hint, "the workspace %s is inside the state folder %s", p.Workspace, p.State)
 	}
 	return nil
 }
@@ -193,7 +199,7 @@ func (p Place) Make() error {
 		err = errors.New(p.Dir() + " belongs to another workspace")
 	}
 	if err != nil {
-		return &Error{"cannot keep state: " + err.Error(), "set AGENTFS_STATE_DIR to a folder that you own"}
+		return problem.Usage("set AGENTFS_STATE_DIR to a folder that you own", "cannot keep state: %v", err)
 	}
 	return nil
 }

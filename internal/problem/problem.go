@@ -6,11 +6,29 @@ import (
 	"fmt"
 )
 
+// Code is the kind of a problem. It decides the exit status and the HTTP status, and travels as ctl.Error's code.
+type Code string
+
+// The codes. Package ctl says what each means.
+const (
+	Invalid  Code = "invalid"
+	Policy   Code = "policy"
+	Conflict Code = "conflict"
+	Denied   Code = "denied"
+	NotFound Code = "not_found"
+	TooLarge Code = "too_large"
+	Busy     Code = "busy"
+	Stopping Code = "stopping"
+	Failed   Code = "failed"
+)
+
 // ErrUsage marks a request that cannot be met as it is put.
 var ErrUsage = errors.New("wrong usage")
 
 // Error is an error with a hint.
 type Error struct {
+	// Code may be empty, which leaves it to the cause.
+	Code Code
 	// Cause is what errors.Is finds. It may be nil.
 	Cause        error
 	Message, Fix string
@@ -27,5 +45,25 @@ func New(cause error, fix, format string, args ...any) error {
 	return &Error{Cause: cause, Message: fmt.Sprintf(format, args...), Fix: fix}
 }
 
-// Usage returns an ErrUsage.
+// New returns an error with this code and a hint, which may be empty.
+func (c Code) New(fix, format string, args ...any) error {
+	return &Error{Code: c, Message: fmt.Sprintf(format, args...), Fix: fix}
+}
+
+// Usage returns an ErrUsage, whose code is Invalid.
 func Usage(fix, format string, args ...any) error { return New(ErrUsage, fix, format, args...) }
+
+// CodeOf returns the outermost code that an error carries, or else Failed.
+func CodeOf(err error) Code {
+	found, ok := errors.AsType[*Error](err)
+	for ok && found.Code == "" {
+		found, ok = errors.AsType[*Error](found.Cause)
+	}
+	switch {
+	case ok:
+		return found.Code
+	case errors.Is(err, ErrUsage):
+		return Invalid
+	}
+	return Failed
+}

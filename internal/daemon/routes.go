@@ -1,0 +1,101 @@
+package daemon
+
+import (
+	"github.com/agentfs-go/agentfs/internal/sandbox"
+	"github.com/agentfs-go/agentfs/internal/sandbox/runs"
+	"github.com/agentfs-go/agentfs/internal/verbs"
+)
+
+// routes is the whole socket API, by "METHOD /path". A path that ends in a slash takes one more
+// element, which the handler finds in call.name. docs/socket.md lists every line.
+var routes map[string]route
+
+// The table is set here, since a route that opens a socket refers back to it.
+func init() {
+	routes = map[string]route{
+		"GET /v1/tools":        {forBoth, listTools},
+		"POST /v1/tools/":      {forBoth, callTool},
+		"GET /v1/status":       {forBoth, withQuery(verbs.Status)},
+		"GET /v1/diff":         {forBoth, withQuery(verbs.Diff)},
+		"GET /v1/checkpoints":  {forBoth, withQuery(verbs.Checkpoints)},
+		"POST /v1/checkpoints": {forBoth, withBody(verbs.Checkpoint)},
+		"POST /v1/checkpoint":  {forBoth, withBody(verbs.Checkpoint)}, // as the command is spelt
+		"POST /v1/restore":     {forBoth, withBody(verbs.Restore)},
+
+		"POST /v1/commit":        {forOwner, withBody(verbs.Commit)},
+		"POST /v1/discard":       {forOwner, withBody(verbs.Discard)},
+		"POST /v1/undo":          {forOwner, withBody(verbs.Undo)},
+		"POST /v1/sync":          {forOwner, withBody(verbs.Sync)},
+		"POST /v1/export":        {forOwner, withBody(verbs.Export)},
+		"DELETE /v1/checkpoints": {forOwner, withQuery(verbs.DeleteCheckpoint)},
+		"POST /v1/fork":          {forOwner, withBody(verbs.Fork)},
+		"POST /v1/mount":         {forOwner, withBody(verbs.Mount)},
+		"POST /v1/unmount":       {forOwner, withBody(verbs.Unmount)},
+		"POST /v1/requests":      {forOwner, withBody(verbs.Requests)},
+		"GET /v1/info":           {forOwner, withQuery(verbs.Info)},
+		"GET /v1/policy":         {forOwner, withQuery(verbs.CheckPolicy)},
+		"GET /v1/policy/why":     {forOwner, withQuery(verbs.Why)},
+		"GET /v1/approvals":      {forOwner, withQuery(verbs.Approvals)},
+		"POST /v1/approvals":     {forOwner, withBody(verbs.Approve)},
+		"GET /v1/log":            {forOwner, withQuery(verbs.Log)},
+		"GET /v1/events":         {forOwner, withQuery(verbs.Events)},
+
+		"POST /v1/stop":                {forOwner, decoding(stop)},
+		"POST /v1/serve":               {forOwner, decoding(serveAgent)},
+		"POST " + sandbox.RouteRun:     {forOwner, decoding(serveRun)},
+		"POST " + sandbox.RouteRefused: {forOwner, withBody(runs.Refused)},
+	}
+}
+
+type route struct {
+	audience audience
+	handle   handler
+}
+
+// audience says who may use a route.
+type audience int
+
+const (
+	forOwner audience = iota
+	forBoth
+)
+
+// handler answers a call. A result that is not nil, or an error, is the answer's last line.
+type handler func(*call) (any, error)
+
+// withQuery adapts a verb that takes no body.
+func withQuery[Answer any](verb func(*verbs.Call) (Answer, error)) handler {
+	return func(c *call) (any, error) { return verb(&c.Call) }
+}
+
+// withBody adapts a verb that takes its decoded body.
+func withBody[Request, Answer any](verb func(*verbs.Call, Request) (Answer, error)) handler {
+	return decoding(func(c *call, request Request) (any, error) { return verb(&c.Call, request) })
+}
+
+// decoding is withBody for a handler that needs the daemon itself.
+func decoding[Request any](handle func(*call, Request) (any, error)) handler {
+	return func(c *call) (any, error) {
+		var request Request
+		if err := c.decode(&request); err != nil {
+			return nil, err
+		}
+		return handle(c, request)
+	}
+}
+
+func listTools(c *call) (any, error) {
+	return map[string]any{"tools": c.daemon.tools.List(&c.Call, c.socket.tools)}, nil
+}
+
+func callTool(c *call) (any, error) {
+	allowed := c.socket.tools
+	if c.socket.usual && c.daemon.autoCommits.Load() > 0 {
+		allowed.AutoCommit = true
+	}
+	return c.daemon.tools.Call(&c.Call, allowed, c.name, c.body)
+}
+
+func serveRun(c *call, request sandbox.Request) (any, error) {
+	return c.daemon.runs.Serve(&c.Call, &request, c.daemon.listenForRun)
+}

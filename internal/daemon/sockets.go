@@ -1,0 +1,137 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"path/filepath"
+	"syscall"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/socket"
+	"github.com/agentfs-go/agentfs/internal/toolcall"
+)
+
+const agentSocketName = "agent.sock"
+
+// socketOptions says what a socket's callers may do.
+type socketOptions struct {
+	tools toolcall.Options
+	owner bool
+	usual bool // the agent socket that status names
+}
+
+type connKey struct{}
+
+// endpoint is a socket that is being served.
+type endpoint struct {
+	*socket.Listener
+	server *http.Server
+}
+
+func (d *daemon) listen(path string, options socketOptions) (*endpoint, error) {
+	listener, err := socket.Listen(path)
+	if err != nil {
+		return nil, err
+	}
+	server := &http.Server{
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { d.serve(w, r, options) }),
+		ReadHeaderTimeout: readTimeout,
+		IdleTimeout:       keepAlive,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
+	}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			log.Printf("cannot serve %s: %v", path, err)
+		}
+	}()
+	return &endpoint{listener, server}, nil
+}
+
+func (e *endpoint) close() {
+	e.Unlink()
+	e.server.Close()
+}
+
+// listenAsUsual opens the owner socket and the usual agent socket. unlink takes their names away.
+func (d *daemon) listenAsUsual() (unlink func(), err error) {
+	shortDir, removeLink := socket.Shorten(d.Place.RunDir(), d.Place.ID())
+	d.AgentSocket = filepath.Join(shortDir, agentSocketName)
+	d.OwnerSocket = filepath.Join(shortDir, filepath.Base(d.Place.Socket()))
+	agent, err := d.listen(filepath.Join(d.Place.RunDir(), agentSocketName), socketOptions{usual: true})
+	if err != nil {
+		return nil, err
+	}
+	owner, err := d.listen(d.Place.Socket(), socketOptions{owner: true})
+	if err != nil {
+		return nil, err
+	}
+	return func() {
+		owner.Unlink()
+		agent.Unlink()
+		removeLink()
+	}, nil
+}
+
+// listenForRun opens a further agent socket in the state folder.
+func (d *daemon) listenForRun(offline bool) (path string, closeSocket func(), err error) {
+	path = filepath.Join(d.Place.RunDir(), fmt.Sprintf("agent-%d.sock", d.runSockets.Add(1)))
+	opened, err := d.listen(path, socketOptions{tools: toolcall.Options{NoModel: offline}})
+	if err != nil {
+		return "", nil, err
+	}
+	return path, opened.close, nil
+}
+
+// listenAt opens a further agent socket where the owner has asked for it.
+func (d *daemon) listenAt(path string, options socketOptions) (*endpoint, error) {
+	if !filepath.IsAbs(path) {
+		return nil, problem.Usage("", "the socket's path is not absolute")
+	}
+	if err := d.Roots.CheckOutside("the socket", path); err != nil {
+		return nil, err
+	}
+	opened, err := d.listen(path, options)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, problem.Busy.New("choose another path", "%s exists, and is not a socket that nobody listens on", path)
+	}
+	if err != nil {
+		return nil, problem.Usage("choose a short path in a folder that you can write to", "cannot %v", err)
+	}
+	return opened, nil
+}
+
+// serveAgent holds the overlay in use, and an agent socket open, for as long as the call lasts.
+func serveAgent(c *call, request ctl.ServeRequest) (any, error) {
+	d, user := c.daemon, cmp.Or(request.As, "serve")
+	defer d.Users.Hold(user)()
+	warnings, err := c.Begin()
+	if err != nil {
+		return nil, err
+	}
+	if request.Socket != "" {
+		opened, err := d.listenAt(request.Socket, socketOptions{tools: toolcall.Options{AutoCommit: request.AutoCommit}})
+		if err != nil {
+			return nil, err
+		}
+		defer opened.close()
+	} else if request.AutoCommit {
+		d.autoCommits.Add(1)
+		defer d.autoCommits.Add(-1)
+	}
+	if request.AutoCommit {
+		user += " --auto-commit"
+	}
+	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: user, Detail: request.Socket})
+	serving := ctl.Serving{AgentSocket: cmp.Or(request.Socket, d.AgentSocket), Warnings: warnings}
+	_ = c.Send(serving) // a client that has gone ends Ctx
+	<-c.Ctx.Done()
+	return nil, nil
+}

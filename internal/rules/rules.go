@@ -1,0 +1,137 @@
+// Package rules loads an overlay's policy from the owner's config, each root's .agentfs.toml, the
+// flags and the approvals, and keeps it current. Package policy decides; this one gathers.
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/policy"
+)
+
+// Rules is what the policy files said when they were last sound, with the flags and approvals. It is immutable.
+type Rules struct {
+	Config *config.Config
+	// Fault says why a file on disk is not in force.
+	Fault error
+	// Warnings name the config's roots that are left out.
+	Warnings []string
+
+	own     map[string]*policy.Source // each root's .agentfs.toml, by the root's path
+	flags   []*policy.Source
+	granted []ctl.Approval
+	files   savedFiles // what was on disk when these were read, sound or not
+}
+
+// Roots returns those of the config's roots that can be used.
+func (r *Rules) Roots() []config.Root {
+	return slices.DeleteFunc(slices.Clone(r.Config.Roots), func(root config.Root) bool {
+		_, usable := r.own[root.Path]
+		return !usable
+	})
+}
+
+// Sources returns what rules the workspace, or one of Roots, by its path.
+func (r *Rules) Sources(dir string) []*policy.Source {
+	return slices.Concat([]*policy.Source{r.Config.Policy}, r.flags, []*policy.Source{r.own[dir]})
+}
+
+// Policy combines a root's sources with what the owner has approved in that root.
+func (r *Rules) Policy(slug string, sources []*policy.Source) *policy.Policy {
+	built := policy.New(sources...)
+	for _, granted := range r.granted {
+		if right, ok := policy.ParseRight(granted.Right); ok && granted.Root == slug {
+			built = built.Grant(PolicyPath(granted.Raw()), right)
+		}
+	}
+	return built
+}
+
+// PolicyPath spells the top of a root as policy does.
+func PolicyPath(path string) string {
+	if path == "." {
+		return ""
+	}
+	return path
+}
+
+// Files returns the policy files that exist, sorted.
+func (r *Rules) Files() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.files)), func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil
+	})
+}
+
+// read reads every policy file. For one that is broken, it keeps what last holds.
+func (s *Store) read(last *Rules) *Rules {
+	for {
+		read := s.readOnce(last)
+		// A save may have begun since, and then we may have read half a file.
+		if !read.files.settle() {
+			return read
+		}
+	}
+}
+
+func (s *Store) readOnce(last *Rules) *Rules {
+	read := &Rules{own: map[string]*policy.Source{}, files: savedFiles{}, flags: last.flags, granted: last.granted}
+	read.files.add(config.Path())
+	if read.Config, read.Fault = s.loadConfig(); read.Fault != nil {
+		read.Config = last.Config
+	}
+	for _, dir := range append([]string{s.Place.Workspace}, s.usableRoots(read)...) {
+		read.files.add(filepath.Join(dir, policy.WorkspaceFile))
+		source, err := config.WorkspacePolicy(dir)
+		if err == nil {
+			read.own[dir] = source
+			continue
+		}
+		if dir != s.Place.Workspace {
+			err = fmt.Errorf("in %s: %w", dir, err)
+		}
+		read.Fault = cmp.Or(read.Fault, err)
+		if source, ok := last.own[dir]; ok {
+			read.own[dir] = source
+		}
+	}
+	return read
+}
+
+func (s *Store) loadConfig() (*config.Config, error) {
+	cfg, err := config.Load(s.Place.Workspace)
+	if err == nil && s.Check != nil {
+		err = s.Check(cfg)
+	}
+	return cfg, err
+}
+
+// usableRoots returns the paths of the config's roots, and warns of those that it leaves out.
+func (s *Store) usableRoots(read *Rules) (paths []string) {
+	for _, root := range read.Config.Roots {
+		if why := s.whyUnusable(root.Path); why != "" {
+			read.Warnings = append(read.Warnings, fmt.Sprintf("the root %s is left out: %s %s", root.Slug, root.Path, why))
+		} else {
+			paths = append(paths, root.Path)
+		}
+	}
+	return paths
+}
+
+func (s *Store) whyUnusable(dir string) string {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "is not a folder"
+	}
+	overlapsState := layout.Holds(dir, s.Place.State) || layout.Holds(s.Place.State, dir)
+	if overlapsState || layout.Holds(dir, config.Dir()) {
+		return "overlaps agentfs's own state or config"
+	}
+	return ""
+}

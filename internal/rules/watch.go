@@ -1,0 +1,106 @@
+package rules
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/agentfs-go/agentfs/ctl"
+)
+
+// pollEvery is how often policy files are read where they cannot be watched.
+const pollEvery = time.Second
+
+// watch notices that a policy file may have changed. A nil one does nothing.
+type watch struct {
+	watcher *fsnotify.Watcher
+
+	mu    sync.Mutex
+	paths []string
+}
+
+// Watch reloads the rules whenever a policy file is saved, until Close. Call it before the store is shared.
+func (s *Store) Watch() {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		detail := "policy files are polled, since they cannot be watched: " + err.Error()
+		s.log(ctl.Event{Kind: ctl.EventFault, Detail: detail})
+		go s.poll()
+		return
+	}
+	s.watch = &watch{watcher: watcher}
+	s.watch.follow(s.Now().files)
+	go func() {
+		for s.watch.await() {
+			s.watch.follow(s.Now().files) // a folder on the way may be new
+			s.Refresh()
+		}
+	}()
+}
+
+func (s *Store) poll() {
+	for !s.closed.Load() {
+		time.Sleep(pollEvery)
+		s.Refresh()
+	}
+}
+
+// await waits until a policy file may have changed. It returns false once the watch is closed.
+func (w *watch) await() bool {
+	for {
+		select {
+		case event, open := <-w.watcher.Events:
+			if !open || w.concerns(event.Name) {
+				return open
+			}
+		case err := <-w.watcher.Errors:
+			if errors.Is(err, fsnotify.ErrEventOverflow) {
+				return true
+			}
+		}
+	}
+}
+
+// follow watches the nearest existing folder above each file, and above what it links to.
+func (w *watch) follow(files savedFiles) {
+	if w == nil {
+		return
+	}
+	paths := slices.Collect(maps.Keys(files))
+	for _, path := range paths {
+		if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
+			paths = append(paths, target)
+		}
+	}
+	w.mu.Lock()
+	w.paths = paths
+	w.mu.Unlock()
+	for _, path := range paths {
+		dir := filepath.Dir(path)
+		for filepath.IsAbs(dir) && dir != "/" && errors.Is(w.watcher.Add(dir), os.ErrNotExist) {
+			dir = filepath.Dir(dir)
+		}
+	}
+}
+
+// concerns reports whether name is a policy file, or a folder on the way to one. A folder that
+// is watched under two names reports under the first, so only last elements are compared.
+func (w *watch) concerns(name string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	element := "/" + filepath.Base(name) + "/"
+	return slices.ContainsFunc(w.paths, func(path string) bool { return strings.Contains(path+"/", element) })
+}
+
+func (w *watch) close() {
+	if w != nil {
+		w.watcher.Close()
+	}
+}

@@ -1,0 +1,126 @@
+// Package runs is the daemon's side of `agentfs run`: it prepares the views that a sandbox is
+// built on, and holds them while the command runs.
+package runs
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/fs"
+	"github.com/agentfs-go/agentfs/internal/roots"
+	"github.com/agentfs-go/agentfs/internal/sandbox"
+	"github.com/agentfs-go/agentfs/internal/sandbox/homecopy"
+	"github.com/agentfs-go/agentfs/internal/sandbox/logins"
+	"github.com/agentfs-go/agentfs/internal/users"
+	"github.com/agentfs-go/agentfs/internal/verbs"
+)
+
+// maxTarget bounds what a refused connection adds to the log.
+const maxTarget = 300
+
+// Runs is what the runs of one overlay share. The zero value is ready, and safe for concurrent use.
+type Runs struct {
+	mu     sync.Mutex // taken before any lock of the roots
+	active []*sandbox.Request
+	home   *roots.Root
+	// What home's policy now hides and reveals. Setting it anew would cost the kernel's caches.
+	hidden, revealed []string
+}
+
+// OpenSocket opens an agent socket for one run. Offline, its tools must not call a model.
+type OpenSocket func(offline bool) (path string, closeSocket func(), err error)
+
+// Serve sends a sandbox.Grant, and holds what it granted for as long as the call lasts.
+func (rs *Runs) Serve(c *verbs.Call, request *sandbox.Request, openSocket OpenSocket) (*sandbox.Parting, error) {
+	defer c.Users.Hold(users.Run)()
+	warnings, err := begin(c)
+	if err != nil {
+		return nil, err
+	}
+	home, native, err := rs.join(c, request)
+	if err != nil {
+		return nil, err
+	}
+	defer rs.leave(c, request)
+	if err := checkAllowWrite(c.Roots, request.AllowWrite); err != nil {
+		return nil, err
+	}
+	for _, path := range mountPoints(c.Roots, request, native) {
+		if outer, inside := c.Roots.Around(path); outer != nil {
+			defer outer.Overlay.Anchor(inside)()
+		}
+	}
+	grant, err := prepare(c, request, home, native)
+	if err != nil {
+		return nil, err
+	}
+	socket, closeSocket, err := openSocket(request.Offline)
+	if err != nil {
+		return nil, err
+	}
+	defer closeSocket()
+	grant.Socket, grant.Warnings = socket, append(warnings, grant.Warnings...)
+
+	kept := servedBy(c.Roots, home, request, request.Keep)
+	if rs.aloneIn(request.Keep) {
+		logins.ShowHosts(home, kept)
+	}
+	finishKeeping := logins.Keep(home, c.Log, kept, request.Refuse)
+	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: "run", Detail: request.Command})
+	_ = c.Stream.Send(grant) // a client that has gone ends Ctx
+	<-c.Ctx.Done()
+	return &sandbox.Parting{Warnings: finishKeeping()}, nil
+}
+
+// Refused logs a connection that a run's proxy did not make.
+func Refused(c *verbs.Call, refusal sandbox.Refusal) (any, error) {
+	target := refusal.Target[:min(len(refusal.Target), maxTarget)]
+	c.Record(ctl.Event{Kind: ctl.EventDenied, Op: "connect", Path: target, Detail: refusal.Why})
+	return nil, nil
+}
+
+func begin(c *verbs.Call) (warnings []string, err error) {
+	if c.Roots.Workspace().Mountpoint() == "" {
+		if err := fs.Available(); err != nil {
+			return nil, err
+		}
+	}
+	greeted := c.Settings.Get().Greeted
+	if warnings, err = c.Begin(); err != nil || greeted {
+		return warnings, err
+	}
+	return append(warnings, sandbox.InsideRepository(c.Place.Workspace)...), nil
+}
+
+// prepare mounts every root, and takes the checkpoint that the run starts from.
+func prepare(c *verbs.Call, request *sandbox.Request, home *roots.Root, native []string) (*sandbox.Grant, error) {
+	folders, err := makeNative(c.Place, native)
+	if err != nil {
+		return nil, err
+	}
+	grant := &sandbox.Grant{Native: folders}
+	for _, r := range c.Roots.All() {
+		dir, err := c.Mounts.ForRun(r)
+		if err != nil {
+			return nil, err
+		}
+		if r.Kind == roots.Workspace {
+			grant.Workspace = dir
+		} else {
+			grant.Views = append(grant.Views, sandbox.Folder{Source: dir, Target: r.Path})
+		}
+	}
+	uncopied := homecopy.Databases(home, servedBy(c.Roots, home, request, request.Databases))
+	stale := homecopy.StaleSettings(c.Place.Name, home, servedBy(c.Roots, home, request, request.Settings))
+	if err := c.History.QuickCheckpoint("before run"); err != nil {
+		return nil, err
+	}
+	status, err := c.Describe(c.Ctx)
+	if err != nil {
+		return nil, err
+	}
+	grant.Resumes = sandbox.Summary(status)
+	grant.Warnings = slices.Concat(uncopied, stale, sandbox.OwnerMoved(status))
+	return grant, nil
+}

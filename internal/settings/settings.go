@@ -1,0 +1,186 @@
+// Package settings keeps what stays with an overlay besides its changes: its policy flags, its
+// approvals, and the roots that runs have added.
+package settings
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"log"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
+)
+
+// saveDelay lets a burst of updates share one write.
+const saveDelay = 100 * time.Millisecond
+
+// Settings is the content of the file. Copies share their slices, so replace a slice to change it.
+type Settings struct {
+	Blacklist []string       `json:"blacklist,omitempty"`
+	Reveal    []string       `json:"reveal,omitempty"`
+	Roots     []Root         `json:"roots,omitempty"`
+	Waiting   []ctl.Approval `json:"waiting,omitempty"`
+	Granted   []ctl.Approval `json:"granted,omitempty"`
+	LastID    int            `json:"last_id,omitempty"`
+	// Landings says, oldest first, what the commits since there was a follower have changed.
+	Landings []Landing `json:"landings,omitempty"`
+	// Greeted is set once a command has named the hidden secrets.
+	Greeted bool `json:"greeted,omitempty"`
+	// DenialsSeen is when the owner was last shown the new denials.
+	DenialsSeen time.Time `json:"denials_seen,omitzero"`
+}
+
+// Root is a root that a run has opened.
+type Root struct {
+	Slug string `json:"slug"`
+	Path string `json:"path"`
+	Kind string `json:"kind"`
+}
+
+// Landing says which roots one commit changed.
+type Landing struct {
+	Workspace bool `json:"workspace,omitempty"`
+	Follower  bool `json:"follower,omitempty"`
+}
+
+// File keeps settings in memory and on disk. It is safe for concurrent use. Lock order: disk, then mu.
+type File struct {
+	path string // immutable
+	disk sync.Mutex
+
+	mu      sync.Mutex
+	now     Settings
+	unsaved bool
+	timer   *time.Timer // set while a flush is due
+	closed  bool
+}
+
+func pathOf(place layout.Place) string { return filepath.Join(place.OverlayDir(), "settings.json") }
+
+// Load reads an overlay's settings. A missing file is an empty one.
+// Preconditions: the caller owns the overlay.
+func Load(place layout.Place) (*File, error) {
+	f := &File{path: pathOf(place)}
+	data, err := os.ReadFile(f.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return f, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &f.now)
+	}
+	if err != nil {
+		// Going on without it would drop the blacklist.
+		const fix = "removing it keeps the changes, and forgets the overlay's --blacklist, --reveal and approvals"
+		return nil, problem.Failed.New(fix, "cannot read %s: %v", f.path, err)
+	}
+	return f, nil
+}
+
+// Get returns the settings as they are now.
+func (f *File) Get() Settings {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.now
+}
+
+// Update makes a change at once, and saves it in the background. It never waits for the disk.
+// change reports whether it changed anything.
+func (f *File) Update(change func(*Settings) bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed || !change(&f.now) {
+		return
+	}
+	f.unsaved = true
+	if f.timer == nil {
+		f.timer = time.AfterFunc(saveDelay, f.flushOrWarn)
+	}
+}
+
+// Save makes a change only if it can be made durable, so that nothing is in force which a restart would forget.
+// change is called twice: for the file, and then for the settings in memory, which Update may have moved on.
+func (f *File) Save(change func(*Settings)) error {
+	f.disk.Lock()
+	defer f.disk.Unlock()
+	next := f.Get()
+	change(&next)
+	if err := next.write(f.path); err != nil {
+		const fix = "nothing was changed; make room on that disk, or make the folder writable, and try again"
+		return problem.New(err, fix, "cannot save the overlay's settings: %v", err)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change(&f.now)
+	return nil
+}
+
+// Flush saves what Update has changed. If it fails, the next flush tries again.
+func (f *File) Flush() error {
+	f.disk.Lock()
+	defer f.disk.Unlock()
+	f.mu.Lock()
+	now, unsaved := f.now, f.unsaved
+	f.unsaved, f.timer = false, nil
+	f.mu.Unlock()
+	if !unsaved {
+		return nil
+	}
+	err := now.write(f.path)
+	if err != nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.unsaved = true
+	}
+	return err
+}
+
+func (f *File) flushOrWarn() {
+	if err := f.Flush(); err != nil {
+		log.Printf("cannot save the overlay's settings: %v", err)
+	}
+}
+
+// Close flushes, and ignores later updates. What it cannot save is only bookkeeping, which must
+// not keep a daemon on a full disk from stopping: all that was promised went through Save.
+func (f *File) Close() {
+	f.mu.Lock()
+	f.closed = true
+	f.mu.Unlock()
+	f.flushOrWarn()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.unsaved = false // the overlay may have another owner by the time that a timer fires
+}
+
+// Fork gives a new overlay this one's policy flags, approvals and roots.
+func (f *File) Fork(fork layout.Place) error {
+	inherited := f.Get()
+	inherited.Waiting, inherited.Landings, inherited.DenialsSeen = nil, nil, time.Time{}
+	return inherited.write(pathOf(fork))
+}
+
+// write replaces the file durably.
+func (s Settings) write(path string) error {
+	file, err := os.OpenFile(path+".new", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(json.NewEncoder(file).Encode(s), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}

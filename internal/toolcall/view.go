@@ -1,0 +1,82 @@
+package toolcall
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"time"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/roots"
+	"github.com/agentfs-go/agentfs/internal/verbs"
+	"github.com/agentfs-go/agentfs/overlay"
+)
+
+// agentView is the workspace as the tools get it for one call, with the history that some of them need.
+type agentView struct {
+	roots.Files
+	call *verbs.Call
+}
+
+func (v agentView) Changes(ctx context.Context, visit func(path, from, kind string, ignored bool)) error {
+	for _, r := range v.call.Roots.OfKind(roots.Workspace, roots.Extra) {
+		status, err := r.Status(ctx, false)
+		if err != nil {
+			return forTools(err)
+		}
+		for _, c := range status.Changes {
+			if c.From != "" {
+				c.From = display.InRoot(r.Slug, c.From)
+			}
+			visit(display.InRoot(r.Slug, c.Path), c.From, c.Kind, c.Ignored)
+		}
+	}
+	return nil
+}
+
+func (v agentView) Diff(ctx context.Context, w io.Writer, paths []string, since string) (err error) {
+	workspace := v.call.Roots.Workspace()
+	options := overlay.DiffOptions{Paths: paths, Agent: true}
+	if since != "" {
+		options.Since, err = v.call.History.NameIn(workspace, since)
+	}
+	if err == nil {
+		_, err = workspace.Overlay.Diff(ctx, w, options)
+	}
+	return forTools(err)
+}
+
+func (v agentView) Checkpoint(label string) (int, error) {
+	taken, err := verbs.Checkpoint(v.call, ctl.CheckpointRequest{Label: label})
+	return taken.ID, forTools(err)
+}
+
+func (v agentView) Checkpoints(visit func(id int, label string, saved time.Time)) {
+	for _, c := range v.call.History.Checkpoints() {
+		visit(c.ID, c.Label, c.Time)
+	}
+}
+
+func (v agentView) Restore(_ context.Context, labelOrID string) (int, error) {
+	restored, err := verbs.Restore(v.call, ctl.RestoreRequest{Checkpoint: labelOrID})
+	return restored.Saved.ID, forTools(err)
+}
+
+// forTools gives an error a cause that the tools have a code for.
+func forTools(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	switch failure := verbs.Failure(err); failure.Code {
+	case ctl.CodeNotFound:
+		return problem.New(fs.ErrNotExist, "the changes tool lists the checkpoints", "%v", failure)
+	case ctl.CodeInvalid:
+		return problem.New(fs.ErrInvalid, failure.Hint, "%v", failure)
+	case ctl.CodeConflict:
+		return problem.New(fs.ErrPermission, failure.Hint, "%v", failure)
+	}
+	return err
+}

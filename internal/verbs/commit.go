@@ -1,0 +1,206 @@
+package verbs
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/roots"
+	"github.com/agentfs-go/agentfs/overlay"
+)
+
+// progressEvery spaces the lines of a streamed commit.
+const progressEvery = 100 * time.Millisecond
+
+// Commit lands changes. It answers with a ctl.Result, or with ?stream, with lines of ctl.Progress.
+func Commit(c *Call, request ctl.CommitRequest) (any, error) {
+	r, paths, err := c.Roots.Resolve(request.Selection, c.Owner)
+	if err != nil {
+		return nil, err
+	}
+	if request.Message != "" && request.Branch == "" {
+		const fix = "a plain commit lands files in the workspace, and makes no git commit of its own"
+		return nil, problem.Usage(fix, "-m goes with --branch")
+	}
+	if err := errors.Join(checkLands(r), checkPrefer(request.Prefer)); err != nil {
+		return nil, err
+	}
+	options := overlay.CommitOptions{
+		Paths: paths, Hunks: hunksByPath(request.Hunks), Ignored: request.Ignored, Sensitive: request.Sensitive,
+		DryRun: request.DryRun, Prefer: request.Prefer, Expect: request.Expect,
+		Branch: request.Branch, Message: request.Message,
+	}
+	if !c.flag("stream") {
+		return Land(c, r, options)
+	}
+	var stop func()
+	options.Progress, stop = reportProgress(c.Stream)
+	result, err := Land(c, r, options)
+	stop()
+	return ctl.Progress{Result: result}, err
+}
+
+// Land is Commit for options that are already checked.
+func Land(c *Call, r *roots.Root, options overlay.CommitOptions) (*ctl.Result, error) {
+	landed, err := c.History.Commit(c.Ctx, r, options)
+	if err != nil {
+		if !options.DryRun {
+			c.Record(ctl.Event{Kind: ctl.EventCommit, Op: "commit failed", Root: r.Slug, Detail: Failure(err).Message})
+		}
+		return nil, adviseCommit(err, options)
+	}
+	result := wireResult(landed)
+	// A file of which no hunk was chosen has only moved with its folder.
+	result.Changes = slices.DeleteFunc(result.Changes, func(change ctl.Change) bool {
+		hunks, byHunk := options.Hunks[change.Raw()]
+		return byHunk && len(hunks) == 0
+	})
+	if !options.DryRun {
+		op := "commit"
+		if options.Branch != "" {
+			op += " --branch " + options.Branch
+		}
+		c.recordResult(ctl.EventCommit, op, r, result)
+	}
+	return result, nil
+}
+
+// reportProgress sends progress from a goroutine of its own, so that the commit never waits for the client.
+func reportProgress(stream Stream) (report func(done, total int), stop func()) {
+	var latest atomic.Pointer[ctl.Progress]
+	quit, ended := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(ended)
+		for tick := time.Tick(progressEvery); ; {
+			select {
+			case <-quit:
+				return
+			case <-tick:
+				if progress := latest.Swap(nil); progress != nil {
+					_ = stream.Send(progress) // a client that has gone cancels the commit
+				}
+			}
+		}
+	}()
+	return func(done, total int) { latest.Store(&ctl.Progress{Done: done, Total: total}) }, func() {
+		close(quit)
+		<-ended
+	}
+}
+
+func adviseCommit(err error, options overlay.CommitOptions) error {
+	isStale := func(n ctl.Note) bool { return strings.Contains(n.Why, "revision") }
+	if options.Expect != "" && slices.ContainsFunc(Failure(err).Conflicts, isStale) {
+		return advise(err, "the agent has gone on working: look at the changes again")
+	}
+	return advise(err, "`agentfs sync` hands the conflicts to the agent; "+
+		"--prefer overlay or --prefer workspace settles them; or commit other paths")
+}
+
+// Undo takes back a root's last commit.
+func Undo(c *Call, request ctl.UndoRequest) (*ctl.Result, error) {
+	r, err := c.Roots.Find(request.Root, c.Owner)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(checkLands(r), checkPrefer(request.Prefer)); err != nil {
+		return nil, err
+	}
+	undone, err := c.History.Undo(c.Ctx, r, request.Prefer)
+	if err != nil {
+		// A file that an undo misses on its way has no hint.
+		if failure := Failure(err); errors.Is(err, fs.ErrNotExist) && failure.Hint != "" {
+			failure.Code = ctl.CodeNotFound
+			return nil, failure
+		}
+		return nil, advise(err, "--prefer workspace keeps what you did since; --prefer overlay undoes over it")
+	}
+	result := wireResult(undone)
+	c.recordResult(ctl.EventCommit, "undo", r, result)
+	return result, nil
+}
+
+// Discard drops changes, after a checkpoint.
+func Discard(c *Call, request ctl.DiscardRequest) (*ctl.Result, error) {
+	r, paths, err := c.Roots.Resolve(request.Selection, c.Owner)
+	if err != nil {
+		return nil, err
+	}
+	options := overlay.DiscardOptions{Paths: paths, Hunks: hunksByPath(request.Hunks), Expect: request.Expect}
+	done, err := c.History.Discard(c.Ctx, r, options)
+	if err != nil {
+		return nil, err
+	}
+	result := wireRewritten(done)
+	c.recordResult(ctl.EventCommand, "discard", r, result)
+	return result, nil
+}
+
+// Sync merges the owner's edits into the overlay, after a checkpoint.
+func Sync(c *Call, request ctl.SyncRequest) (*ctl.Result, error) {
+	r, err := c.Roots.Find(request.Root, c.Owner)
+	if err != nil {
+		return nil, err
+	}
+	done, err := c.History.Sync(c.Ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	result := wireRewritten(done)
+	c.recordResult(ctl.EventCommand, "sync", r, result)
+	return result, nil
+}
+
+func checkPrefer(side string) error {
+	if side == "" || side == "overlay" || side == "workspace" {
+		return nil
+	}
+	return problem.Usage("it is overlay or workspace", "--prefer cannot be %q", side)
+}
+
+func checkLands(r *roots.Root) error {
+	if r.Kind == roots.Private {
+		return problem.Usage("`agentfs discard --root "+r.Slug+"` resets it", "changes to the root %s never land", r.Slug)
+	}
+	return nil
+}
+
+func hunksByPath(chosen []ctl.Hunks) map[string][]int {
+	if len(chosen) == 0 {
+		return nil
+	}
+	hunks := map[string][]int{}
+	for _, file := range chosen {
+		hunks[file.Raw()] = file.Hunks
+	}
+	return hunks
+}
+
+func (c *Call) recordResult(kind, op string, r *roots.Root, result *ctl.Result) {
+	detail := display.Summary(result.Changes)
+	if len(result.Changes) > 0 {
+		detail += ": " + display.Some(convert(result.Changes, ctl.Change.Raw))
+	}
+	c.Record(ctl.Event{Kind: kind, Op: op, Root: r.Slug, Detail: detail})
+}
+
+func wireResult(r *overlay.Result) *ctl.Result {
+	return &ctl.Result{
+		Changes: wireChanges(r.Changes), Held: wireChanges(r.Held), Merged: r.Merged,
+		Conflicts: wireNotes(r.Conflicts), Notes: r.Notes,
+	}
+}
+
+func wireRewritten(done roots.Rewritten) *ctl.Result {
+	result := wireResult(done.Result)
+	if done.Before != nil {
+		result.Checkpoint = new(wireCheckpoint(*done.Before))
+	}
+	return result
+}
