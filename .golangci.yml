@@ -10,26 +10,56 @@ linters:
     depguard:
       # Imports run one way. Tests may reach further, to set the real thing up.
       rules:
-        leaves:
-          files: ["${base-path}/policy/**", "${base-path}/ctl/**", "!$test"]
+        policy:
+          files: ["${base-path}/policy/**", "!$test"]
           list-mode: lax
-          allow: [github.com/agentfs-go/agentfs/policy/internal, github.com/agentfs-go/agentfs/ctl/internal]
-          deny: [{pkg: github.com/agentfs-go/agentfs, desc: policy and ctl import nothing of ours}]
+          allow: [github.com/agentfs-go/agentfs/policy/internal]
+          deny: [{pkg: github.com/agentfs-go/agentfs, desc: policy imports nothing of ours}]
+        ctl:
+          files: ["${base-path}/ctl/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/agentfs-go/agentfs/internal/header
+            - github.com/agentfs-go/agentfs/internal/layout
+            - github.com/agentfs-go/agentfs/internal/problem
+          deny: [{pkg: github.com/agentfs-go/agentfs, desc: ctl imports only what finds a daemon}]
         overlay:
-          files: ["${base-path}/overlay/**", "!$test"]
+          files: ["${base-path}/overlay/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/agentfs-go/agentfs/ctl
+            - github.com/agentfs-go/agentfs/internal/eventlog
+            - github.com/agentfs-go/agentfs/internal/header
+            - github.com/agentfs-go/agentfs/internal/layout
+            - github.com/agentfs-go/agentfs/internal/problem
+            - github.com/agentfs-go/agentfs/internal/rules
+            - github.com/agentfs-go/agentfs/internal/settings
+            - github.com/agentfs-go/agentfs/overlay/internal
+            - github.com/agentfs-go/agentfs/policy
+          deny: [{pkg: github.com/agentfs-go/agentfs, desc: overlay imports only its engine and what opens the commands' overlay}]
+        engine:
+          files: ["${base-path}/overlay/internal/**", "!$test"]
           list-mode: lax
           allow: [github.com/agentfs-go/agentfs/overlay/internal, github.com/agentfs-go/agentfs/internal/problem, github.com/agentfs-go/agentfs/policy]
-          deny: [{pkg: github.com/agentfs-go/agentfs, desc: overlay imports only policy and problem}]
+          deny: [{pkg: github.com/agentfs-go/agentfs, desc: the engine imports only policy and problem}]
         fs:
           files: ["${base-path}/fs/**", "!$test"]
           list-mode: lax
-          allow: [github.com/agentfs-go/agentfs/fs/internal, github.com/agentfs-go/agentfs/overlay]
-          deny: [{pkg: github.com/agentfs-go/agentfs, desc: fs imports only overlay}]
+          allow:
+            - github.com/agentfs-go/agentfs/fs/internal
+            - github.com/agentfs-go/agentfs/internal/mounttable
+            - github.com/agentfs-go/agentfs/internal/problem
+            - github.com/agentfs-go/agentfs/overlay
+          deny: [{pkg: github.com/agentfs-go/agentfs, desc: fs imports only overlay and two leaves}]
         tools:
           files: ["${base-path}/tools/**", "!$test"]
           list-mode: lax
           allow: [github.com/agentfs-go/agentfs/tools, github.com/agentfs-go/agentfs/policy]
           deny: [{pkg: github.com/agentfs-go/agentfs, desc: tools imports only policy}]
+        below-the-daemon:
+          files: ["${base-path}/internal/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/agentfs-go/agentfs/internal/daemon, desc: only the command that starts it imports the daemon}]
         commands:
           files: ["${base-path}/cmd/**", "!$test"]
           list-mode: lax

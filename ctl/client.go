@@ -8,11 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/agentfs-go/agentfs/internal/header"
 )
 
 // HeaderAutoCommit is a request header that, if not empty, lands what a tool call changes.
@@ -31,6 +35,9 @@ type Client struct {
 	Header http.Header
 	// Start, if set, is called when no daemon took a request, which is then sent again.
 	Start func(context.Context) error
+	// Warn, if set, is called with what the daemon has to say besides its answer, such as that it
+	// runs under another config than the caller's. Each answer repeats what still holds.
+	Warn func(warning string)
 }
 
 // Call sends a request with in, if not nil, as its JSON body, and decodes the answer into out,
@@ -64,7 +71,7 @@ func (c *Client) Open(ctx context.Context, method, route string, in any) (*Strea
 		}
 	}
 	for starts := 0; ; starts++ {
-		stream, err := c.send(ctx, method, route, body)
+		stream, err := c.sendToAnyRelease(ctx, method, route, body)
 		var refusal *Error
 		if c.Start == nil || starts == maxStarts || !errors.As(err, &refusal) ||
 			refusal.Code != CodeNoDaemon && refusal.Code != CodeStopping {
@@ -76,24 +83,49 @@ func (c *Client) Open(ctx context.Context, method, route string, in any) (*Strea
 	}
 }
 
-// send makes one exchange. It does without http.Transport, whose goroutines and pool cost a
-// short-lived command more than the request itself.
-func (c *Client) send(ctx context.Context, method, route string, body []byte) (*Stream, error) {
+// sendToAnyRelease gets past a daemon of the first release that is in use. That one refuses a
+// command of another build, where later ones answer with a warning, but serves a caller that names none.
+func (c *Client) sendToAnyRelease(ctx context.Context, method, route string, body []byte) (*Stream, error) {
 	request, err := http.NewRequest(method, "http://agentfs"+route, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	if c.Header != nil {
-		request.Header = c.Header
+	maps.Copy(request.Header, c.Header)
+	stream, answer, err := c.send(ctx, request)
+	refusal, _ := errors.AsType[*Error](err)
+	if refusal == nil || refusal.Code != CodeBusy {
+		return stream, err
 	}
-	if err := ctx.Err(); err != nil {
+	byFirstRelease := c.Header.Get(header.Build) != "" && answer.Get(header.Build) == ""
+	flags, _ := url.ParseQuery(c.Header.Get(header.Flags))
+	if !byFirstRelease || flags.Has(header.FlagConfig) { // it would ignore --config without a word
 		return nil, err
+	}
+	c.warn("the overlay's daemon runs an older version of agentfs, and answers as that one does; " +
+		"it is replaced once nothing uses it")
+	request.Header.Del(header.Build)
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	stream, _, err = c.send(ctx, request)
+	return stream, err
+}
+
+func (c *Client) warn(warning string) {
+	if c.Warn != nil {
+		c.Warn(warning)
+	}
+}
+
+// send makes one exchange, and returns the answer's header even if it is a refusal. It does without
+// http.Transport, whose goroutines and pool cost a short-lived command more than the request itself.
+func (c *Client) send(ctx context.Context, request *http.Request) (*Stream, http.Header, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, nil, err
 	}
 	conn, err := dial(c.Socket)
 	if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED) {
-		return nil, &Error{Code: CodeNoDaemon, Message: "no daemon listens on " + c.Socket}
+		return nil, nil, &Error{Code: CodeNoDaemon, Message: "no daemon listens on " + c.Socket}
 	} else if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	stream := &Stream{ctx: ctx, conn: conn, release: context.AfterFunc(ctx, func() { conn.Close() })}
 	// A refusal can arrive before the whole body has left, so a failed write is not the end.
@@ -103,20 +135,25 @@ func (c *Client) send(ctx context.Context, method, route string, body []byte) (*
 		stream.Close()
 		// A unix socket is reset only if its peer closed it with our request unread.
 		if ctx.Err() == nil && (unsent != nil || errors.Is(err, syscall.ECONNRESET)) {
-			return nil, &Error{Code: CodeStopping, Message: "the daemon is stopping"}
+			return nil, nil, &Error{Code: CodeStopping, Message: "the daemon is stopping"}
 		}
-		return nil, stream.broken(err)
+		return nil, nil, stream.broken(err)
+	}
+	for _, escaped := range response.Header.Values(header.Warning) {
+		if warning, err := url.PathUnescape(escaped); err == nil {
+			c.warn(warning)
+		}
 	}
 	stream.body = bufio.NewReader(response.Body)
 	if response.StatusCode == http.StatusOK {
-		return stream, nil
+		return stream, response.Header, nil
 	}
 	defer stream.Close()
 	refusal := new(Error)
 	if json.NewDecoder(stream.body).Decode(refusal) != nil || refusal.Message == "" {
-		return nil, fmt.Errorf("%s answered %s", c.Socket, response.Status)
+		return nil, response.Header, fmt.Errorf("%s answered %s", c.Socket, response.Status)
 	}
-	return nil, refusal
+	return nil, response.Header, refusal
 }
 
 // Stream is an answer that is still arriving.

@@ -9,10 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/fs"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
-	"golang.org/x/sys/unix"
+	"github.com/agentfs-go/agentfs/policy"
 )
 
 // mountTimeout cuts a mount that a test has hung, so that whatever waits on it fails.
@@ -50,6 +52,7 @@ func newRig(t testing.TB, script string, adjust ...func(*rig)) *rig {
 		defer r.mu.Unlock()
 		r.events = append(r.events, event)
 	}}
+	r.options.Policy = policy.New() // tests write anything into .agentfs.toml
 	if script != "" {
 		testkit.Sh(t, r.ws, script)
 	}

@@ -8,10 +8,14 @@
 // Only Commit and Undo write to the workspace. The view is live: what the
 // agent has not changed follows the owner's edits.
 //
+// By default an overlay is under the policy that the agentfs commands apply, and is one that they can
+// review: see [Options]. To work on an overlay while the owner does, go through its daemon with package ctl.
+//
 // An overlay does not confine a process. Whoever can reach the real directory can still read and change it.
 package overlay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,21 +24,24 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/rules"
+	"github.com/agentfs-go/agentfs/internal/settings"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/commit"
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
-	"github.com/agentfs-go/agentfs/overlay/internal/paths"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
-	"github.com/spf13/afero"
-	"golang.org/x/sys/unix"
 )
 
 // Errors to test for with errors.Is. Any error of this package may also have a method Hint() string.
@@ -54,10 +61,20 @@ type Options struct {
 	// Workspace is the real directory.
 	Workspace string
 	// StateDir holds all overlays of this workspace. If it lies inside the workspace, Policy must hide it.
+	//
+	// Leave it empty to open the very overlay that `agentfs -C Workspace -n Name` means, with its
+	// flags, approvals, limits and log, but not its further roots. An idle daemon gives way; one
+	// that is in use makes that ErrBusy. The commands can use the overlay again after Close.
 	StateDir string
-	// Name has letters, digits, dots, dashes and underscores. Empty is "default".
+	// Name has letters, digits, dots, dashes and underscores. Empty is "default", or with no
+	// StateDir, $AGENTFS_NAME if that is set.
 	Name string
-	// Policy may be nil, which hides only the built-in secrets.
+	// Policy, if nil, is what the commands apply: the workspace's .agentfs.toml and the owner's
+	// config. Open fails with a *policy.Error if either is wrong. A later save holds from the next
+	// tool call, and elsewhere within a second. While a file is wrong, its last good rules hold,
+	// an EventFault says so, and the tools refuse.
+	//
+	// Any other Policy takes the place of all that. policy.New() hides only the built-in secrets.
 	Policy *policy.Policy
 	// MaxBytes limits the total size of the agent's files. Zero is no limit.
 	MaxBytes int64
@@ -87,6 +104,9 @@ type Overlay struct {
 	tree  *tree.Tree
 	desk  *commit.Desk
 	close func() error
+
+	shared *sharing                    // nil unless the overlay is one of the commands'
+	rules  atomic.Pointer[rules.Store] // nil unless the policy files are followed
 }
 
 func checkName(name string) error {
@@ -108,7 +128,8 @@ func lock(stateDir, name string) (io.Closer, error) {
 	}
 	lock, err := host.Lock(filepath.Join(state.Dir(stateDir, name), "lock"), false)
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, fmt.Errorf("%w: %s", ErrBusy, name)
+		const fix = "another program has it open through the Go library; try again when that has closed it"
+		return nil, problem.New(ErrBusy, fix, "%v: %s", ErrBusy, name)
 	}
 	return lock, err
 }
@@ -129,13 +150,25 @@ func explain(err error, stateDir, name string) error {
 }
 
 // Open opens an overlay, and makes it on first use. It first finishes or takes back any commit that was interrupted.
-func Open(options Options) (_ *Overlay, err error) {
-	if options.Name == "" {
-		options.Name = "default"
-	}
+func Open(options Options) (*Overlay, error) {
 	if options.Events == nil {
 		options.Events = func(Event) {}
 	}
+	place, shared, err := findPlace(options)
+	if err != nil {
+		return nil, err
+	}
+	if shared {
+		return openShared(place, options)
+	}
+	options.Name = nameOf(options)
+	return openUnderRules(place, new(settings.File), options)
+}
+
+func nameOf(options Options) string { return cmp.Or(options.Name, layout.DefaultName) }
+
+// open takes options that leave nothing to a default.
+func open(options Options) (_ *Overlay, err error) {
 	workspace, stateDir, err := locate(options)
 	if err != nil {
 		return nil, err
@@ -192,9 +225,6 @@ func Open(options Options) (_ *Overlay, err error) {
 }
 
 func locate(options Options) (workspace, stateDir string, err error) {
-	if options.Workspace == "" || options.StateDir == "" {
-		return "", "", problem.Usage("set both", "an overlay needs a workspace and a state directory")
-	}
 	if workspace, err = filepath.Abs(options.Workspace); err == nil {
 		workspace, err = filepath.EvalSymlinks(workspace)
 	}
@@ -209,27 +239,11 @@ func locate(options Options) (workspace, stateDir string, err error) {
 }
 
 // Close makes all changes durable and releases the overlay. Unmount it first.
-func (o *Overlay) Close() error { return o.close() }
-
-// Fs returns the view by path, for the process with this id, which events name.
-//
-// Names are relative to the workspace. A hidden file does not exist, a denial
-// is EACCES with a Hint method, and a way out of the workspace is EXDEV. A
-// change shows in the mount before its call returns. The result is an
-// afero.Symlinker, and has these methods too:
-//
-//	// Transact runs work while all other writers wait. If work fails, none of it has happened.
-//	Transact(work func(afero.Fs) error) error
-//	// Rights reports what policy allows at a path.
-//	Rights(name string) (read, write, remove bool)
-//	// DeniedBy names the rule that withholds "read", "write" or "delete" at a path, or returns "".
-//	DeniedBy(name, right string) string
-//	// Peek is Open for reading that does not count as the agent having seen the file.
-//	Peek(name string) (afero.File, error)
-func (o *Overlay) Fs(pid int) afero.Fs { return paths.New(o.tree, tree.Direct(pid)) }
-
-// SetPolicy changes the rules. When it returns, the mount obeys them.
-func (o *Overlay) SetPolicy(rules *policy.Policy) { o.tree.SetPolicy(rules) }
+func (o *Overlay) Close() error {
+	o.leaveRules()
+	o.shared.close()
+	return o.close()
+}
 
 // SetMaxBytes changes Options.MaxBytes.
 func (o *Overlay) SetMaxBytes(limit int64) { o.tree.SetMaxBytes(limit) }
@@ -258,6 +272,10 @@ func (o *Overlay) Fork(name string) error {
 	defer held.Close()
 	if state.Exists(o.desk.StateDir, name) {
 		return exists
+	}
+	// The flags come first, so that the fork never exists without its blacklist.
+	if err := o.shared.fork(name); err != nil {
+		return err
 	}
 	return o.tree.Pause(true, func(p *tree.Paused) error { return p.DB.Fork(name) })
 }

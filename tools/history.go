@@ -13,7 +13,7 @@ import (
 	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
-// versioned is what the daemon's Fs adds to get the tools changes, checkpoint and restore.
+// versioned is what an overlay's Fs adds to get the tools changes, checkpoint and restore.
 // An error that wraps fs.ErrNotExist is reported as "not_found", fs.ErrExist as
 // "exists", fs.ErrInvalid as "invalid" and fs.ErrPermission as "denied".
 type versioned interface {

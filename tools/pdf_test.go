@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	_ = os.Setenv("XDG_DATA_DIRS", pdfCache) // no fonts, whatever this machine has
-	m.Run()
+	testkit.WithScratchHome(m)
 	_ = os.RemoveAll(pdfCache)
 }
 

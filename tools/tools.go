@@ -16,12 +16,14 @@
 //	DeniedBy(name, right string) string
 //	// Peek is Open, but does not count as the agent having seen the file, or tried to.
 //	Peek(name string) (afero.File, error)
+//	// Ready is asked before each call. If it fails, the tool answers "unavailable" with that error.
+//	Ready() error
 //
 // Without Transact, edits within one process still exclude each other and a
 // failed one is undone. Other processes do not wait, and a crash can leave a
 // patch of several files half applied.
 //
-// The tools changes, checkpoint and restore are offered by the agentfs daemon only.
+// The tools changes, checkpoint and restore are offered over an overlay only.
 //
 // # PDFs
 //
@@ -103,7 +105,18 @@ func (s *Set) offers(d declaration) error {
 		return toolerr.Unavailable.New("the owner has disabled %s", d.name)
 	}
 	if _, ok := s.view.Roots[0].Fs.(versioned); d.traits&needsHistory != 0 && !ok {
-		return toolerr.Unavailable.New("%s is offered by the agentfs daemon only", d.name)
+		return toolerr.Unavailable.New("%s is offered over an overlay only", d.name)
+	}
+	return nil
+}
+
+func (s *Set) ready() error {
+	workspace, ok := s.view.Roots[0].Fs.(interface{ Ready() error })
+	if !ok {
+		return nil
+	}
+	if err := workspace.Ready(); err != nil {
+		return toolerr.Unavailable.New("%v", err).Hintf("%s", toolerr.From(err).Hint)
 	}
 	return nil
 }
@@ -125,6 +138,9 @@ func (s *Set) Call(ctx context.Context, name string, arguments json.RawMessage) 
 	}
 	d := all[i]
 	if err := s.offers(d); err != nil {
+		return c.result(nil, err)
+	}
+	if err := s.ready(); err != nil {
 		return c.result(nil, err)
 	}
 	if err := within("the request", len(arguments), c.Limits.RequestBytes); err != nil {

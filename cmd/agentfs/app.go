@@ -4,16 +4,15 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/url"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/rules"
@@ -28,7 +27,8 @@ type app struct {
 	color     colorChoice
 	noPager   bool
 
-	found *layout.Position
+	found  *layout.Position
+	warned sync.Map // of warnings
 }
 
 // jsonFlag gives a verb --json.
@@ -62,7 +62,7 @@ func (a *app) client() (*ctl.Client, error) {
 		return a.owner()
 	}
 	otherName := a.name != "" && a.name != cmp.Or(os.Getenv("AGENTFS_NAME"), layout.DefaultName)
-	if otherName || a.flags.Blacklist != nil || a.flags.Reveal != nil {
+	if otherName || a.flags.Encode() != "" {
 		return nil, errOwnerOnly("choose another overlay or change policy")
 	}
 	return &ctl.Client{Socket: socket}, nil
@@ -74,20 +74,29 @@ func (a *app) owner() (*ctl.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := launch.Client(place, a.flags)
-	if alias := a.spelling(); alias != place.Workspace {
-		client.Header.Set(launch.HeaderAlias, url.PathEscape(alias))
+	if err := a.chooseConfig(place); err != nil {
+		return nil, err
 	}
+	client := launch.Client(*a.found, a.flags)
+	client.Warn = a.warnOnce
 	return client, nil
 }
 
-// spelling returns the workspace's path as the user's shell writes it, symlinks and all.
-func (a *app) spelling() string {
-	path, _ := filepath.Abs(cmp.Or(a.dir, "."))
-	if a.dir == "" {
-		path = strings.TrimSuffix(path, "/"+a.found.Here)
+// chooseConfig checks --config, if it was given, and makes it the path that the overlay will keep.
+func (a *app) chooseConfig(place layout.Place) error {
+	if a.flags.Config == nil {
+		return nil
 	}
-	return path
+	chosen, err := rules.ChooseConfig(place, *a.flags.Config)
+	a.flags.Config = &chosen
+	return err
+}
+
+// warnOnce prints a warning of the daemon's, which repeats it in every answer.
+func (a *app) warnOnce(warning string) {
+	if _, told := a.warned.LoadOrStore(warning, true); !told {
+		display.Warn(os.Stderr, display.ForOverlay(warning, a.nameFlag()))
+	}
 }
 
 // ownerPlace returns the overlay for a verb that only the owner may use.

@@ -13,6 +13,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/overlays"
+	"github.com/agentfs-go/agentfs/internal/rules"
 )
 
 // offer completes from the words that fit, leaving out any that a shell would misread.
@@ -94,7 +95,7 @@ func (a *app) completeRoots(cmd *cobra.Command, _ []string, typed string) ([]str
 func (a *app) completeProfiles(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var profiles map[string]config.Profile
 	if place, err := a.ownerPlace(); err == nil {
-		if cfg, err := config.Load(place.Workspace); err == nil {
+		if cfg, err := rules.Config(place, a.flags); err == nil {
 			profiles, _ = cfg.AllProfiles()
 		}
 	}

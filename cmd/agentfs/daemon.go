@@ -24,7 +24,8 @@ func daemonCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return daemon.Run(interruptible(cmd), layout.Place{State: top, Workspace: a.dir, Name: a.name}, ready)
+			place := layout.Place{State: top, Workspace: a.dir, Name: a.name}
+			return daemon.Run(interruptible(cmd), place, a.flags, ready)
 		},
 	}
 }

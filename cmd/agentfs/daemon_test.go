@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/e2e"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/testkit"
@@ -169,7 +170,6 @@ func TestALongStatePathStillGivesSocketsThatCurlReaches(t *testing.T) {
 func TestADaemonOfAnotherBuildGivesWayUnlessInUse(t *testing.T) {
 	t.Parallel()
 	b := e2e.New(t, nil)
-	keepsWorkspace(t, b)
 	b.Sh(b.Dir, `cp "$(which agentfs)" older; cp older same; echo >> older`)
 	b.Sh(b.Workspace, `../older tool write_file '{"file_path": "a", "content": "1"}'`)
 	older := b.Processes()[0]
@@ -177,13 +177,42 @@ func TestADaemonOfAnotherBuildGivesWayUnlessInUse(t *testing.T) {
 		t.Fatalf("the idle daemon was not replaced, or lost the change: %+v", status)
 	}
 
-	b.Mount()
-	b.Sh(b.Workspace, "../same status")
-	refused := b.Finish(b.Command("../older", "status"))
-	if want := fmt.Sprintf("(pid %d) runs another version", b.Status().PID); refused.Code != 1 || !strings.Contains(refused.Stderr, want) {
-		t.Errorf("got %+v, want %q", refused, want)
+	// One that is in use serves the other build, which is told so.
+	client := &ctl.Client{Socket: b.Status().Socket}
+	_, held, err := client.Serve(t.Context(), ctl.ServeRequest{})
+	if err != nil {
+		t.Fatal(err)
 	}
-	b.Sh(b.Workspace, "../older stop; ../older status")
+	defer held.Close()
+	pid := b.Status().PID
+	if same := b.Finish(b.Command("../same", "status")); same.Stderr != "" {
+		t.Errorf("a copy of the same build says %q", same.Stderr)
+	}
+	for _, verb := range []string{"status", "diff", "commit"} {
+		got := b.Finish(b.Command("../older", verb))
+		if want := fmt.Sprintf("(pid %d) runs another version", pid); got.Code != 0 || strings.Count(got.Stderr, want) != 1 {
+			t.Errorf("%s: got %+v, want %q", verb, got, want)
+		}
+	}
+	if testkit.Read(t, b.Workspace, "a") != "1" || b.Status().PID != pid {
+		t.Error("the commit did not land, or the daemon did not stay")
+	}
+}
+
+func TestABlacklistThatCannotBeSavedIsNeverAccepted(t *testing.T) {
+	t.Parallel()
+	b := e2e.New(t, map[string]string{"a": "1"})
+	b.Run("status")
+	b.Sh(b.Dir, "cd state/ws-*/overlays/default; mkdir settings.json.new")
+	for range 2 {
+		if said := b.Exits(1, "--blacklist", "a", "status").Stderr; !strings.Contains(said, "cannot save") {
+			t.Errorf("the error is %q", said)
+		}
+	}
+	b.Sh(b.Dir, "rmdir state/ws-*/overlays/default/settings.json.new")
+	b.Run("--blacklist", "a", "status")
+	b.Run("stop")
+	b.Exits(1, "tool", "read_file", `{"file_path": "a"}`)
 }
 
 func TestAWorkspaceThatIsReplacedGetsAFreshDaemon(t *testing.T) {

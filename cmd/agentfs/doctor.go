@@ -38,7 +38,10 @@ a warning leaves it 0.`,
 			if err != nil {
 				return err
 			}
-			return a.showFindings(doctor.Examine(cmd.Context(), place))
+			if err := a.chooseConfig(place); err != nil {
+				return err
+			}
+			return a.showFindings(doctor.Examine(cmd.Context(), place, a.flags))
 		},
 	}
 	a.jsonFlag(cmd)

@@ -39,6 +39,15 @@ func TestTheShortCutAnswersAsTheCommandDoes(t *testing.T) {
 	}
 }
 
+func TestTheShortCutTakesAPathThroughALinkedWorkspace(t *testing.T) {
+	t.Parallel()
+	b := e2e.New(t, map[string]string{"a": "1"})
+	b.Run("status")
+	b.Sh(b.Dir, `ln -s ws one; ln -s ws two
+		agentfs -C one tool read_file "{\"file_path\": \"$PWD/one/a\"}"
+		cd two; agentfs tool read_file "{\"file_path\": \"$PWD/a\"}"`)
+}
+
 func BenchmarkReadFileCommand(b *testing.B) {
 	box := e2e.New(b, map[string]string{"a": "1"})
 	box.Run("status")

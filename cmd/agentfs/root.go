@@ -11,6 +11,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 )
 
@@ -57,6 +58,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage or policy file, 3 conflict.`,
 	flags.StringVarP(&a.name, "name", "n", "", "the overlay's `NAME` (default: $AGENTFS_NAME, else \"default\")")
 	flags.StringArrayVar(&a.flags.Blacklist, "blacklist", nil, "hide what matches `PATTERN`; stays with the overlay ('' clears)")
 	flags.StringArrayVar(&a.flags.Reveal, "reveal", nil, "show the secrets that match `PATTERN`; stays with the overlay ('' clears)")
+	flags.Var(optionalText{&a.flags.Config}, "config", "read the owner's config from `FILE`; stays with the overlay ('' clears)")
 	if v, ok := verbs[only]; ok {
 		root.AddCommand(v.build(a))
 		return root
@@ -79,6 +81,23 @@ Exit status: 0 done, 1 failed, 2 wrong usage or policy file, 3 conflict.`,
 		completion.Example = "  source <(agentfs completion bash)"
 	}
 	return root
+}
+
+// optionalText is the value of a flag for which an empty text is not the same as none.
+type optionalText struct{ text **string }
+
+func (o optionalText) Type() string { return "string" }
+
+func (o optionalText) Set(text string) error {
+	*o.text = &text
+	return nil
+}
+
+func (o optionalText) String() string {
+	if *o.text == nil {
+		return ""
+	}
+	return **o.text
 }
 
 func describeVersion() string {
@@ -126,6 +145,8 @@ func execute(args []string) error {
 	}
 	if errors.As(err, &shaped) && a.found != nil {
 		shaped.Hint = display.ForOverlay(shaped.Hint, a.nameFlag())
+	} else if local, ok := errors.AsType[*problem.Error](err); ok && a.found != nil {
+		local.Fix = display.ForOverlay(local.Fix, a.nameFlag())
 	}
 	if err != nil && a.json && err.Error() != "" {
 		_ = printJSON(display.AsError(err))

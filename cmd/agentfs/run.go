@@ -10,6 +10,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 )
@@ -86,7 +87,11 @@ func (a *app) openSandbox(ctx context.Context, options sandbox.Options) (*ctl.Cl
 	if err != nil {
 		return nil, nil, err
 	}
-	session, err := sandbox.Open(ctx, client, *a.found, options)
+	cfg, err := rules.Config(a.found.Place, a.flags)
+	if err != nil {
+		return nil, nil, err
+	}
+	session, err := sandbox.Open(ctx, client, *a.found, cfg, options)
 	return client, session, err
 }
 

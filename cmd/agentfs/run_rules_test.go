@@ -66,3 +66,20 @@ func TestTheOwnerCanMountDuringARun(t *testing.T) {
 		b.Sh(strings.TrimSpace(b.Run("mount")), "grep agent free; echo owner > free; if cat private || echo x >> frozen; then false; fi")
 	}, "cat free"), "owner")
 }
+
+func TestTheOverlaysConfigIsMaskedInTheSandbox(t *testing.T) {
+	const text = "[sandbox]\nnet = 'none'"
+	b := newRunBox(t, map[string]string{"home/own.toml": text, "out/deep/own.toml": text})
+	b.untouched(b.Workspace)
+	for _, file := range []string{b.Home + "/own.toml", b.Dir + "/out/deep/own.toml"} {
+		read := "cat " + file + " 2>/dev/null || true"
+		b.prints(read, text, "--config=")
+		b.Run("--config", file, "status")
+		b.prints(read, "")
+	}
+	b.prints("tail -n +3 /proc/net/dev | wc -l", "1") // the run itself goes by that config
+	b.Try(runArgs("echo > $D/out/deep/own.toml || mv $D/out/deep $D/out/aside", []string{"--allow-write", b.Dir + "/out"})...)
+	if got := testkit.Read(t, b.Dir, "out/deep/own.toml"); got != text {
+		t.Errorf("through --allow-write, the config became %q", got)
+	}
+}

@@ -21,7 +21,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/e2e"
-	"github.com/agentfs-go/agentfs/internal/launch"
+	"github.com/agentfs-go/agentfs/internal/header"
 	"github.com/agentfs-go/agentfs/internal/socket"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 )
@@ -94,7 +94,7 @@ func TestTheAgentSocketIgnoresTheOwnersHeaders(t *testing.T) {
 	t.Parallel()
 	b := e2e.New(t, map[string]string{".env": "secret"})
 	status := b.Status()
-	header := http.Header{launch.HeaderFlags: {"reveal=.env"}, ctl.HeaderAutoCommit: {"1"}}
+	header := http.Header{header.Flags: {"reveal=.env"}, ctl.HeaderAutoCommit: {"1"}}
 	for _, path := range []string{status.AgentSocket, status.Socket} {
 		client := ctl.Client{Socket: path, Header: header}
 		read, err := client.CallTool(t.Context(), "read_file", []byte(`{"file_path": ".env"}`))

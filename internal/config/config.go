@@ -18,6 +18,10 @@ type Config struct {
 	Settings
 	// Policy holds the blacklist, rules and reveal list. It may be nil.
 	Policy *policy.Source
+	// Path is the file that this was read from, which need not exist.
+	Path string
+	// Chosen is set if --config named that file.
+	Chosen bool
 }
 
 // Settings are the keys that only the owner's config may hold.
@@ -57,15 +61,14 @@ type file struct {
 	} `toml:"workspace"`
 }
 
-// Load reads the owner's config as it applies to a workspace, which is given by
+// Load reads a config file as it applies to a workspace, which is given by
 // its real path. A missing file is an empty one. An error is a [*policy.Error].
-func Load(workspace string) (*Config, error) {
-	path := Path()
+func Load(path, workspace string) (*Config, error) {
 	data, err := read(path, path)
 	if err != nil {
 		return nil, err
 	} else if len(data) == 0 {
-		return new(Config), nil
+		return &Config{Path: path}, nil
 	}
 	return parse(path, data, workspace)
 }
@@ -79,7 +82,7 @@ func parse(name string, data []byte, workspace string) (*Config, error) {
 	if err := f.check(doc, name, ""); err != nil {
 		return nil, err
 	}
-	c, tables := &Config{Settings: f.Settings}, []string{""}
+	c, tables := &Config{Settings: f.Settings, Path: name}, []string{""}
 	for i, w := range f.Workspaces {
 		// Other workspaces' tables are checked too, so that a fault shows when it is made.
 		table := fmt.Sprintf("workspace.%d.", i)

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/policy"
 )
@@ -25,7 +26,7 @@ func home(t *testing.T, text string) string {
 
 func load(t *testing.T, workspace string) *Config {
 	t.Helper()
-	c, err := Load(workspace)
+	c, err := Load(layout.UsualConfig(), workspace)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,9 +74,9 @@ env = ["HERE"]
 		{policy.New(app.Policy).Secret(".env"), false},
 		{policy.New(other.Policy).Secret(".env"), true},
 		{policy.New(other.Policy).HasRules(), false},
-		{policy.New(app.Policy).Why("docs/a", false, policy.Write).String(), `rule "docs/" (` + Path() + `:22)`},
+		{policy.New(app.Policy).Why("docs/a", false, policy.Write).String(), `rule "docs/" (` + app.Path + `:22)`},
 		{app.Roots[0].Path + " " + app.Roots[0].Slug, dir + "/notes notes"},
-		{policy.New(app.Roots[0].Ceiling).Why("a", false, policy.Write).String(), `root "notes" (` + Path() + `:9)`},
+		{policy.New(app.Roots[0].Ceiling).Why("a", false, policy.Write).String(), `root "notes" (` + app.Path + `:9)`},
 		{len(load(t, dir+"/notes").Roots), 0},
 	} {
 		if !reflect.DeepEqual(c.got, c.want) {

@@ -12,28 +12,6 @@ import (
 	"github.com/agentfs-go/agentfs/policy"
 )
 
-// Dir returns the folder of the owner's config, or "" if there is no HOME to find it by.
-func Dir() string { return xdgDir("XDG_CONFIG_HOME", ".config") }
-
-// Path returns the path of the owner's config, or "". The file need not exist.
-func Path() string {
-	if dir := Dir(); dir != "" {
-		return filepath.Join(dir, "config.toml")
-	}
-	return ""
-}
-
-// xdgDir ignores a relative value, as the XDG specification asks.
-func xdgDir(variable, inHome string) string {
-	if base := os.Getenv(variable); filepath.IsAbs(base) {
-		return filepath.Join(base, "agentfs")
-	}
-	if home := os.Getenv("HOME"); filepath.IsAbs(home) {
-		return filepath.Join(home, inHome, "agentfs")
-	}
-	return ""
-}
-
 // Expand replaces $NAME, ${NAME}, ${NAME:-default} and a leading ~ in a path.
 // A variable that is unset and has no default stays as it was written.
 func Expand(path string) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/roots"
+	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/sandbox/runs"
 	"github.com/agentfs-go/agentfs/internal/toolcall"
 	"github.com/agentfs-go/agentfs/internal/verbs"
@@ -37,7 +38,7 @@ type daemon struct {
 
 // Run serves the overlay until ctx ends, it is stopped, or nothing has used it for a while.
 // It calls ready once, when it listens or has failed to start.
-func Run(ctx context.Context, place layout.Place, ready func(error)) error {
+func Run(ctx context.Context, place layout.Place, given rules.Flags, ready func(error)) error {
 	// A failure to start is for the command that started us to report.
 	lock, err := place.OwnSoon(ctx)
 	if err != nil {
@@ -45,21 +46,21 @@ func Run(ctx context.Context, place layout.Place, ready func(error)) error {
 		return nil
 	}
 	defer lock.Close()
-	d, stopListening, err := start(ctx, place)
+	d, unlink, err := start(ctx, place, given)
 	ready(err)
 	if err != nil {
 		return nil
 	}
 	go paceCollector()
 	<-d.life.Done()
-	stopListening()
+	unlink()
 	err = d.closed()
 	d.parting.Wait()
 	return err
 }
 
 // Preconditions: the caller owns the overlay.
-func start(ctx context.Context, place layout.Place) (d *daemon, stopListening func(), err error) {
+func start(ctx context.Context, place layout.Place, given rules.Flags) (d *daemon, unlink func(), err error) {
 	idleAfter, err := idleTimeout()
 	if err != nil {
 		return nil, nil, err
@@ -71,7 +72,7 @@ func start(ctx context.Context, place layout.Place) (d *daemon, stopListening fu
 	if d.folder, err = os.Stat(place.Workspace); err != nil {
 		return nil, nil, err
 	}
-	if d.Overlay, err = verbs.Open(place); err != nil {
+	if d.Overlay, err = verbs.Open(place, given); err != nil {
 		return nil, nil, err
 	}
 	d.Rules.Watch()
@@ -80,10 +81,10 @@ func start(ctx context.Context, place layout.Place) (d *daemon, stopListening fu
 		d.life.drain()
 		return d.Close()
 	})
-	if stopListening, err = d.listenAsUsual(); err != nil {
+	if unlink, err = d.listenAsUsual(); err != nil {
 		return nil, nil, errors.Join(err, d.closed())
 	}
-	return d, stopListening, nil
+	return d, unlink, nil
 }
 
 // stop answers when everything is closed, and so can say if that failed.

@@ -2,14 +2,10 @@ package daemon
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/users"
 )
@@ -93,39 +89,4 @@ func (l *lifetime) drain() {
 	l.end()
 	l.mu.Unlock()
 	l.running.Wait()
-}
-
-// giveWay stops a daemon that should not serve the caller's command, so that the command starts
-// a fresh one. A daemon that is in use is named instead.
-// Preconditions: the call has not been admitted.
-func (d *daemon) giveWay(build string) error {
-	var why string
-	if build == "" {
-		return nil // the caller is not a command, and could not start another
-	} else if build != layout.Build() {
-		why = "runs another version of agentfs"
-	} else if now, err := os.Stat(d.Place.Workspace); err == nil && !os.SameFile(now, d.folder) {
-		why = "serves a folder that has since been replaced by another at " + d.Place.Workspace
-	} else {
-		return nil
-	}
-	// A short call is worth waiting for.
-	for range 100 {
-		if d.life.Err() != nil || d.life.stopIfIdle() {
-			return errStopping
-		}
-		if len(d.Users.List()) > 0 {
-			break
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
-	users := d.Users.List()
-	if len(users) == 0 {
-		users = []string{"another command"}
-	}
-	return &ctl.Error{
-		Code:    ctl.CodeBusy,
-		Message: fmt.Sprintf("the overlay's daemon (pid %d) %s, and is in use by: %s", os.Getpid(), why, strings.Join(users, ", ")),
-		Hint:    "`agentfs stop` ends it and keeps the changes; then try again",
-	}
 }

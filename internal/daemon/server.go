@@ -4,14 +4,10 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
-	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/problem"
-	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/socket"
 	"github.com/agentfs-go/agentfs/internal/toolcall"
 	"github.com/agentfs-go/agentfs/internal/verbs"
@@ -34,12 +30,16 @@ func (d *daemon) serve(w http.ResponseWriter, r *http.Request, options socketOpt
 	c.Call = verbs.Call{
 		Overlay: d.Overlay, Ctx: ctx, PID: conn.Peer.PID, Owner: options.owner, Query: r.URL.Query(), Stream: c,
 	}
-	handle, err := c.find()
+	var handle handler
+	err := c.checkPeer()
+	if err == nil && c.Owner {
+		err = d.giveWay(c) // before the route is looked up: a later release may ask for one that we lack
+	}
+	if err == nil {
+		handle, err = c.find()
+	}
 	if err == nil {
 		err = c.readBody(d.maxBody(c))
-	}
-	if err == nil && c.Owner {
-		err = d.giveWay(r.Header.Get(launch.HeaderBuild))
 	}
 	if err == nil {
 		c.leave, err = d.life.admit()
@@ -71,15 +71,19 @@ func (d *daemon) serve(w http.ResponseWriter, r *http.Request, options socketOpt
 	c.finish(handle(c))
 }
 
-// find checks the peer, and returns the handler of the request's route.
-func (c *call) find() (handler, error) {
+func (c *call) checkPeer() error {
 	switch peer := c.conn.Peer; {
 	case !peer.SameUser:
-		return nil, problem.Denied.New("", "this socket serves only the user who runs the daemon")
+		return problem.Denied.New("", "this socket serves only the user who runs the daemon")
 	case c.Owner && !peer.SameNamespace:
 		const fix = "use the agent socket, or a terminal outside"
-		return nil, problem.Denied.New(fix, "the owner socket does not serve a sandbox or another user namespace")
+		return problem.Denied.New(fix, "the owner socket does not serve a sandbox or another user namespace")
 	}
+	return nil
+}
+
+// find returns the handler of the request's route.
+func (c *call) find() (handler, error) {
 	key := c.request.Method + " " + c.request.URL.Path
 	found, ok := routes[key]
 	if !ok {
@@ -117,24 +121,4 @@ func (c *call) readBody(limit int64) (err error) {
 		return problem.TooLarge.New("split it into several", "the request is larger than %d bytes", limit)
 	}
 	return nil
-}
-
-// heedHeaders takes the model key, the policy flags and the like from an owner's command.
-func (d *daemon) heedHeaders(c *call) error {
-	header := c.request.Header
-	if key := header.Get(launch.HeaderModelKey); key != "" {
-		d.tools.SetModelKey(d.Rules.Now().Config.Model.APIKeyEnv, key)
-	}
-	if alias, err := url.PathUnescape(header.Get(launch.HeaderAlias)); err == nil && alias != "" {
-		d.Roots.Workspace().AddAlias(alias)
-	}
-	c.socket.tools.AutoCommit = header.Get(ctl.HeaderAutoCommit) != ""
-	flags, err := url.ParseQuery(header.Get(launch.HeaderFlags))
-	if err != nil {
-		return problem.Usage("", "the header %s is not a URL query", launch.HeaderFlags)
-	}
-	if len(flags) == 0 {
-		return nil
-	}
-	return verbs.SetFlags(&c.Call, rules.Flags{Blacklist: flags["blacklist"], Reveal: flags["reveal"]})
 }

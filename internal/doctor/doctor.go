@@ -20,6 +20,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 	"github.com/agentfs-go/agentfs/overlay"
@@ -60,10 +61,11 @@ func judge(check string, err error, fine string) Finding {
 }
 
 // Examine runs every check.
-func Examine(ctx context.Context, place layout.Place) []Finding {
+func Examine(ctx context.Context, place layout.Place, flags rules.Flags) []Finding {
 	namespaces := judge("user namespaces", sandbox.Probe(ctx), "a sandbox can be built")
 	findings := []Finding{
-		judge("FUSE", fs.Available(), "you can mount"), namespaces, appArmor(namespaces), landlock(), watches(), git(), policyFiles(place), stateFolder(place),
+		judge("FUSE", fs.Available(), "you can mount"), namespaces, appArmor(namespaces), landlock(), watches(), git(),
+		policyFiles(place, flags), stateFolder(place),
 	}
 	return append(findings, overlays(ctx, place)...)
 }
@@ -114,8 +116,8 @@ func git() Finding {
 	return Finding{"git", OK, path, ""}
 }
 
-func policyFiles(place layout.Place) Finding {
-	_, err := config.Load(place.Workspace)
+func policyFiles(place layout.Place, flags rules.Flags) Finding {
+	_, err := rules.Config(place, flags)
 	if err == nil {
 		_, err = config.WorkspacePolicy(place.Workspace)
 	}

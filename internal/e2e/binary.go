@@ -20,9 +20,12 @@ func Binary() string { return binary }
 
 // Main builds the program, with the race detector if the tests have it, and runs the tests.
 // AGENTFS_TEST_BINARY names a program, called agentfs, to test in its place.
-func Main(m *testing.M) int {
+func Main(m *testing.M) int { return WithBinary(m.Run) }
+
+// WithBinary is Main for a TestMain that has more to set up.
+func WithBinary(run func() int) int {
 	if binary = os.Getenv("AGENTFS_TEST_BINARY"); binary != "" {
-		return m.Run()
+		return run()
 	}
 	dir, err := os.MkdirTemp("", "afs-bin")
 	if err == nil {
@@ -34,7 +37,7 @@ func Main(m *testing.M) int {
 		fmt.Fprintln(os.Stderr, "cannot build agentfs:", err)
 		return 1
 	}
-	return m.Run()
+	return run()
 }
 
 func build() error {

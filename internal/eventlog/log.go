@@ -13,10 +13,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/process"
 )
 
@@ -48,6 +50,9 @@ type Log struct {
 	failing   bool
 }
 
+// Of returns the log of an overlay that the caller owns.
+func Of(place layout.Place) *Log { return Open(filepath.Join(place.OverlayDir(), "log")) }
+
 // Open returns the log kept in dir, which is made when first needed.
 func Open(dir string) *Log {
 	return &Log{dir: dir, followers: map[chan []ctl.Event]bool{}}
@@ -73,13 +78,25 @@ func (l *Log) Add(event ctl.Event) {
 	l.pending.add(event)
 }
 
-// AddBy is Add for what a thread did. It names the thread's process in the event, and returns that name.
-func (l *Log) AddBy(thread int, event ctl.Event) (processName string) {
+// AddBy is Add for what a thread did. It names the thread's process in the event, which it returns.
+func (l *Log) AddBy(thread int, event ctl.Event) ctl.Event {
 	by := l.processes.Of(thread)
 	event.PID, event.Process = by.PID, by.Name
 	event.PathBase64 = ctl.NameOf(event.Path).PathBase64
 	l.Add(event)
-	return by.Name
+	return event
+}
+
+// AddFromView is AddBy for what happened in a view. It leaves out the objects and lock files of
+// git, which would drown all else.
+func (l *Log) AddFromView(thread int, event ctl.Event) ctl.Event {
+	_, inside, inGit := strings.Cut("/"+event.Path, "/.git/")
+	churn := strings.HasPrefix(inside, "objects/") || strings.HasSuffix(inside, ".lock") || inside == "index"
+	routine := event.Kind != ctl.EventDenied && event.Kind != ctl.EventFault
+	if inGit && churn && routine {
+		return event
+	}
+	return l.AddBy(thread, event)
 }
 
 // Flush writes what is queued.

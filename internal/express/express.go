@@ -2,11 +2,12 @@
 // the program is initialised. An agent may call one thousands of times, and initialising the PDF
 // engine, the MCP server and the review screen takes longer than the call.
 //
-// It is a short cut and nothing more. Unless a running daemon answers 200, it prints nothing and
-// the command runs as usual; since the tool only reads, asking twice does no harm.
+// It is a short cut and nothing more. It sends the command's headers, and unless a running daemon
+// answers 200 with no warning, it prints nothing and the command runs as usual. Since the tool only
+// reads, asking twice does no harm.
 //
 // Go initialises packages in the order of their paths, each as soon as its imports are done. So
-// this one, and layout, import only what comes first. A test holds that order.
+// this one, layout and header import only what comes first. A test holds that order.
 package express
 
 import (
@@ -16,6 +17,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/agentfs-go/agentfs/internal/header"
 	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
@@ -23,7 +25,7 @@ import (
 const maxInput = 256<<20 + 1
 
 func init() {
-	socket, header, args := recognise(os.Args[1:])
+	socket, headers, args := recognise(os.Args[1:])
 	if socket == "" || isDevice(os.Stdout) {
 		return
 	}
@@ -38,7 +40,7 @@ func init() {
 		// Stdin cannot be read again, so the command finds it among its arguments.
 		args, os.Args = append(args, string(input)), append(os.Args, "--", string(input))
 	}
-	result, ok := post(socket, "/v1/tools/"+args[0], header, args[1])
+	result, ok := post(socket, "/v1/tools/"+args[0], headers, args[1])
 	if !ok {
 		return
 	}
@@ -49,7 +51,7 @@ func init() {
 }
 
 // recognise takes `[-C DIR] [-n NAME] tool NAME [JSON]`. For anything else, socket is empty.
-func recognise(args []string) (socket, header string, nameAndJSON []string) {
+func recognise(args []string) (socket, headers string, nameAndJSON []string) {
 	flags := map[string]string{}
 	for ; len(args) > 2 && (args[0] == "-C" || args[0] == "-n") && args[1] != ""; args = args[2:] {
 		flags[args[0]] = args[1]
@@ -69,7 +71,11 @@ func recognise(args []string) (socket, header string, nameAndJSON []string) {
 	if err != nil || socket != "" {
 		return "", "", nil
 	}
-	return at.Socket(), "Agentfs-Build: " + layout.Build() + "\r\n", args[1:len(args):len(args)]
+	headers = header.Build + ": " + layout.Build() + "\r\n"
+	for name, values := range header.Caller(at) {
+		headers += name + ": " + values[0] + "\r\n"
+	}
+	return at.Socket(), headers, args[1:len(args):len(args)]
 }
 
 // isDevice picks out terminals, for which the command has more to do. /dev/null is as good as a file.
@@ -79,8 +85,8 @@ func isDevice(file *os.File) bool {
 	return err != nil || info.Mode()&os.ModeCharDevice != 0 && info.Sys().(*syscall.Stat_t).Rdev != devNull
 }
 
-// post returns the body of a whole answer whose status is 200.
-func post(socket, route, header, body string) (string, bool) {
+// post returns the body of a whole answer whose status is 200, and which has no warning to print.
+func post(socket, route, headers, body string) (string, bool) {
 	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return "", false
@@ -90,11 +96,13 @@ func post(socket, route, header, body string) (string, bool) {
 	if syscall.Connect(fd, &syscall.SockaddrUnix{Name: socket}) != nil {
 		return "", false
 	}
-	if _, err := conn.WriteString("POST " + route + " HTTP/1.0\r\n" + header + "Content-Length: " + strconv.Itoa(len(body)) + "\r\n\r\n" + body); err != nil {
+	headers += "Content-Length: " + strconv.Itoa(len(body)) + "\r\n"
+	if _, err := conn.WriteString("POST " + route + " HTTP/1.0\r\n" + headers + "\r\n" + body); err != nil {
 		return "", false
 	}
 	answer, err := io.ReadAll(conn)
 	head, result, _ := strings.Cut(string(answer), "\r\n\r\n")
+	plain := strings.HasPrefix(head, "HTTP/1.0 200 ") && !strings.Contains(head, header.Warning)
 	// A result is one line, so its newline shows that none of it is missing.
-	return result, err == nil && strings.HasPrefix(head, "HTTP/1.0 200 ") && strings.HasSuffix(result, "\n")
+	return result, err == nil && plain && strings.HasSuffix(result, "\n")
 }

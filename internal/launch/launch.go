@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"slices"
@@ -25,7 +24,9 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/header"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/rules"
 )
 
@@ -36,18 +37,6 @@ const (
 	readyFD = 3
 	// startTimeout is generous, since a daemon may first have to recover a large commit.
 	startTimeout = 5 * time.Minute
-)
-
-// Request headers from a command to the owner socket. The agent socket ignores them.
-const (
-	// HeaderBuild identifies the caller's binary. A daemon of another gives way if it is idle.
-	HeaderBuild = "Agentfs-Build"
-	// HeaderFlags holds the overlay's policy flags as a URL query with the keys blacklist and reveal.
-	HeaderFlags = "Agentfs-Flags"
-	// HeaderModelKey holds the key for the configured model. The daemon keeps it in memory only.
-	HeaderModelKey = "Agentfs-Model-Key"
-	// HeaderAlias holds, URL-escaped, a path that leads to the workspace through a symlink. Tools then take it too.
-	HeaderAlias = "Agentfs-Alias"
 )
 
 // Running returns a client that starts nothing: its calls fail with ctl.CodeNoDaemon instead.
@@ -63,23 +52,23 @@ func Absent(err error) bool {
 }
 
 // Client returns a client of the owner socket that starts the daemon whenever it has to.
-func Client(place layout.Place, flags rules.Flags) *ctl.Client {
-	client := Running(place)
-	client.Header.Set(HeaderBuild, layout.Build())
-	if given := (url.Values{"blacklist": flags.Blacklist, "reveal": flags.Reveal}).Encode(); given != "" {
-		client.Header.Set(HeaderFlags, given)
+func Client(at layout.Position, flags rules.Flags) *ctl.Client {
+	client := &ctl.Client{Socket: at.Socket(), Header: header.Caller(at)}
+	client.Header.Set(header.Build, layout.Build())
+	if given := flags.Encode(); given != "" {
+		client.Header.Set(header.Flags, given)
 	}
 	// A broken config is the daemon's to report.
-	if cfg, err := config.Load(place.Workspace); err == nil && cfg.Model.APIKeyEnv != "" {
-		client.Header.Set(HeaderModelKey, strings.TrimSpace(os.Getenv(cfg.Model.APIKeyEnv)))
+	if cfg, err := rules.Config(at.Place, flags); err == nil && cfg.Model.APIKeyEnv != "" {
+		client.Header.Set(header.ModelKey, strings.TrimSpace(os.Getenv(cfg.Model.APIKeyEnv)))
 	}
-	client.Start = func(ctx context.Context) error { return start(ctx, place, flags) }
+	client.Start = func(ctx context.Context) error { return start(ctx, at.Place, flags) }
 	return client
 }
 
 // check finds the usual mistakes before anything has been made.
 func check(place layout.Place, flags rules.Flags) error {
-	_, inConfig := config.Load(place.Workspace)
+	_, inConfig := rules.Config(place, flags)
 	_, inWorkspace := config.WorkspacePolicy(place.Workspace)
 	_, inFlags := rules.Flags{}.With(flags).Sources()
 	return cmp.Or(place.Check(), inConfig, inWorkspace, inFlags)
@@ -95,16 +84,16 @@ func start(ctx context.Context, place layout.Place, flags rules.Flags) error {
 	if err == nil {
 		defer turn.Close()
 		if _, err = Running(place).Info(ctx); Absent(err) {
-			err = spawn(ctx, place)
+			err = spawn(ctx, place, flags)
 		}
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return &ctl.Error{Code: ctl.CodeFailed, Message: "the daemon did not start in " + startTimeout.String(), Hint: "see " + place.Stderr()}
+		return problem.Failed.New("see "+place.Stderr(), "the daemon did not start in %s", startTimeout)
 	}
 	return err
 }
 
-func spawn(ctx context.Context, place layout.Place) error {
+func spawn(ctx context.Context, place layout.Place, flags rules.Flags) error {
 	report, reportTo, err := os.Pipe()
 	if err != nil {
 		return err
@@ -125,6 +114,9 @@ func spawn(ctx context.Context, place layout.Place) error {
 		ExtraFiles:  []*os.File{reportTo},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
+	if flags.Config != nil {
+		daemon.Args = append(daemon.Args, "--config="+*flags.Config)
+	}
 	// Started by its own path, the process shows in ps and top as agentfs rather than exe.
 	if path, err := os.Executable(); err == nil && sameFile(path, layout.Self) {
 		daemon.Path = path
@@ -141,7 +133,7 @@ func spawn(ctx context.Context, place layout.Place) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case err != nil:
-		return &ctl.Error{Code: ctl.CodeFailed, Message: "the daemon died as it started", Hint: "see " + place.Stderr()}
+		return problem.Failed.New("see "+place.Stderr(), "the daemon died as it started")
 	case failure != nil:
 		return failure
 	}
@@ -183,7 +175,7 @@ func environment(place layout.Place) []string {
 func Detach() (report func(error), err error) {
 	var pipe unix.Stat_t
 	if unix.Fstat(readyFD, &pipe) != nil || pipe.Mode&unix.S_IFMT != unix.S_IFIFO {
-		return nil, &ctl.Error{Code: ctl.CodeInvalid, Message: "the daemon is not started by hand", Hint: "any command starts it; `agentfs serve` keeps it up"}
+		return nil, problem.Usage("any command starts it; `agentfs serve` keeps it up", "the daemon is not started by hand")
 	}
 	syscall.CloseOnExec(readyFD)
 	open, _ := os.ReadDir("/proc/self/fd")

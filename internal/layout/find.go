@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strings"
 	"syscall"
 
 	"github.com/agentfs-go/agentfs/internal/problem"
@@ -21,6 +22,8 @@ type Position struct {
 	Place
 	// Here is the current folder, relative to the workspace or its mount; "." if it is in neither.
 	Here string
+	// Spelling is the workspace's path as the user's shell writes it, symlinks and all.
+	Spelling string
 }
 
 // Find works out which overlay a command means, from its -C and -n, either of which may be empty.
@@ -59,7 +62,19 @@ func Find(dir, name string) (Position, error) {
 	} else if shown, mountpoint := mountAround(top, cwd); mountpoint != "" && shown.Workspace == at.Workspace {
 		at.Here, _ = Within(mountpoint, cwd)
 	}
+	at.Spelling = spelling(dir, at.Here)
 	return at, CheckName(at.Name)
+}
+
+func spelling(dir, here string) string {
+	if path.IsAbs(dir) {
+		return path.Clean(dir)
+	}
+	pwd, _ := os.Getwd() // $PWD, if that is true; if there is none, the spelling leads nowhere
+	if dir != "" {
+		return path.Join(pwd, dir)
+	}
+	return strings.TrimSuffix(path.Clean(pwd), "/"+here)
 }
 
 // nearest returns the first folder upward that looks like a workspace, or else start.

@@ -30,6 +30,18 @@ func (p Place) OwnSoon(ctx context.Context) (*os.File, error) {
 	return lock, err
 }
 
+// OwnBriefly is one short try at Own, for a caller that asks the daemon in between: the lock may be
+// held by one on its way out, or by one that will soon answer. If it is held, both results are nil.
+func (p Place) OwnBriefly(ctx context.Context) (*os.File, error) {
+	briefly, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+	defer cancel()
+	lock, err := p.Own(briefly)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return nil, ctx.Err()
+	}
+	return lock, err
+}
+
 // TurnToStart waits for the lock that makes racing commands start one daemon.
 func (p Place) TurnToStart(ctx context.Context) (*os.File, error) { return p.lock(ctx, "start.lock") }
 

@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/users"
 	"github.com/agentfs-go/agentfs/internal/verbs"
 	"github.com/agentfs-go/agentfs/overlay"
@@ -80,22 +80,21 @@ func summarize(ctx context.Context, place layout.Place) Summary {
 
 // inspect asks the overlay's daemon for its status or, if there is none, opens the overlay here.
 func inspect(ctx context.Context, place layout.Place) (*ctl.Status, error) {
-	for deadline := time.Now().Add(layout.OwnTimeout); ; {
+	waiting, cancel := context.WithTimeout(ctx, layout.OwnTimeout)
+	defer cancel()
+	for {
 		status, err := launch.Running(place).Status(ctx, ctl.StatusRequest{})
 		if !launch.Absent(err) {
 			return status, err
 		}
-		// The lock may be held by a daemon on its way out, or by one that will soon answer.
-		briefly, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
-		lock, err := place.Own(briefly)
-		cancel()
-		if errors.Is(err, context.DeadlineExceeded) && time.Now().Before(deadline) {
-			continue
-		} else if err != nil {
+		lock, err := place.OwnBriefly(waiting)
+		if err != nil {
 			return nil, err
 		}
-		defer lock.Close()
-		return inspectClosed(ctx, place)
+		if lock != nil {
+			defer lock.Close()
+			return inspectClosed(ctx, place)
+		}
 	}
 }
 
@@ -103,7 +102,7 @@ func inspectClosed(ctx context.Context, place layout.Place) (*ctl.Status, error)
 	if err := place.MustExist(); err != nil {
 		return nil, err
 	}
-	opened, err := verbs.Open(place)
+	opened, err := verbs.Open(place, rules.Flags{})
 	if err != nil {
 		return nil, err
 	}

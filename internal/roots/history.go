@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/settings"
 	"github.com/agentfs-go/agentfs/overlay"
 )
 
@@ -126,6 +127,33 @@ func (h *History) mirrorByLocked(save saver, before overlay.Checkpoint) (err err
 		}
 	}
 	return err
+}
+
+// CatchUp mirrors the checkpoints that a program has taken through package overlay. The other
+// roots were closed meanwhile, so they are now as they were then. Call it before they are used.
+func (h *History) CatchUp() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	from := h.set.settings.Get().MirrorFrom
+	if from == 0 {
+		return nil
+	}
+	// There is no second try: by then the roots may have changed.
+	h.set.settings.Update(func(s *settings.Settings) bool {
+		s.MirrorFrom = 0
+		return true
+	})
+	for _, r := range h.set.All()[1:] {
+		for _, c := range h.Checkpoints() {
+			if c.ID < from || r.hasMirror(c.ID) {
+				continue
+			}
+			if _, err := r.Overlay.QuickCheckpoint(mirrorLabel(c.ID), false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // DeleteCheckpoint deletes a checkpoint from every root, and returns its id.

@@ -16,7 +16,8 @@ const maxWaiting = 1000
 
 // Ask queues a request for each of the rights that an ask rule has just denied, unless it waits
 // already. It takes no lock but that of the settings, so an engine's event may call it.
-func Ask(saved *settings.File, request ctl.Approval, rights policy.Rights) {
+func Ask(saved *settings.File, denial ctl.Event, rights policy.Rights) {
+	request := ctl.Approval{Name: ctl.NameOf(denial.Path), Root: denial.Root, Rule: denial.Detail, Process: denial.Process}
 	saved.Update(func(s *settings.Settings) (queued bool) {
 		for _, right := range []policy.Rights{policy.Read, policy.Write, policy.Delete} {
 			request.Right = right.String()
@@ -68,5 +69,5 @@ func (s *Store) Approve(request ctl.ApproveRequest) ([]ctl.Approval, error) {
 	if err != nil {
 		return nil, err
 	}
-	return answered, s.applyLocked(*s.Now())
+	return answered, s.applyLocked(s.Flags(), *s.Now())
 }

@@ -4,6 +4,7 @@ package rules
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
@@ -28,6 +30,24 @@ type Rules struct {
 	flags   []*policy.Source
 	granted []ctl.Approval
 	files   savedFiles // what was on disk when these were read, sound or not
+}
+
+// Broken returns the fault if a policy file is wrong, and else nil. The rules in force may then
+// show what the file was saved to hide.
+func (r *Rules) Broken() *policy.Error {
+	wrong, _ := errors.AsType[*policy.Error](r.Fault)
+	return wrong
+}
+
+// Refusal is what an agent gets in place of a file's content while a policy file is wrong, or nil.
+// It leaves out what is wrong, since that may quote a name that is to be hidden.
+func (r *Rules) Refusal() error {
+	wrong := r.Broken()
+	if wrong == nil {
+		return nil
+	}
+	const fix = "tell the workspace's owner: `agentfs policy check` says what to mend. Nothing is lost meanwhile"
+	return problem.Policy.New(fix, "the policy file %s is wrong, so nothing is served until it is mended", wrong.File)
 }
 
 // Roots returns those of the config's roots that can be used.
@@ -70,10 +90,10 @@ func (r *Rules) Files() []string {
 	})
 }
 
-// read reads every policy file. For one that is broken, it keeps what last holds.
-func (s *Store) read(last *Rules) *Rules {
+// read reads every policy file that these flags lead to. For one that is broken, it keeps what last holds.
+func (s *Store) read(flags Flags, last *Rules) *Rules {
 	for {
-		read := s.readOnce(last)
+		read := s.readOnce(flags.chosenConfig(), last)
 		// A save may have begun since, and then we may have read half a file.
 		if !read.files.settle() {
 			return read
@@ -81,10 +101,11 @@ func (s *Store) read(last *Rules) *Rules {
 	}
 }
 
-func (s *Store) readOnce(last *Rules) *Rules {
-	read := &Rules{own: map[string]*policy.Source{}, files: savedFiles{}, flags: last.flags, granted: last.granted}
-	read.files.add(config.Path())
-	if read.Config, read.Fault = s.loadConfig(); read.Fault != nil {
+func (s *Store) readOnce(chosen string, last *Rules) *Rules {
+	read := &Rules{own: map[string]*policy.Source{}, files: savedFiles{}}
+	read.files.add(configPath(chosen))
+	read.Config, read.Fault = s.loadConfig(chosen)
+	if read.Fault != nil {
 		read.Config = last.Config
 	}
 	for _, dir := range append([]string{s.Place.Workspace}, s.usableRoots(read)...) {
@@ -105,8 +126,8 @@ func (s *Store) readOnce(last *Rules) *Rules {
 	return read
 }
 
-func (s *Store) loadConfig() (*config.Config, error) {
-	cfg, err := config.Load(s.Place.Workspace)
+func (s *Store) loadConfig(chosen string) (*config.Config, error) {
+	cfg, err := loadConfig(s.Place, chosen)
 	if err == nil && s.Check != nil {
 		err = s.Check(cfg)
 	}
@@ -130,7 +151,7 @@ func (s *Store) whyUnusable(dir string) string {
 		return "is not a folder"
 	}
 	overlapsState := layout.Holds(dir, s.Place.State) || layout.Holds(s.Place.State, dir)
-	if overlapsState || layout.Holds(dir, config.Dir()) {
+	if overlapsState || layout.Holds(dir, layout.ConfigDir()) {
 		return "overlaps agentfs's own state or config"
 	}
 	return ""

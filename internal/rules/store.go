@@ -36,14 +36,23 @@ type Store struct {
 	closed atomic.Bool
 }
 
-// Open reads the rules and applies them. It fails if a policy file is wrong.
-func Open(options Options) (*Store, error) {
+// Open reads the rules and applies them. It fails if a policy file is wrong. The given flags
+// become the overlay's, so that --config can replace a config with which nothing would start.
+func Open(options Options, given Flags) (*Store, error) {
 	s := &Store{Options: options}
-	read := s.read(&Rules{Config: new(config.Config)})
+	flags := s.Flags().With(given)
+	read := s.read(flags, &Rules{Config: new(config.Config)})
 	if read.Fault != nil {
 		return nil, read.Fault
 	}
-	return s, s.applyLocked(*read)
+	// This comes first, since it makes the folder that the flags are saved in.
+	if err := s.applyLocked(flags, *read); err != nil {
+		return nil, err
+	}
+	if flags.Same(s.Flags()) {
+		return s, nil
+	}
+	return s, s.save(flags)
 }
 
 // Close waits for a reload that is under way. There is none afterwards.
@@ -84,9 +93,8 @@ func (s *Store) reload(evenIfUnchanged bool) {
 	if changed := last.files.settle(); !changed && !evenIfUnchanged {
 		return
 	}
-	_ = s.applyLocked(*s.read(last)) // it becomes the fault
+	_ = s.applyLocked(s.Flags(), *s.read(s.Flags(), last)) // it becomes the fault
 	now := s.Now()
-	s.watch.follow(now.files)
 	if now.Fault != nil && fmt.Sprint(now.Fault) != fmt.Sprint(last.Fault) {
 		s.log(ctl.Event{Kind: ctl.EventPolicy, Op: "kept the last good rules", Detail: now.Fault.Error()})
 	} else if now.Fault == nil && !evenIfUnchanged {
@@ -94,18 +102,19 @@ func (s *Store) reload(evenIfUnchanged bool) {
 	}
 }
 
-// applyLocked puts rules in force, with the flags and approvals as they are now saved. They are
+// applyLocked puts rules in force, with these flags and the saved approvals. They are
 // published last, so that no caller of Refresh finds them current before they hold.
 // Preconditions: s.mu is held, or s is not yet shared.
-func (s *Store) applyLocked(next Rules) error {
-	flags, err := s.Flags().Sources()
+func (s *Store) applyLocked(flags Flags, next Rules) error {
+	sources, err := flags.Sources()
 	if err == nil {
-		next.flags, next.granted = flags, s.Settings.Get().Granted
+		next.flags, next.granted = sources, s.Settings.Get().Granted
 		err = s.Apply(&next)
 	}
 	published := next
 	published.Fault = cmp.Or(next.Fault, err)
 	s.now.Store(&published)
+	s.watch.follow(next.files)
 	return err
 }
 
@@ -118,7 +127,13 @@ func (s *Store) log(event ctl.Event) {
 // Flags returns the overlay's policy flags.
 func (s *Store) Flags() Flags {
 	saved := s.Settings.Get()
-	return Flags{Blacklist: saved.Blacklist, Reveal: saved.Reveal}
+	return Flags{Blacklist: saved.Blacklist, Reveal: saved.Reveal, Config: &saved.Config}
+}
+
+func (s *Store) save(flags Flags) error {
+	return s.Settings.Save(func(saved *settings.Settings) {
+		saved.Blacklist, saved.Reveal, saved.Config = flags.Blacklist, flags.Reveal, flags.chosenConfig()
+	})
 }
 
 // SetFlags makes a command's policy flags the overlay's, and reports whether that changed them.
@@ -135,16 +150,19 @@ func (s *Store) SetFlags(given Flags, users []string) (changed bool, err error) 
 		return false, err
 	}
 	if len(users) > 0 {
-		const fix = "leave out --blacklist and --reveal to keep those, or `agentfs stop` first, " +
+		const fix = "leave out --blacklist, --reveal and --config to keep those, or `agentfs stop` first, " +
 			"or choose another overlay with -n"
 		return false, problem.Usage(fix, "the overlay is in use (by %s) with other policy flags: %s",
 			strings.Join(users, ", "), old)
 	}
-	err = s.Settings.Save(func(saved *settings.Settings) {
-		saved.Blacklist, saved.Reveal = flags.Blacklist, flags.Reveal
-	})
-	if err != nil {
+	next := s.Now()
+	if flags.chosenConfig() != old.chosenConfig() {
+		if next = s.read(flags, next); next.Fault != nil {
+			return false, next.Fault
+		}
+	}
+	if err := s.save(flags); err != nil {
 		return false, err
 	}
-	return true, s.applyLocked(*s.Now())
+	return true, s.applyLocked(flags, *next)
 }

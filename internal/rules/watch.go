@@ -32,7 +32,7 @@ func (s *Store) Watch() {
 	if err != nil {
 		detail := "policy files are polled, since they cannot be watched: " + err.Error()
 		s.log(ctl.Event{Kind: ctl.EventFault, Detail: detail})
-		go s.poll()
+		s.Poll()
 		return
 	}
 	s.watch = &watch{watcher: watcher}
@@ -45,11 +45,14 @@ func (s *Store) Watch() {
 	}()
 }
 
-func (s *Store) poll() {
-	for !s.closed.Load() {
-		time.Sleep(pollEvery)
-		s.Refresh()
-	}
+// Poll is Watch that takes none of the user's few inotify instances, and may be a second late.
+func (s *Store) Poll() {
+	time.AfterFunc(pollEvery, func() {
+		if !s.closed.Load() {
+			s.Refresh()
+			s.Poll()
+		}
+	})
 }
 
 // await waits until a policy file may have changed. It returns false once the watch is closed.

@@ -35,6 +35,9 @@ func (p *plan) hide(options Options) error {
 	hidden := slices.DeleteFunc(p.realPaths(append(p.credentials(homes), pointed...)), inWorkspace)
 	hidden = Except(append(hidden, p.realPaths(expandAll(p.config.Sandbox.Hide))...), shown)
 	own := append(p.realPaths(everyPlace(ownFolders[:], homes)), p.at.State)
+	if p.config.Chosen {
+		own = append(own, p.config.Path)
+	}
 	for _, dir := range own {
 		if err := p.guardOwn(dir); err != nil {
 			return err
@@ -63,7 +66,7 @@ func (p *plan) hide(options Options) error {
 	return nil
 }
 
-// guardOwn sees to it that one of agentfs's own folders can be masked.
+// guardOwn sees to it that one of agentfs's own folders, or the file of --config, can be masked.
 func (p *plan) guardOwn(dir string) error {
 	for _, inner := range slices.Concat(p.roots(), p.request.AllowWrite) {
 		if holds(dir, inner) {
@@ -71,7 +74,7 @@ func (p *plan) guardOwn(dir string) error {
 		}
 	}
 	// What is not there cannot be masked, and the command could make it.
-	if anyHolds(p.request.AllowWrite, dir) {
+	if _, err := os.Lstat(dir); err != nil && anyHolds(p.request.AllowWrite, dir) {
 		return os.MkdirAll(dir, 0o700)
 	}
 	return nil

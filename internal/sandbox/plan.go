@@ -47,11 +47,8 @@ func invalid(hint, format string, args ...any) error {
 }
 
 // newPlan goes as far as the network, which is all that a jail needs to start.
-func newPlan(at layout.Position, options Options) (p *plan, err error) {
-	p = &plan{at: at, links: links{}}
-	if p.config, err = config.Load(at.Workspace); err != nil {
-		return nil, err
-	}
+func newPlan(at layout.Position, cfg *config.Config, options Options) (*plan, error) {
+	p := &plan{at: at, config: cfg, links: links{}}
 	return p, p.chooseNetwork(options)
 }
 

@@ -33,7 +33,7 @@ func (p *plan) chooseProfile(options Options) (err error) {
 	}
 	var known bool
 	if p.profile, known = p.profiles[options.Profile]; !known && options.Profile != "none" {
-		return invalid("choose "+strings.Join(names, ", ")+" or none, or add a [profile.NAME] to "+config.Path(), "there is no profile %q", options.Profile)
+		return invalid("choose "+strings.Join(names, ", ")+" or none, or add a [profile.NAME] to "+p.config.Path, "there is no profile %q", options.Profile)
 	}
 	return nil
 }

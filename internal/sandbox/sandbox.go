@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 	"github.com/agentfs-go/agentfs/internal/sandbox/proxy"
@@ -31,8 +32,10 @@ type Session struct {
 }
 
 // Open checks the options and has the daemon mount the views. They are held until Run returns, or ctx ends.
-func Open(ctx context.Context, client *ctl.Client, at layout.Position, options Options) (*Session, error) {
-	p, err := newPlan(at, options)
+func Open(
+	ctx context.Context, client *ctl.Client, at layout.Position, cfg *config.Config, options Options,
+) (*Session, error) {
+	p, err := newPlan(at, cfg, options)
 	if err != nil {
 		return nil, err
 	}

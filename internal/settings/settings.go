@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -24,12 +25,16 @@ const saveDelay = 100 * time.Millisecond
 type Settings struct {
 	Blacklist []string       `json:"blacklist,omitempty"`
 	Reveal    []string       `json:"reveal,omitempty"`
+	Config    string         `json:"config,omitempty"` // from --config; empty for the usual one
 	Roots     []Root         `json:"roots,omitempty"`
 	Waiting   []ctl.Approval `json:"waiting,omitempty"`
 	Granted   []ctl.Approval `json:"granted,omitempty"`
 	LastID    int            `json:"last_id,omitempty"`
 	// Landings says, oldest first, what the commits since there was a follower have changed.
 	Landings []Landing `json:"landings,omitempty"`
+	// MirrorFrom, if set, is the id of the first checkpoint that a program can have taken with only
+	// the workspace open. The other roots have yet to be given their part of those.
+	MirrorFrom int `json:"mirror_from,omitempty"`
 	// Greeted is set once a command has named the hidden secrets.
 	Greeted bool `json:"greeted,omitempty"`
 	// DenialsSeen is when the owner was last shown the new denials.
@@ -50,6 +55,7 @@ type Landing struct {
 }
 
 // File keeps settings in memory and on disk. It is safe for concurrent use. Lock order: disk, then mu.
+// The zero value has no settings, and is only for Get.
 type File struct {
 	path string // immutable
 	disk sync.Mutex
@@ -63,23 +69,31 @@ type File struct {
 
 func pathOf(place layout.Place) string { return filepath.Join(place.OverlayDir(), "settings.json") }
 
-// Load reads an overlay's settings. A missing file is an empty one.
-// Preconditions: the caller owns the overlay.
-func Load(place layout.Place) (*File, error) {
-	f := &File{path: pathOf(place)}
-	data, err := os.ReadFile(f.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return f, nil
+// Read returns an overlay's settings as they were last saved. A missing file is an empty one.
+func Read(place layout.Place) (Settings, error) {
+	var saved Settings
+	data, err := os.ReadFile(pathOf(place))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return saved, nil
 	}
 	if err == nil {
-		err = json.Unmarshal(data, &f.now)
+		err = json.Unmarshal(data, &saved)
 	}
 	if err != nil {
 		// Going on without it would drop the blacklist.
-		const fix = "removing it keeps the changes, and forgets the overlay's --blacklist, --reveal and approvals"
-		return nil, problem.Failed.New(fix, "cannot read %s: %v", f.path, err)
+		const fix = "removing it keeps the changes, and forgets the overlay's --blacklist, --reveal, --config and approvals"
+		return Settings{}, problem.Failed.New(fix, "cannot read %s: %v", pathOf(place), err)
 	}
-	return f, nil
+	return saved, nil
+}
+
+// Load is Read for a caller that owns the overlay, and so may change them.
+func Load(place layout.Place) (*File, error) {
+	saved, err := Read(place)
+	if err != nil {
+		return nil, err
+	}
+	return &File{path: pathOf(place), now: saved}, nil
 }
 
 // Get returns the settings as they are now.

@@ -57,14 +57,18 @@ func Soon(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-// WithScratchHome runs a package's tests with a scratch HOME, for code that runs git in this process's environment.
+// WithScratchHome runs a package's tests with a scratch HOME, for code that reads the owner's config
+// or runs git in this process's environment.
 func WithScratchHome(m *testing.M) int {
 	home, err := os.MkdirTemp("", "afs-home")
 	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(home) //nolint:errcheck // it is scratch
-	for _, variable := range append(Env(home), "XDG_CONFIG_HOME="+home+"/.config") {
+	elsewhere := []string{
+		"XDG_CONFIG_HOME=" + home + "/.config", "XDG_STATE_HOME=", "AGENTFS_STATE_DIR=", "AGENTFS_NAME=", "AGENTFS_SOCKET=",
+	}
+	for _, variable := range append(Env(home), elsewhere...) {
 		name, value, _ := strings.Cut(variable, "=")
 		if err := os.Setenv(name, value); err != nil {
 			panic(err)

@@ -21,6 +21,8 @@ type agentView struct {
 	call *verbs.Call
 }
 
+func (v agentView) Ready() error { return v.call.Rules.Now().Refusal() }
+
 func (v agentView) Changes(ctx context.Context, visit func(path, from, kind string, ignored bool)) error {
 	for _, r := range v.call.Roots.OfKind(roots.Workspace, roots.Extra) {
 		status, err := r.Status(ctx, false)

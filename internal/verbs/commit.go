@@ -61,6 +61,9 @@ func Land(c *Call, r *roots.Root, options overlay.CommitOptions) (*ctl.Result, e
 		hunks, byHunk := options.Hunks[change.Raw()]
 		return byHunk && len(hunks) == 0
 	})
+	if wrong := c.Rules.Now().Broken(); wrong != nil {
+		result.Notes = append(result.Notes, "a policy file is wrong, so its last good rules applied: "+wrong.Error())
+	}
 	if !options.DryRun {
 		op := "commit"
 		if options.Branch != "" {

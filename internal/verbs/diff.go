@@ -17,6 +17,9 @@ const maxInlinePatch = 64 << 20
 
 // Diff answers with one ctl.Diff, or with ?stream, that object on a line and then the raw patch.
 func Diff(c *Call) (any, error) {
+	if err := c.Rules.Now().Refusal(); err != nil && !c.Owner {
+		return nil, err
+	}
 	r, options, err := c.diffOptions(ctl.DiffRequest{
 		Selection: ctl.Select(c.Query.Get("root"), c.Query["path"]...),
 		Ignored:   c.flag("ignored"), Binary: c.flag("binary"),

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -40,23 +39,27 @@ type Overlay struct {
 	OwnerSocket, AgentSocket string
 }
 
-// Open opens an overlay and its roots, and makes them on first use.
+// Open opens an overlay and its roots, and makes them on first use. The given flags become the overlay's.
 // Preconditions: the caller owns the overlay.
-func Open(place layout.Place) (*Overlay, error) {
+func Open(place layout.Place, given rules.Flags) (*Overlay, error) {
 	saved, err := settings.Load(place)
 	if err != nil {
 		return nil, err
 	}
 	o := &Overlay{Place: place, Settings: saved, Users: new(users.Count)}
-	o.Log = eventlog.Open(filepath.Join(place.OverlayDir(), "log"))
+	o.Log = eventlog.Of(place)
 	o.Roots = roots.New(place, saved, o.Log)
 	o.Mounts = roots.NewMounts(o.Roots, o.Users)
 	o.History = roots.NewHistory(o.Roots)
 	o.Rules, err = rules.Open(rules.Options{
 		Place: place, Settings: saved, Apply: o.Roots.Apply, Check: checkToolNames, Log: o.Log.Add,
-	})
+	}, given)
 	if err != nil {
 		return nil, errors.Join(err, o.closeRoots())
+	}
+	if err := o.History.CatchUp(); err != nil {
+		detail := "a checkpoint that a program took covers only the workspace: " + err.Error()
+		o.Log.Add(ctl.Event{Kind: ctl.EventFault, Op: "checkpoint", Detail: detail})
 	}
 	return o, nil
 }
@@ -80,7 +83,7 @@ func checkToolNames(cfg *config.Config) error {
 	for _, name := range cfg.Tools.Disable {
 		if !slices.Contains(tools.Names(), name) {
 			return &policy.Error{
-				File:    config.Path(),
+				File:    cfg.Path,
 				Message: fmt.Sprintf("[tools] disable names %q, which is no tool", name),
 				Fix:     "the tools are " + strings.Join(tools.Names(), ", "),
 			}

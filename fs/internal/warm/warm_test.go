@@ -1,13 +1,17 @@
 package warm
 
 import (
+	"os"
 	"sync/atomic"
 	"testing"
 
+	"github.com/hanwen/go-fuse/v2/fuse"
+
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
-	"github.com/hanwen/go-fuse/v2/fuse"
 )
+
+func TestMain(m *testing.M) { os.Exit(testkit.WithScratchHome(m)) }
 
 func TestTheNextProcessWithTheChildsIDIsNoWarmer(t *testing.T) {
 	dir := testkit.Dir(t)

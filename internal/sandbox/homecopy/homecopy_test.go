@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
+	"github.com/agentfs-go/agentfs/policy"
 )
 
 // As after a run without the profile.
@@ -16,7 +17,7 @@ func TestADatabaseThatTheAgentWroteInPlaceIsKept(t *testing.T) {
 	for want, written := range map[string][]string{"HOST, HOST": {"db", "db-wal"}, "HOST, ": {"db"}, "host, host": {"db-wal"}} {
 		dir := testkit.Dir(t)
 		testkit.Put(t, dir, map[string]string{"home/db": "host", "home/db-wal": "host"})
-		o, err := overlay.Open(overlay.Options{Workspace: dir + "/home", StateDir: dir + "/state", Name: "default"})
+		o, err := overlay.Open(overlay.Options{Workspace: dir + "/home", StateDir: dir + "/state", Policy: policy.New()})
 		if err != nil {
 			t.Fatal(err)
 		}

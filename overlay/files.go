@@ -1,0 +1,114 @@
+package overlay
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/afero"
+
+	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/overlay/internal/paths"
+	"github.com/agentfs-go/agentfs/overlay/internal/tree"
+)
+
+// Fs returns the view by path, for the process with this id, which events name.
+//
+// Names are relative to the workspace. A hidden file does not exist, a denial
+// is EACCES with a Hint method, and a way out of the workspace is EXDEV. A
+// change shows in the mount before its call returns. The result is an
+// afero.Symlinker, and has these methods too:
+//
+//	// Transact runs work while all other writers wait. If work fails, none of it has happened.
+//	Transact(work func(afero.Fs) error) error
+//	// Rights reports what policy allows at a path.
+//	Rights(name string) (read, write, remove bool)
+//	// DeniedBy names the rule that withholds "read", "write" or "delete" at a path, or returns "".
+//	DeniedBy(name, right string) string
+//	// Peek is Open for reading that does not count as the agent having seen the file.
+//	Peek(name string) (afero.File, error)
+//	// Ready takes in any save of a policy file at once, and fails while one is wrong.
+//	Ready() error
+//
+// Over it, package tools also offers changes, checkpoint and restore.
+func (o *Overlay) Fs(pid int) afero.Fs { return files{paths.New(o.tree, tree.Direct(pid)), o} }
+
+// files adds to the view what package tools looks for.
+type files struct {
+	*paths.Fs
+	overlay *Overlay
+}
+
+func (f files) Ready() error {
+	store := f.overlay.rules.Load()
+	if store == nil {
+		return nil
+	}
+	store.Refresh()
+	return store.Now().Refusal()
+}
+
+// Changes leaves out those whose names are now hidden.
+func (f files) Changes(ctx context.Context, visit func(path, from, kind string, ignored bool)) error {
+	status, err := f.overlay.Status(ctx)
+	if err != nil {
+		return err
+	}
+	rules := f.overlay.workspaceView().Policy
+	for _, c := range status.Changes {
+		dir := c.Type == "dir"
+		hidden := rules.Hidden(c.Path, dir) || c.From != "" && rules.Hidden(c.From, dir)
+		if !hidden {
+			visit(c.Path, c.From, c.Kind, c.Ignored)
+		}
+	}
+	return nil
+}
+
+func (f files) Diff(ctx context.Context, w io.Writer, paths []string, since string) error {
+	if since != "" && !f.hasCheckpoint(since) {
+		return errNoCheckpoint(since)
+	}
+	_, err := f.overlay.Diff(ctx, w, DiffOptions{Paths: paths, Since: since, Agent: true})
+	return forTools(err)
+}
+
+func (f files) Checkpoint(label string) (int, error) {
+	taken, err := f.overlay.Checkpoint(label, false)
+	return taken.ID, forTools(err)
+}
+
+func (f files) Checkpoints(visit func(id int, label string, saved time.Time)) {
+	for _, c := range f.overlay.Checkpoints() {
+		visit(c.ID, c.Label, c.Time)
+	}
+}
+
+func (f files) Restore(ctx context.Context, labelOrID string) (int, error) {
+	if !f.hasCheckpoint(labelOrID) {
+		return 0, errNoCheckpoint(labelOrID)
+	}
+	saved, err := f.overlay.Restore(ctx, labelOrID)
+	return saved.ID, forTools(err)
+}
+
+func (f files) hasCheckpoint(labelOrID string) bool {
+	isNamed := func(c Checkpoint) bool { return c.Label == labelOrID || strconv.Itoa(c.ID) == labelOrID }
+	return labelOrID != "" && slices.ContainsFunc(f.overlay.Checkpoints(), isNamed)
+}
+
+func errNoCheckpoint(name string) error {
+	return problem.New(fs.ErrNotExist, "the changes tool lists the checkpoints", "there is no checkpoint %.200q", name)
+}
+
+// forTools gives wrong usage the cause that the tools have a code for.
+func forTools(err error) error {
+	if wrong, ok := errors.AsType[*problem.Error](err); ok && errors.Is(err, ErrUsage) {
+		return problem.New(fs.ErrInvalid, wrong.Fix, "%v", err)
+	}
+	return err
+}
