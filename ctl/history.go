@@ -33,6 +33,8 @@ type RestoreRequest struct {
 // Restored is the answer to POST /v1/restore.
 type Restored struct {
 	Saved Checkpoint `json:"saved"` // holds what the restore replaced
+	// Result lists the workspace's files that the view now shows otherwise, and what merging later commits met.
+	Result *Result `json:"result,omitempty"`
 }
 
 // ForkRequest is the body of POST /v1/fork.

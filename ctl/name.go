@@ -27,7 +27,8 @@ func (n Name) Raw() string {
 // Note says something about a path.
 type Note struct {
 	Name
-	Why string `json:"why"`
+	Why          string `json:"why"`
+	ConflictKind string `json:"conflict_kind,omitempty"` // as in a [Change], if the note is about a conflict
 }
 
 // Selection chooses a root, and some paths in it or else all of it. A path is relative to the

@@ -25,9 +25,10 @@ type Change struct {
 	Sensitive    bool   `json:"sensitive"`
 	Conflict     bool   `json:"conflict"`
 	ConflictWhy  string `json:"conflict_why,omitempty"`
-	Blocked      string `json:"blocked,omitempty"`       // why policy keeps it from landing
+	Blocked      string `json:"blocked,omitempty"`       // why it cannot land, whatever is asked for
 	IgnoredUnder string `json:"ignored_under,omitempty"` // the topmost ignored folder above it
 	Stamp        string `json:"stamp,omitempty"`         // opaque; differs whenever the change does
+	ConflictKind string `json:"conflict_kind,omitempty"` // names the conflict; docs/conflicts.md lists the kinds
 }
 
 // RawFrom returns the exact bytes of From.

@@ -2,11 +2,11 @@ package overlay
 
 import (
 	"context"
-	"io"
 	"strconv"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
-	"github.com/agentfs-go/agentfs/overlay/internal/commit"
+	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo"
 	"golang.org/x/sys/unix"
 )
 
@@ -26,14 +26,20 @@ type Change struct {
 	IgnoredUnder string
 	// Conflict says what the owner has done that stands in the way, if anything.
 	Conflict string
-	// Blocked says why policy keeps the change from landing, if it does.
+	// Blocked says why the change cannot land, whatever is asked for, if it cannot.
 	Blocked string
 	// Stamp differs whenever what would land does.
 	Stamp string
+	// ConflictKind names the kind of Conflict, for programs.
+	ConflictKind string
 }
 
 // Note says something about a path.
-type Note struct{ Path, Why string }
+type Note struct {
+	Path, Why string
+	// ConflictKind is set if the note is about a conflict.
+	ConflictKind string
+}
 
 // Status is the overlay's changes at one moment.
 type Status struct {
@@ -71,10 +77,8 @@ func convert[From, To any](from []From, one func(From) To) []To {
 	return to
 }
 
-func newNote(note commit.Note) Note { return Note(note) }
-
 func stamp(c *change.Change) string {
-	if c == nil || c.Kind != change.Deleted && c.Place.Inode == nil {
+	if c == nil || c.Kind != merge.Deleted && c.Place == nil {
 		return ""
 	}
 	return strconv.FormatUint(c.Version(), 16)
@@ -83,9 +87,10 @@ func stamp(c *change.Change) string {
 func newChange(c *change.Change) Change {
 	public := Change{
 		Path: c.Path, Kind: string(c.Kind), Type: "other", Ignored: c.Ignored, Sensitive: c.Sensitive,
-		IgnoredUnder: c.IgnoredUnder, Conflict: c.Conflict, Blocked: c.Blocked, Stamp: stamp(c),
+		IgnoredUnder: c.IgnoredUnder, Blocked: c.Blocked, Stamp: stamp(c),
+		Conflict: c.Conflict.Why, ConflictKind: string(c.Conflict.Kind),
 	}
-	if c.Kind == change.Renamed {
+	if c.Kind == merge.Renamed {
 		public.From = c.Source
 	}
 	switch c.Type() {
@@ -100,67 +105,33 @@ func newChange(c *change.Change) Change {
 }
 
 // Status lists the changes. Its cost follows their number, not the size of the workspace.
-func (o *Overlay) Status(ctx context.Context) (*Status, error) {
-	status, err := o.desk.Status(ctx)
-	if err != nil {
-		return nil, err
+func (o *Overlay) Status(ctx context.Context) (status *Status, err error) {
+	err = o.look(ctx, func(set *change.Set) error {
+		status = &Status{o.remember(set), listed(set, set.Diff.Changes), convert(o.repos.Report(set), newRepository)}
+		return nil
+	})
+	return status, err
+}
+
+func newRepository(status repo.Status) Repository {
+	public := Repository{
+		Path: status.Path, Branch: status.Branch, OwnerMoved: status.OwnerMoved, Staged: status.Staged, Refs: status.Refs,
 	}
-	return &Status{status.Revision, convert(status.Changes, newChange), convert(status.Repos, func(repo commit.RepoStatus) Repository {
-		public := Repository{Path: repo.Path, Branch: repo.Branch, OwnerMoved: repo.OwnerMoved, Staged: repo.Staged, Refs: repo.Refs}
-		for _, one := range repo.Commits {
-			public.Commits = append(public.Commits, GitCommit(one))
-		}
-		return public
-	})}, nil
-}
-
-// DiffOptions say what to compare. By default that is each changed file with its base.
-type DiffOptions struct {
-	// Paths, if any, limit the diff to these files and folders.
-	Paths []string
-	// Ignored includes ignored files, and Binary the content of binary ones.
-	// Agent leaves out what policy does not let the agent read.
-	Ignored, Binary, Agent bool
-	// Since is a checkpoint to compare with, and Against another overlay.
-	Since, Against string
-}
-
-// DiffResult says what a diff holds.
-type DiffResult struct {
-	// Revision is as in Status.
-	Revision string
-	Files    []DiffFile
-	// Omitted are the changes that the patch leaves out.
-	Omitted []Note
-}
-
-// DiffFile is one file of a diff.
-type DiffFile struct {
-	Path, From string
-	// Added and Removed count lines.
-	Added, Removed int
-	Binary         bool
-	// Stamp is that of the file's own Change, if it has one.
-	Stamp string
-}
-
-// Diff writes a patch that git apply takes.
-func (o *Overlay) Diff(ctx context.Context, w io.Writer, options DiffOptions) (*DiffResult, error) {
-	if options.Against != "" {
-		if err := checkName(options.Against); err != nil {
-			return nil, err
-		}
+	for _, one := range status.Commits {
+		public.Commits = append(public.Commits, GitCommit(one))
 	}
-	result, err := o.desk.Diff(ctx, w, commit.DiffOptions(options))
-	if err != nil {
-		return nil, err
-	}
-	return &DiffResult{result.Revision, convert(result.Files, func(file commit.DiffFile) DiffFile {
-		return DiffFile{file.Path, file.From, file.Added, file.Removed, file.Binary, stamp(file.Change)}
-	}), convert(result.Omitted, newNote)}, nil
+	return public
 }
 
-// Export writes the two sides of a diff as files, in the folders a and b of dir.
-func (o *Overlay) Export(ctx context.Context, dir string, options DiffOptions) error {
-	return o.desk.Export(ctx, dir, commit.DiffOptions(options))
+// remember returns the revision of some changes that the owner is shown.
+func (o *Overlay) remember(set *change.Set) string {
+	return o.revisions.Remember(set.Revision(repo.Versions(set)))
+}
+
+// expect makes sure that the chosen changes are those of a revision, if one is named.
+func (o *Overlay) expect(set *change.Set, name string, paths change.Paths, chosen []*merge.Change) error {
+	if name == "" {
+		return nil
+	}
+	return o.revisions.Expect(name, set.Revision(repo.Versions(set)), paths, set.Listed(chosen))
 }

@@ -1,54 +1,24 @@
 package overlay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/commit"
-	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/land"
+	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo"
+	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
+	"github.com/agentfs-go/agentfs/overlay/internal/tree"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
-
-// ConflictError says that nothing was changed, because of what the owner has
-// done, or because the changes are not those that were expected.
-type ConflictError struct{ Conflicts []Note }
-
-func (e *ConflictError) Error() string {
-	if len(e.Conflicts) == 1 {
-		return "1 conflict; nothing was changed"
-	}
-	return fmt.Sprintf("%d conflicts; nothing was changed", len(e.Conflicts))
-}
-
-// Result is what an operation did.
-type Result struct {
-	// Changes are those that were landed, dropped, undone or synced.
-	Changes []Change
-	// Held are those that a commit left in the overlay.
-	Held []Change
-	// Merged are the files that hold both sides' edits.
-	Merged []string
-	// Conflicts are what a sync left for the agent to resolve.
-	Conflicts []Note
-	// Notes tell the owner of anything else, such as history that arrived under another name.
-	Notes []string
-	// Undoable is set if a commit changed the workspace or its repository, so that Undo will take it back.
-	Undoable bool
-}
-
-func newResult(result *commit.Result, err error) (*Result, error) {
-	if conflict, ok := errors.AsType[*commit.ConflictError](err); ok {
-		return nil, &ConflictError{convert(conflict.Conflicts, newNote)}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &Result{
-		convert(result.Changes, newChange), convert(result.Held, newChange),
-		result.Merged, convert(result.Conflicts, newNote), result.Notes, result.Undoable,
-	}, nil
-}
 
 // CommitOptions say what to land, and how.
 type CommitOptions struct {
@@ -74,85 +44,203 @@ type CommitOptions struct {
 	WorkTree *Overlay
 }
 
+// whole reports whether the commit is a full one.
+func (options *CommitOptions) whole() bool { return len(options.Paths)+len(options.Hunks) == 0 }
+
+func checkPrefer(prefer string) (merge.Side, error) {
+	if side := merge.Side(prefer); side == merge.Neither || side == merge.Overlay || side == merge.Workspace {
+		return side, nil
+	}
+	return "", problem.Usage("prefer overlay or workspace", "there is no side %q to prefer", prefer)
+}
+
+func chosenPaths(paths []string, hunks map[string][]int) (change.Paths, error) {
+	return change.NewPaths(slices.AppendSeq(slices.Clone(paths), maps.Keys(hunks)))
+}
+
+var errRefLocked = errors.New("the agent's git is moving a ref")
+
 // Commit lands changes in the workspace, all of them or none, even if ctx ends
 // or the process is killed. It never overwrites what the owner has changed: it
 // merges, or returns a *ConflictError.
 func (o *Overlay) Commit(ctx context.Context, options CommitOptions) (*Result, error) {
-	inner := commit.Options{
-		Paths: options.Paths, Hunks: options.Hunks, Ignored: options.Ignored, Sensitive: options.Sensitive, DryRun: options.DryRun,
-		Prefer: options.Prefer, Expect: options.Expect, Branch: options.Branch, Message: options.Message,
-		NoUndo: options.NoUndo, Progress: options.Progress,
+	c := &committer{Overlay: o, ctx: ctx, options: options}
+	if work := options.WorkTree; work != nil && options.Branch != "" {
+		c.Overlay, c.gitDir, c.options.WorkTree = work, o.repos, nil
 	}
-	if options.WorkTree != nil {
-		inner.WorkTree = options.WorkTree.desk
+	prefer, err := checkPrefer(options.Prefer)
+	paths, pathErr := chosenPaths(options.Paths, options.Hunks)
+	if err = errors.Join(err, pathErr); err != nil {
+		return nil, err
 	}
-	return newResult(o.desk.Commit(ctx, inner))
-}
-
-// Undo takes this overlay's last commit back out of the workspace, and keeps
-// what the owner has done since. The view stays as it is, so the changes are
-// pending again. prefer is as in CommitOptions, with the undoing as the overlay's side.
-func (o *Overlay) Undo(ctx context.Context, prefer string) (*Result, error) {
-	return newResult(o.desk.Undo(ctx, prefer))
-}
-
-// DiscardOptions say what to drop.
-type DiscardOptions struct {
-	// Paths, Hunks and Expect are as in CommitOptions.
-	Paths  []string
-	Hunks  map[string][]int
-	Expect string
-	// NoCheckpoint skips the automatic checkpoint.
-	NoCheckpoint bool
-}
-
-// Discard drops changes, after taking a checkpoint.
-func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (*Result, error) {
-	return newResult(o.desk.Discard(ctx, commit.DiscardOptions(options)))
-}
-
-// Sync merges the owner's edits into the agent's files, after taking a checkpoint.
-// Where they conflict, the agent's file gets conflict markers.
-func (o *Overlay) Sync(ctx context.Context) (*Result, error) { return newResult(o.desk.Sync(ctx)) }
-
-// Checkpoint is a saved state of the overlay.
-type Checkpoint struct {
-	ID    int
-	Label string
-	// Of the automatic checkpoints, the last 20 are kept.
-	Automatic bool
-	Time      time.Time
-}
-
-func newCheckpoint(point state.Checkpoint) Checkpoint {
-	return Checkpoint{point.ID, point.Label, point.Automatic, time.Unix(0, point.Time)}
-}
-
-// Checkpoint saves the overlay as it is. It copies nothing.
-func (o *Overlay) Checkpoint(label string, automatic bool) (Checkpoint, error) {
-	point, err := o.desk.Checkpoint(label, automatic, true)
-	return newCheckpoint(point), err
-}
-
-// QuickCheckpoint is Checkpoint without the look at every process's mappings.
-// It misses what a program that is still running has written to a mapped file and not yet synced.
-func (o *Overlay) QuickCheckpoint(label string, automatic bool) (Checkpoint, error) {
-	point, err := o.desk.Checkpoint(label, automatic, false)
-	return newCheckpoint(point), err
-}
-
-// Checkpoints lists the checkpoints, oldest first.
-func (o *Overlay) Checkpoints() []Checkpoint { return convert(o.db.Checkpoints(), newCheckpoint) }
-
-// DeleteCheckpoint forgets the checkpoint with an id, or the newest with a label.
-func (o *Overlay) DeleteCheckpoint(labelOrID string) error { return o.desk.DeleteCheckpoint(labelOrID) }
-
-// Restore goes back to a checkpoint, and returns the one that it first took of
-// the present. It refuses to cross a commit that has not been undone.
-func (o *Overlay) Restore(ctx context.Context, labelOrID string) (saved Checkpoint, err error) {
-	if err := ctx.Err(); err != nil {
-		return Checkpoint{}, err
+	c.prefer, c.request = prefer, change.Request{Paths: paths, Ignored: options.Ignored, Sensitive: options.Sensitive}
+	// A full commit replaces the view's refs, which would fail a git that is moving one. A lock that lasts is stale.
+	for wait := 5 * time.Millisecond; ; wait *= 2 {
+		c.patient = wait < time.Second && options.whole() && !options.DryRun && options.Branch == ""
+		result, err := c.exclusively(ctx, func() (*Result, error) { return c.act(c.plan) })
+		if work := c.options.WorkTree; err == nil && work != nil && !options.DryRun {
+			work.repos.ForgetDiscarded(o.repos)
+		}
+		if !errors.Is(err, errRefLocked) {
+			return result, err
+		}
+		time.Sleep(wait)
 	}
-	point, err := o.desk.Restore(labelOrID)
-	return newCheckpoint(point), err
+}
+
+// A committer is one commit in the making.
+type committer struct {
+	*Overlay
+	ctx     context.Context
+	options CommitOptions
+	request change.Request
+	prefer  merge.Side
+	patient bool
+	// gitDir keeps a linked worktree's git directory, for a branch.
+	gitDir *repo.Keeper
+}
+
+// choose picks the changes to land.
+func (o *Overlay) choose(set *change.Set, request change.Request) (merge.Choice, *repo.Commit, error) {
+	whole := len(request.Paths) == 0
+	needsHistory := slices.ContainsFunc(set.All, func(c *change.Change) bool { return c.NeedsHistory })
+	request.History = needsHistory && whole && o.repos.CanLand(set)
+	chosen, held, err := set.ToLand(&request)
+	return chosen, &repo.Commit{
+		Set: set, Chosen: convert(chosen.Of(set.Diff), set.Of), Held: held,
+		Whole: whole, WithSensitive: request.Sensitive, Keeper: o.repos,
+	}, err
+}
+
+func (c *committer) plan(v *view.View) (action, error) {
+	set, err := c.scan(c.ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	if c.patient && repo.RefLocked(set) {
+		return nil, errRefLocked
+	}
+	chosen, history, err := c.choose(set, c.request)
+	if err == nil {
+		err = c.expect(set, c.options.Expect, c.request.Paths, chosen.Of(set.Diff))
+	}
+	for path, picked := range c.options.Hunks {
+		err = cmp.Or(err, set.Narrow(path, picked))
+	}
+	if err != nil {
+		return nil, err
+	}
+	history.DryRun = c.options.DryRun
+	result := &Result{Held: convert(history.Held, newChange), Notes: heldNotes(history.Held)}
+	if c.options.Branch != "" {
+		return c.planBranch(history, result)
+	}
+	plan, err := set.Diff.Commit(chosen, c.prefer)
+	if err == nil {
+		err = check(set.Trees, plan)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l, err := c.newLanding(set.Picture, plan, set.Describe)
+	if err != nil {
+		return nil, err
+	}
+	result.Changes, result.Merged = listed(set, plan.Done), pathsOf(plan.Merged)
+	for _, dropped := range set.Listed(plan.Dropped) {
+		result.note("the agent's change to %q is dropped in favour of the workspace", dropped.Path)
+	}
+	result.note("some of the agent's lines in %q are dropped in favour of the workspace", pathsOf(plan.Trimmed)...)
+	result.note("the owner's version of %q gives way to the agent's; `agentfs undo` brings it back", plan.Overridden...)
+	result.note("%q had other hard links, which keep the old file", set.Unlinked(plan)...)
+	result.Notes = append(result.Notes, l.notes()...)
+	return func(p *tree.Paused) (*Result, error) { return result, c.land(p, l, history, result) }, nil
+}
+
+// heldNotes names what is held for a reason that its class does not give.
+func heldNotes(held []*change.Change) (notes []string) {
+	for _, c := range held {
+		note := ""
+		if c.Database != "" && c.Blocked == "" && c.Ignored {
+			note = fmt.Sprintf("the database %q stays in the overlay with all its files, since git ignores some of them", c.Database)
+		} else if c.NeedsHistory && !c.Ignored {
+			note = "Jujutsu's files stay in the overlay until the history that they name lands"
+		}
+		if note != "" && !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
+	return notes
+}
+
+func (c *committer) land(p *tree.Paused, l *landing, history *repo.Commit, result *Result) error {
+	release, err := c.landHistory(history)
+	if err != nil {
+		return err
+	}
+	result.Notes = append(result.Notes, release.Notes...)
+	if c.options.DryRun {
+		return nil
+	}
+	l.record.Previous, l.record.Final = noteID(p.View.Tables, noteCommit), c.options.NoUndo
+	l.record.Git, l.progress = release.Landings, c.options.Progress
+	l.more = func(e *rewrite.Editor) error {
+		if history.Whole && len(history.Held) == 0 && e.Tables.Note(noteSynced) != "" {
+			e.PutNote(noteSynced, leftNone)
+		}
+		return release.Apply(e)
+	}
+	// With nothing to land there is nothing to undo, yet the agent's index and reflogs go.
+	idle := l.steps.Empty() && len(release.Landings) == 0
+	drops := len(l.plan.Dropped)+len(l.plan.Trimmed) > 0
+	if drops || idle && release.DropsWork() {
+		saved, err := saveFirst(p, beforeCommit)
+		if err != nil {
+			return err
+		}
+		if drops {
+			result.Notes = append(result.Notes, fmt.Sprintf("`agentfs restore %d` brings back what is dropped", saved.ID))
+		}
+	}
+	return c.carryOut(c.ctx, p, l, result)
+}
+
+// landHistory does git's part of the plan. For a linked worktree's git directory, the work tree says what is held.
+func (c *committer) landHistory(history *repo.Commit) (release *repo.Release, err error) {
+	work := c.options.WorkTree
+	if work == nil {
+		return history.Land()
+	}
+	err = work.look(c.ctx, func(set *change.Set) (err error) {
+		if _, history.WorkTree, err = work.choose(set, change.Request{Sensitive: c.options.Sensitive}); err == nil {
+			release, err = history.Land()
+		}
+		return err
+	})
+	return release, err
+}
+
+func (c *committer) planBranch(history *repo.Commit, result *Result) (action, error) {
+	// The owner's files have no part in a branch, but what sync has left unresolved is in the agent's.
+	refusal := &merge.Refusal{}
+	for _, one := range history.Chosen {
+		if kind := one.Suspicion.Kind; kind == merge.Markers || kind == merge.SetAside {
+			refusal.Conflicts = append(refusal.Conflicts, merge.Finding{Path: one.Path, Conflict: one.Suspicion})
+		}
+	}
+	if len(refusal.Conflicts) > 0 && c.prefer != merge.Overlay {
+		return nil, refusal
+	}
+	return func(p *tree.Paused) (*Result, error) {
+		branch := &repo.Branch{Commit: history, Name: c.options.Branch, Message: c.options.Message, GitDir: c.gitDir}
+		err := branch.Make()
+		result.Changes, result.Notes = convert(branch.Changes, newChange), append(result.Notes, branch.Notes...)
+		if err != nil || branch.Landing == nil {
+			return result, err
+		}
+		return result, c.carryOut(context.WithoutCancel(c.ctx), p, &landing{
+			steps: land.NewPlan(c.host), more: func(*rewrite.Editor) error { return nil },
+			record: &land.Record{Previous: noteID(p.View.Tables, noteCommit), Git: []*git.Landing{branch.Landing}},
+		}, result)
+	}, nil
 }

@@ -71,7 +71,7 @@ type mountable interface {
 
 // Nodes returns the view by node, for package fs.
 func (o *Overlay) Nodes() *Nodes {
-	o.desk.WatchSecrets()
+	o.repos.WatchSecrets()
 	return &Nodes{o.tree, o}
 }
 

@@ -33,10 +33,10 @@ import (
 	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/settings"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
-	"github.com/agentfs-go/agentfs/overlay/internal/commit"
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
@@ -100,10 +100,13 @@ const (
 
 // Overlay is an open overlay. It is safe for concurrent use.
 type Overlay struct {
-	db    *state.DB
-	tree  *tree.Tree
-	desk  *commit.Desk
-	close func() error
+	db             *state.DB
+	tree           *tree.Tree
+	host           *host.Root
+	repos          *repo.Keeper
+	stateDir, name string
+	close          func() error
+	memory
 
 	shared *sharing                    // nil unless the overlay is one of the commands'
 	rules  atomic.Pointer[rules.Store] // nil unless the policy files are followed
@@ -208,8 +211,9 @@ func open(options Options) (_ *Overlay, err error) {
 	}
 	v.Joins = !change.IsGitDir(&v, host.Top, false)
 	t := tree.New(db, v, state.Dir(stateDir, options.Name), options.Events)
-	desk := &commit.Desk{Tree: t, Host: root, Indexes: indexes, StateDir: stateDir, Name: options.Name}
-	notes, err := desk.Recover(isNew)
+	o := &Overlay{db: db, tree: t, host: root, stateDir: stateDir, name: options.Name, close: sync.OnceValue(closeAll)}
+	o.repos = &repo.Keeper{Tree: t, Host: root, Indexes: indexes, StateDir: stateDir, Name: options.Name}
+	notes, err := o.recover(isNew)
 	if err != nil {
 		// Not Close, which would free the contents that the interrupted commit still needs.
 		return nil, errors.Join(err, db.Abandon())
@@ -220,8 +224,8 @@ func open(options Options) (_ *Overlay, err error) {
 	opened = append(opened, t)
 	t.SetMaxBytes(options.MaxBytes)
 	t.SetReportReads(options.ReportReads)
-	t.Start(desk.Hooks())
-	return &Overlay{db: db, tree: t, desk: desk, close: sync.OnceValue(closeAll)}, nil
+	t.Start(o.repos.Hooks())
+	return o, nil
 }
 
 func locate(options Options) (workspace, stateDir string, err error) {
@@ -262,7 +266,7 @@ func (o *Overlay) Anchor(path string) (release func()) { return o.tree.Anchor(fi
 // Fork copies the overlay under a new name. The two share contents until they differ.
 func (o *Overlay) Fork(name string) error {
 	exists := &problem.Error{Cause: fs.ErrExist, Message: fmt.Sprintf("there is already an overlay %q", name), Fix: "choose another name, or remove that one"}
-	held, err := lock(o.desk.StateDir, name)
+	held, err := lock(o.stateDir, name)
 	if errors.Is(err, ErrBusy) {
 		return exists
 	}
@@ -270,7 +274,7 @@ func (o *Overlay) Fork(name string) error {
 		return err
 	}
 	defer held.Close()
-	if state.Exists(o.desk.StateDir, name) {
+	if state.Exists(o.stateDir, name) {
 		return exists
 	}
 	// The flags come first, so that the fork never exists without its blacklist.

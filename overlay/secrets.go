@@ -24,7 +24,7 @@ func (o *Overlay) workspaceView() *view.View {
 // folders yields the workspace's folders with all their entries, shallowest first. It skips .git, and the ignored and hidden.
 func (o *Overlay) folders(v *view.View) iter.Seq2[string, []host.Entry] {
 	return func(yield func(string, []host.Entry) bool) {
-		ignorer := change.NewIgnorer(v, o.desk.Indexes)
+		ignorer := change.NewIgnorer(v, o.repos.Indexes)
 		for dirs := []string{host.Top}; len(dirs) > 0; dirs = dirs[1:] {
 			entries, _ := v.Host.List(dirs[0]) // what cannot be listed, the agent cannot read either
 			if !yield(dirs[0], entries) {
@@ -71,7 +71,7 @@ func (o *Overlay) TrackedButProtected() ([]string, error) {
 	if !v.Policy.HasBlacklist() && !v.Policy.HasRules() {
 		return nil, nil
 	}
-	return o.desk.TrackedPaths(func(path string) bool {
+	return o.repos.TrackedPaths(func(path string) bool {
 		return v.Policy.Hidden(path, false) || v.Allowed(path, false)&policy.Read == 0
 	}), nil
 }

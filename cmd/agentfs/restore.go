@@ -1,11 +1,10 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
 )
 
 func init() { register("restore", groupHistory, restoreCommand) }
@@ -23,8 +22,7 @@ func restoreCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			back := a.page().Command(fmt.Sprint("restore ", restored.Saved.ID))
-			return a.say(restored, "Restored checkpoint %s. %s takes this back.", args[0], back)
+			return a.show(restored, func(p *display.Page) { p.Restored(args[0], restored) })
 		}),
 	}
 	a.jsonFlag(cmd)

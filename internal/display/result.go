@@ -3,6 +3,7 @@ package display
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,8 +13,8 @@ import (
 // maxListed keeps the report of a large commit to a screen.
 const maxListed = 20
 
-// result prints what every result may hold around its one line of summary.
-func (p *Page) result(r *ctl.Result, limit int, done, nothing string) {
+// details prints what every result may hold.
+func (p *Page) details(r *ctl.Result, limit int) {
 	p.changes(r.Changes, limit)
 	for _, path := range r.Merged {
 		p.Line("Merged the edits of both sides in %s", p.path(path))
@@ -21,6 +22,11 @@ func (p *Page) result(r *ctl.Result, limit int, done, nothing string) {
 	for _, note := range r.Notes {
 		p.Line("%s", Escape(note))
 	}
+}
+
+// result prints the details, and one line of summary.
+func (p *Page) result(r *ctl.Result, limit int, done, nothing string) {
+	p.details(r, limit)
 	switch {
 	case len(r.Changes) > 0:
 		p.Line("%s: %s.", done, Summary(r.Changes))
@@ -49,14 +55,18 @@ func (p *Page) Committed(request ctl.CommitRequest, r *ctl.Result) {
 		p.Line("Held back %s that cannot land:", Count(n, "change"))
 		p.changes(held[Blocked], limit)
 	}
+	if with := slices.Concat(held[Lands], held[Conflicts]); len(with) > 0 {
+		p.Line("Held back %s that cannot land without another that is held:", Count(len(with), "change"))
+		p.changes(with, limit)
+	}
 	if n := len(held[Ignored]); n > 0 {
 		p.Line("Held back %s (--ignored lands them).", Count(n, "ignored change"))
 	}
 }
 
-// Discarded prints what a discard dropped, and how to get it back.
+// Discarded names all that a discard dropped, and how to get it back.
 func (p *Page) Discarded(r *ctl.Result) {
-	p.result(r, maxListed, "Discarded", "Nothing to discard")
+	p.result(r, 0, "Discarded", "Nothing to discard")
 	p.wayBack(r)
 }
 
@@ -71,13 +81,27 @@ func (p *Page) Undone(r *ctl.Result) {
 // Synced prints what a sync brought into the overlay.
 func (p *Page) Synced(r *ctl.Result) {
 	p.result(r, maxListed, "Synced", "Nothing to sync")
+	p.leftToResolve(r)
+	p.wayBack(r)
+}
+
+// Restored prints what going back to a checkpoint did to the view.
+func (p *Page) Restored(checkpoint string, restored *ctl.Restored) {
+	if r := restored.Result; r != nil {
+		p.details(r, 0)
+		p.leftToResolve(r)
+	}
+	back := p.Command(fmt.Sprint("restore ", restored.Saved.ID))
+	p.Line("Restored checkpoint %s. %s takes this back.", Escape(checkpoint), back)
+}
+
+func (p *Page) leftToResolve(r *ctl.Result) {
 	if len(r.Conflicts) > 0 {
 		p.Line("Left in the overlay for the agent to resolve:")
 		for _, conflict := range r.Conflicts {
 			p.Line("\t%s  (%s)", p.paint(red, p.path(conflict.Raw())), Escape(conflict.Why))
 		}
 	}
-	p.wayBack(r)
 }
 
 func (p *Page) wayBack(r *ctl.Result) {

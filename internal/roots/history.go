@@ -173,16 +173,19 @@ func (h *History) DeleteCheckpoint(labelOrID string) (id int, err error) {
 // Restore takes every root back to a checkpoint, and returns the one that it first took of the
 // present. Only the owner's restore reaches the private roots: they hold the memory of the very
 // agent that would be asking.
-func (h *History) Restore(ctx context.Context, labelOrID string, owner bool) (saved overlay.Checkpoint, err error) {
+func (h *History) Restore(ctx context.Context, labelOrID string, owner bool) (
+	saved overlay.Checkpoint, result *overlay.Result, err error,
+) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	id, err := h.find(labelOrID)
 	if err != nil {
-		return overlay.Checkpoint{}, err
+		return overlay.Checkpoint{}, nil, err
 	}
 	before := h.newest()
-	if saved, err = h.set.Workspace().Overlay.Restore(ctx, strconv.Itoa(id)); err != nil {
-		return overlay.Checkpoint{}, errors.Join(err, h.mirrorLocked(before))
+	saved, result, err = h.set.Workspace().Overlay.RestoreWith(ctx, overlay.RestoreOptions{Checkpoint: strconv.Itoa(id)})
+	if err != nil {
+		return overlay.Checkpoint{}, nil, errors.Join(err, h.mirrorLocked(before))
 	}
 	for _, r := range h.set.All()[1:] {
 		var failed error
@@ -196,12 +199,13 @@ func (h *History) Restore(ctx context.Context, labelOrID string, owner bool) (sa
 			err = errors.Join(err, fmt.Errorf("the workspace's view is restored, but not that of %s: %w", r.Path, failed))
 		}
 	}
-	return saved, errors.Join(err, h.mirrorLocked(before))
+	return saved, result, errors.Join(err, h.mirrorLocked(before))
 }
 
 func (r *Root) restoreMirror(ctx context.Context, id int) (err error) {
 	if r.hasMirror(id) {
-		_, err = r.Overlay.Restore(ctx, mirrorLabel(id))
+		// A mirror does not say whether it holds dropped work, and the workspace has already gone back.
+		_, _, err = r.Overlay.RestoreWith(ctx, overlay.RestoreOptions{Checkpoint: mirrorLabel(id), AcrossCommits: true})
 	} else {
 		_, err = r.Overlay.Discard(ctx, overlay.DiscardOptions{NoCheckpoint: true})
 	}

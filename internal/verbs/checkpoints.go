@@ -32,11 +32,13 @@ func DeleteCheckpoint(c *Call) (any, error) {
 
 // Restore goes back to a checkpoint.
 func Restore(c *Call, request ctl.RestoreRequest) (ctl.Restored, error) {
-	saved, err := c.History.Restore(c.Ctx, request.Checkpoint, c.Owner)
-	if saved.ID != 0 { // the workspace's view is restored, even if another root's is not
+	saved, result, err := c.History.Restore(c.Ctx, request.Checkpoint, c.Owner)
+	restored := ctl.Restored{Saved: wireCheckpoint(saved)}
+	if result != nil { // the workspace's view is restored, even if another root's is not
+		restored.Result = wireResult(result)
 		c.Record(ctl.Event{Kind: ctl.EventCommand, Op: "restore", Detail: request.Checkpoint})
 	}
-	return ctl.Restored{Saved: wireCheckpoint(saved)}, err
+	return restored, err
 }
 
 // Fork copies the overlay under a new name.

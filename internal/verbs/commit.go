@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -28,7 +27,8 @@ func Commit(c *Call, request ctl.CommitRequest) (any, error) {
 		const fix = "a plain commit lands files in the workspace, and makes no git commit of its own"
 		return nil, problem.Usage(fix, "-m goes with --branch")
 	}
-	if err := errors.Join(checkLands(r), checkPrefer(request.Prefer)); err != nil {
+	err = errors.Join(checkLands(r), checkPrefer(request.Prefer), checkHunks(request.Hunks, request.Expect))
+	if err != nil {
 		return nil, err
 	}
 	options := overlay.CommitOptions{
@@ -53,7 +53,7 @@ func Land(c *Call, r *roots.Root, options overlay.CommitOptions) (*ctl.Result, e
 		if !options.DryRun {
 			c.Record(ctl.Event{Kind: ctl.EventCommit, Op: "commit failed", Root: r.Slug, Detail: Failure(err).Message})
 		}
-		return nil, adviseCommit(err, options)
+		return nil, adviseCommit(err)
 	}
 	result := wireResult(landed)
 	// A file of which no hunk was chosen has only moved with its folder.
@@ -97,10 +97,15 @@ func reportProgress(stream Stream) (report func(done, total int), stop func()) {
 	}
 }
 
-func adviseCommit(err error, options overlay.CommitOptions) error {
-	isStale := func(n ctl.Note) bool { return strings.Contains(n.Why, "revision") }
-	if options.Expect != "" && slices.ContainsFunc(Failure(err).Conflicts, isStale) {
+func adviseCommit(err error) error {
+	isStale := func(n ctl.Note) bool { return n.ConflictKind == "revision" }
+	if slices.ContainsFunc(Failure(err).Conflicts, isStale) {
 		return advise(err, "the agent has gone on working: look at the changes again")
+	}
+	isLeftBySync := func(n ctl.Note) bool { return n.ConflictKind == "markers" || n.ConflictKind == "set_aside" }
+	if slices.ContainsFunc(Failure(err).Conflicts, isLeftBySync) {
+		return advise(err, "let the agent resolve what sync left; --prefer overlay lands it as it is, and "+
+			"--prefer workspace drops it; or commit other paths")
 	}
 	return advise(err, "`agentfs sync` hands the conflicts to the agent; "+
 		"--prefer overlay or --prefer workspace settles them; or commit other paths")
@@ -135,6 +140,9 @@ func Discard(c *Call, request ctl.DiscardRequest) (*ctl.Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkHunks(request.Hunks, request.Expect); err != nil {
+		return nil, err
+	}
 	options := overlay.DiscardOptions{Paths: paths, Hunks: hunksByPath(request.Hunks), Expect: request.Expect}
 	done, err := c.History.Discard(c.Ctx, r, options)
 	if err != nil {
@@ -165,6 +173,14 @@ func checkPrefer(side string) error {
 		return nil
 	}
 	return problem.Usage("it is overlay or workspace", "--prefer cannot be %q", side)
+}
+
+// checkHunks refuses hunks by number alone: once the agent has edited the file, the numbers mean other lines.
+func checkHunks(hunks []ctl.Hunks, expect string) error {
+	if len(hunks) == 0 || expect != "" {
+		return nil
+	}
+	return problem.Usage("give the revision of the diff in which they were counted", `"hunks" needs "expect"`)
 }
 
 func checkLands(r *roots.Root) error {

@@ -97,7 +97,7 @@ func wireChanges(changes []overlay.Change) []ctl.Change {
 			Name: ctl.NameOf(c.Path), Kind: c.Kind, Type: c.Type,
 			From: c.From, FromBase64: ctl.NameOf(c.From).PathBase64,
 			Ignored: c.Ignored, Sensitive: c.Sensitive, Conflict: c.Conflict != "", ConflictWhy: c.Conflict,
-			Blocked: c.Blocked, IgnoredUnder: c.IgnoredUnder, Stamp: c.Stamp,
+			Blocked: c.Blocked, IgnoredUnder: c.IgnoredUnder, Stamp: c.Stamp, ConflictKind: c.ConflictKind,
 		}
 	})
 }

@@ -22,5 +22,7 @@ func convert[From, To any](items []From, one func(From) To) []To {
 }
 
 func wireNotes(notes []overlay.Note) []ctl.Note {
-	return convert(notes, func(n overlay.Note) ctl.Note { return ctl.Note{Name: ctl.NameOf(n.Path), Why: n.Why} })
+	return convert(notes, func(n overlay.Note) ctl.Note {
+		return ctl.Note{Name: ctl.NameOf(n.Path), Why: n.Why, ConflictKind: n.ConflictKind}
+	})
 }

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/patch"
 )
 
 // Paths are the paths that the owner named. None stands for all.
@@ -26,6 +29,15 @@ func NewPaths(names []string) (Paths, error) {
 	return paths, nil
 }
 
+// PathSet returns a set that covers these paths, and no others even if there are none.
+func PathSet(paths []string) Paths {
+	set := Paths{"": true}
+	for _, path := range paths {
+		set[path] = true
+	}
+	return set
+}
+
 // Cover reports whether a path is, or lies below, one that was named.
 func (p Paths) Cover(path string) bool { return len(p) == 0 || p.nearest(path) != "" }
 
@@ -39,12 +51,12 @@ func (p Paths) nearest(path string) string {
 }
 
 // Want reports whether either end of a change, or of the rename that it lies in, is covered.
-func (p Paths) Want(c *Change) bool {
+func (p Paths) Want(c *merge.Change) bool {
 	if p.Cover(c.Path) || p.Cover(c.Source) {
 		return true
 	}
 	for dir := c.Parent; dir != nil; dir = dir.Parent {
-		if p.Cover(dir.Source) {
+		if dir.Kind == merge.Renamed && p.Cover(dir.Source) {
 			return true
 		}
 	}
@@ -57,18 +69,18 @@ func (s *Set) Check(paths Paths) error {
 		return nil
 	}
 	known := map[string]bool{}
-	for _, c := range s.All {
+	for _, c := range s.Diff.Changes {
 		for _, end := range []string{c.Path, c.Source} {
 			for ; end != "" && end != host.Top && !known[end]; end = host.Parent(end) {
 				known[end] = true
 			}
 		}
-		if c.Kind != Renamed || !c.IsDir() || paths.Want(c) {
+		if c.Kind != merge.Renamed || !c.IsDir() || paths.Want(c) {
 			continue
 		}
 		for path := range paths {
 			if host.Within(path, c.Path) || host.Within(path, c.Source) && !s.Shows(path) {
-				return insideRename(path, c)
+				return insideRename(&merge.PartOfMove{Path: path, Move: c})
 			}
 		}
 	}
@@ -80,148 +92,105 @@ func (s *Set) Check(paths Paths) error {
 	return nil
 }
 
-// Shows reports whether the view has a file at a path.
-func (s *Set) Shows(path string) bool {
-	_, err := s.View.Find(path)
-	return err == nil
-}
-
-func insideRename(path string, rename *Change) error {
-	return problem.Usage(fmt.Sprintf("name the whole folder, %q", rename.Path),
-		"%q needs the rename of %q to %q", path, rename.Source, rename.Path)
-}
-
-// Choice is a set of changes.
-type Choice map[*Change]bool
-
-// Of lists those of a set's changes that are chosen, in order.
-func (ch Choice) Of(s *Set) []*Change {
-	return slices.DeleteFunc(slices.Clone(s.All), func(c *Change) bool { return !ch[c] })
+func insideRename(part *merge.PartOfMove) error {
+	return problem.Usage(fmt.Sprintf("name the whole folder, %q", part.Move.Path), "%v", part)
 }
 
 // Request says which changes to land.
 type Request struct {
 	Paths              Paths
 	Ignored, Sensitive bool
+	// History is set if the agent's git history lands too.
+	History bool
 }
 
-// HoldsIgnored reports whether a change is ignored, and was not asked for by flag or by name.
-func (r *Request) HoldsIgnored(c *Change) bool {
-	if !c.Ignored || r.Ignored || r.Paths[c.Path] {
+// HoldsIgnored reports whether an ignored path was not asked for, by flag or by name. It may lie under an ignored folder.
+func (r *Request) HoldsIgnored(path, under string) bool {
+	if r.Ignored || r.Paths[path] {
 		return false
 	}
-	return c.IgnoredUnder == "" || !host.Within(r.Paths.nearest(c.Path), c.IgnoredUnder)
+	return under == "" || !host.Within(r.Paths.nearest(path), under)
 }
 
-func (r *Request) holdsSensitive(c *Change) bool {
+func (r *Request) hold(c *Change) merge.Hold {
 	// A new directory comes along with a file in it that is named.
-	return c.Sensitive && !r.Sensitive && !r.Paths[c.Path] && !r.Paths[c.Source] && (c.Kind != Added || c.children == 0)
+	comesAlong := c.Kind == merge.Added && c.Children > 0
+	asked := r.Sensitive || r.Paths[c.Path] || r.Paths[c.Source] || comesAlong
+	switch {
+	case c.Blocked != "" || c.Sensitive && !asked || c.NeedsHistory && !r.History:
+		return merge.Firm
+	case c.Ignored && r.HoldsIgnored(c.Path, c.IgnoredUnder) && !r.Paths[c.Database]:
+		return merge.Ignored
+	}
+	return merge.Free
 }
 
-// ToLand returns what a commit lands, and what else was asked for but is held. It leaves out the dropped.
-func (s *Set) ToLand(r *Request, dropped Choice) (land Choice, held []*Change, err error) {
-	stuck, dependents := Choice{}, map[*Change][]*Change{}
-	for _, c := range s.All {
-		for _, needed := range c.prerequisites() {
-			dependents[needed] = append(dependents[needed], c)
-		}
+// ToLand returns what a commit lands, and what else was asked for but is held.
+func (s *Set) ToLand(r *Request) (land merge.Choice, held []*Change, err error) {
+	if err := s.Check(r.Paths); err != nil {
+		return nil, nil, err
 	}
-	var stick func(*Change)
-	stick = func(c *Change) {
-		if !stuck[c] {
-			stuck[c] = true
-			for _, dependent := range dependents[c] {
-				stick(dependent)
-			}
-		}
+	land, err = s.Diff.ToLand(r.Paths.Want, func(c *merge.Change) merge.Hold { return r.hold(s.of[c]) })
+	if part, ok := errors.AsType[*merge.PartOfMove](err); ok {
+		return nil, nil, insideRename(part)
 	}
 	for _, c := range s.All {
-		comesAlong := c.Kind == Added && c.IsDir()
-		if !c.Void && (dropped[c] || c.Blocked != "" || r.holdsSensitive(c) || r.HoldsIgnored(c) && !comesAlong) {
-			stick(c)
-		}
-	}
-	land = Choice{}
-	var take func(*Change)
-	take = func(c *Change) {
-		if land[c] || stuck[c] {
-			return
-		}
-		land[c] = true
-		if dir := c.Parent; dir != nil && dir.Kind == Renamed && !r.Paths.Want(dir) && !c.Void {
-			err = insideRename(c.Path, dir)
-		}
-		for _, other := range slices.Concat(c.prerequisites(), c.tied) {
-			take(other)
-		}
-	}
-	for _, c := range s.All {
-		if r.Paths.Want(c) && !c.Void && !r.HoldsIgnored(c) && (c.Kind != Added || c.children == 0) {
-			take(c)
-		}
-	}
-	// A deleted directory goes with the last thing in it.
-	for _, c := range slices.Backward(s.All) {
-		if c.Kind == Deleted && c.children > 0 && c.Conflict == "" && !slices.ContainsFunc(c.needs, func(n *Change) bool { return !land[n] }) {
-			take(c)
-		}
-	}
-	for _, c := range s.All {
-		if c.Void && (c.Parent == nil || land[c.Parent] || c.Parent.Kind == Renamed) {
-			land[c] = true
-		} else if !land[c] && !dropped[c] && !c.Implied() && r.Paths.Want(c) {
+		if !land[c.Change] && !c.Implied() && r.Paths.Want(c.Change) {
 			held = append(held, c)
 		}
 	}
 	return land, held, err
 }
 
-func (c *Change) prerequisites() []*Change {
-	if c.Parent == nil || c.Void {
-		return c.needs
+// Hunks returns the change to a file, and its base with some hunks applied: those that were picked, or all others.
+// The content is nil if that is the whole change, or if the change has no parts.
+func (s *Set) Hunks(path string, picked []int, applyPicked bool) (*Change, merge.Content, error) {
+	c := s.byPath(path)
+	switch {
+	case c == nil:
+		return nil, nil, problem.Usage("`agentfs status` lists the changed files", "%q has no hunks", path)
+	case c.Kind != merge.Added && c.Kind != merge.Deleted:
+	case slices.Equal(picked, []int{0}):
+		return c, nil, nil
+	default:
+		return nil, nil, problem.Usage("name the file instead", "%q has just hunk 0", path)
 	}
-	return append(c.needs[:len(c.needs):len(c.needs)], c.Parent)
+	base, baseErr := c.Before().Text()
+	ours, oursErr := base, baseErr
+	if c.Ours.Content != nil {
+		ours, oursErr = ContentOf(c.Ours).Text()
+	}
+	if err := errors.Join(baseErr, oursErr); errors.Is(err, ErrNoText) {
+		return nil, nil, problem.Usage("name the file instead", "%q cannot be taken by hunk", path)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	text, count := patch.Apply(base, ours, func(hunk int) bool { return slices.Contains(picked, hunk) == applyPicked })
+	if slices.ContainsFunc(picked, func(hunk int) bool { return hunk < 0 || hunk >= count }) {
+		return nil, nil, problem.Usage("hunks count from 0", "%q has %d hunks", path, count)
+	}
+	if string(text) == string(ours) {
+		return c, nil, nil
+	}
+	return c, NewText(text), nil
 }
 
-// ToDrop returns some changes, and all that cannot stay without them.
-func (s *Set) ToDrop(seeds []*Change) Choice {
-	drop, with := Choice{}, map[*Change][]*Change{}
-	for _, c := range s.All {
-		// What lies in a directory goes with it. What comes back needs its name, and its directory.
-		if c.Parent != nil {
-			with[c.Parent] = append(with[c.Parent], c)
-		}
-		for _, needed := range c.needs {
-			with[needed] = append(with[needed], c)
-		}
-		for dir := c.Source; c.Kind == Renamed && dir != host.Top; {
-			if dir = host.Parent(dir); s.bySource[dir] != nil && s.bySource[dir].Kind == Renamed {
-				with[s.bySource[dir]] = append(with[s.bySource[dir]], c)
-			}
-		}
+// Before returns the content that a change is shown against: its base, unless the file follows the owner's edits.
+func (c *Change) Before() *Content {
+	if c.Ours.Follows() && c.Ours.Content != nil {
+		return ContentOf(c.Ours)
 	}
-	var take func(*Change)
-	take = func(c *Change) {
-		if drop[c] {
-			return
-		}
-		drop[c] = true
-		for _, other := range slices.Concat(with[c], c.tied) {
-			take(other)
-		}
+	return ContentOf(c.Base)
+}
+
+// Narrow has a commit land only the picked hunks of a file.
+func (s *Set) Narrow(path string, picked []int) error {
+	c, part, err := s.Hunks(path, picked, true)
+	if err != nil || part == nil {
+		return err
 	}
-	for _, c := range seeds {
-		take(c)
+	if c.Suspicion.Kind == merge.Markers && !gainsMarkers(c.Base, part) {
+		c.Suspicion = merge.Conflict{}
 	}
-	// A directory that was made only for what is dropped goes too.
-	left := map[*Change]int{}
-	for _, c := range slices.Backward(s.All) {
-		if c.Kind == Added && c.children > 0 && left[c] == 0 {
-			take(c)
-		}
-		if !drop[c] {
-			left[c.Parent]++
-		}
-	}
-	return drop
+	return s.Diff.Narrow(c.Change, part)
 }

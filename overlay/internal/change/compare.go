@@ -12,6 +12,7 @@ import (
 
 // Compare visits, in order, each path outside git directories at which two views
 // of one workspace may hold different files. A side that has no file there, or a directory, is nil.
+// What cannot be read counts as not there.
 func Compare(a, b *view.View, visit func(path string, inA, inB *view.Place) error) error {
 	views := [2]*view.View{a, b}
 	var walk func(path string, dirs [2]*view.Place) error
@@ -24,7 +25,7 @@ func Compare(a, b *view.View, visit func(path string, inA, inB *view.Place) erro
 					continue
 				}
 				switch child, fault := views[side].Child(dir, name); {
-				case errors.Is(fault, unix.ENOENT):
+				case errors.Is(fault, unix.ENOENT) || errors.Is(fault, unix.EACCES):
 				case fault != nil:
 					err = fault
 				case child.IsDir():
@@ -58,7 +59,7 @@ func differingNames(views [2]*view.View, dirs [2]*view.Place) ([]string, error) 
 		case dir == nil:
 		case !oneOrigin:
 			entries, err := v.List(dir)
-			if err != nil {
+			if err != nil && !errors.Is(err, unix.EACCES) {
 				return nil, err
 			}
 			for _, entry := range entries {
@@ -74,4 +75,14 @@ func differingNames(views [2]*view.View, dirs [2]*view.Place) ([]string, error) 
 		}
 	}
 	return slices.Sorted(maps.Keys(names)), nil
+}
+
+// SameContent reports whether two files have one type and content. When in doubt, they have not.
+func SameContent(av *view.View, a *view.Place, bv *view.View, b *view.Place) bool {
+	if !a.Backed() && !b.Backed() && a.Inode.Blob != 0 && a.Inode.Blob == b.Inode.Blob {
+		return a.Inode.Size == b.Inode.Size
+	}
+	one, oneErr := ContentAt(av, a)
+	other, otherErr := ContentAt(bv, b)
+	return oneErr == nil && otherErr == nil && one.Same(other)
 }

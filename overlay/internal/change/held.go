@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
@@ -68,9 +69,9 @@ func (h *holder) ignores(path string, dir bool) bool {
 
 func (h *holder) judge(s *Set) {
 	// A held change to a link leaves the workspace's own leading where it did.
-	workspace := *s.View
+	workspace := *s.Overlay
 	workspace.Tables = state.NewTables()
-	h.followLinks(s, s.View)
+	h.followLinks(s, s.Overlay)
 	h.followLinks(s, &workspace)
 	for _, c := range s.All {
 		if c.Void {
@@ -83,18 +84,16 @@ func (h *holder) judge(s *Set) {
 		if !c.Ignored {
 			c.IgnoredUnder = ""
 		}
-		newSetID := c.Stat.IsRegular() && c.Mode&(unix.S_ISUID|unix.S_ISGID) != 0
+		newSetID := c.Stat.IsRegular() && c.Result().Mode&(unix.S_ISUID|unix.S_ISGID) != 0
 		// What is inert to add to a repository is not so to take away.
-		c.Sensitive = newSetID || inGitDir(c.Source) || h.sensitive(c.Path, c.Type()) || c.Kind == Renamed && h.sensitive(c.Source, c.Type())
+		c.Sensitive = newSetID || inGitDir(c.Source) || h.sensitive(c.Path, c.Type()) || c.Kind == merge.Renamed && h.sensitive(c.Source, c.Type())
 		if c.Blocked == "" {
-			c.Blocked = blocked(s.View, c)
+			c.Blocked = blocked(s.Overlay, c)
 		}
-		if c.Kind == Renamed && c.IsDir() && c.Conflict != Vanished {
-			h.judgeMove(c)
+		if c.Kind == merge.Renamed && c.IsDir() && c.Now.Exists() {
+			h.judgeMove(s, c)
 		}
 	}
-	s.Ignores = h.ignores
-	s.Sensitive = func(path string) bool { return h.sensitive(path, unix.S_IFREG) }
 }
 
 // followLinks finds what the sensitive names lead to: those at the top, those beside or above any change, and the links that git tracks.
@@ -227,12 +226,15 @@ func (h *holder) gitKind(dir string) gitKind {
 }
 
 // judgeMove looks at each path that a directory's rename would make.
-func (h *holder) judgeMove(c *Change) {
+func (h *holder) judgeMove(s *Set, c *Change) {
 	errEnough := errors.New("enough")
 	_ = WalkReal(h.view, c.Source, func(source string, kind uint32) error {
 		path := c.Path + source[len(c.Source):]
 		if h.sensitive(path, kind) && !h.sensitive(source, kind) && !strings.Contains(source, "/.git/") {
 			c.Sensitive = true
+		}
+		if strings.HasSuffix(source, "/.git") && c.Twin != nil && s.Workspace[c.Slot+source[len(c.Source):]].Exists() {
+			c.Blocked = bothRepos
 		}
 		for _, end := range []string{source, path} {
 			if c.Blocked == "" {
@@ -263,7 +265,7 @@ func WalkReal(v *view.View, dir string, visit func(path string, kind uint32) err
 
 // blocked asks the policy again, which may have grown stricter since the change was made.
 func blocked(v *view.View, c *Change) string {
-	if c.Kind == Deleted {
+	if c.Kind == merge.Deleted {
 		return denied(v, c.Source, c.IsDir(), policy.Delete)
 	}
 	if why := denied(v, c.Path, c.IsDir(), policy.Write); why != "" || c.Source == "" {

@@ -1,12 +1,14 @@
 package change
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
 
@@ -46,31 +48,25 @@ func IsGitDir(v *view.View, path string, inGit bool) bool {
 func inGitDir(path string) bool { return strings.Contains("/"+path+"/", "/.git/") }
 
 // gitKeeps reports whether a workspace path is git's own business, in a repository that the view still has.
-// The scan lists no change there, so a claim on such a path does not mean that the file is gone.
-func (s *scanner) gitKeeps(path string) bool {
-	return slices.ContainsFunc(s.Repos, func(repo *Repo) bool {
+// No change is listed there, so a claim on such a path does not mean that the file is gone.
+func (p *Picture) gitKeeps(path string) bool {
+	return slices.ContainsFunc(p.Repos, func(repo *Repo) bool {
 		dir := repo.Place.Origin
 		return path != dir && host.Within(path, dir) && git.Bookkeeping(GitName(dir, path))
 	})
 }
 
-// voidEmptyFolders takes a new folder in a git directory of the owner's for no change, if no file lies anywhere in it.
-func (s *scanner) voidEmptyFolders() {
-	for _, c := range s.All {
-		if c.Kind != Added || !c.IsDir() || c.Place.Backed() || c.Twin.Exists() || s.claimed(c.Slot) != nil {
-			continue
-		}
-		if dir := s.folders[host.Parent(c.Slot)]; c.Slot != "" && dir != nil && dir.gitDir != "" {
-			c.Void = s.onlyFolders(c.Place.Inode.ID)
-		} else if c.Parent != nil && c.Parent.Void && !c.Parent.Place.Backed() {
-			c.Void = true
-		}
-	}
+// isLitter reports whether a new folder lies in a git directory of the owner's, and holds no file anywhere.
+// That is no change.
+func (g *gatherer) isLitter(parent *folder, at *Name, slot string) bool {
+	inGitDir := parent.gitDir != "" && parent.Backed()
+	return inGitDir && !g.real(slot).Exists() && g.claimed(slot) == nil && g.onlyFolders(at.Inode.ID)
 }
 
-func (s *scanner) onlyFolders(dir uint64) bool {
-	for _, entry := range s.View.Tables.Entries(dir) {
-		if inode := s.View.Tables.Inode(entry.Inode); inode == nil || !inode.IsDir() || inode.Origin != "" || !s.onlyFolders(inode.ID) {
+func (g *gatherer) onlyFolders(dir uint64) bool {
+	for _, entry := range g.Overlay.Tables.Entries(dir) {
+		inode := g.Overlay.Tables.Inode(entry.Inode)
+		if inode == nil || !inode.IsDir() || inode.Origin != "" || !g.onlyFolders(inode.ID) {
 			return false
 		}
 	}
@@ -78,43 +74,53 @@ func (s *scanner) onlyFolders(dir uint64) bool {
 }
 
 // guardRepos blocks the changes that would break a repository of the owner's.
-func (s *scanner) guardRepos() {
+func (s *Set) guardRepos() {
 	for _, c := range s.All {
-		removes := c.Kind == Deleted || c.Kind == Renamed
+		removes := c.Kind == merge.Deleted || c.Kind == merge.Renamed
+		edits := c.Kind == merge.Modified && !c.IsDir()
+		dir, name := host.Split(c.Path)
 		switch {
-		case removes && host.Within(c.Source, ".git") && (c.Source == ".git" || s.View.Tables.ByOrigin(".git") == nil):
+		case removes && host.Within(c.Source, ".git") && (c.Source == ".git" || s.Overlay.Tables.ByOrigin(".git") == nil):
 			c.Blocked = ownRepo
 		case removes && s.gitKeeps(c.Source):
 			c.Blocked = gitsOwn
-		case c.Kind == Modified && !c.IsDir() && strings.HasSuffix("/"+host.Parent(host.Parent(c.Source)), "/.git/worktrees") && git.Pins(c.Name):
+		case edits && strings.HasSuffix("/"+host.Parent(dir), "/.git/worktrees") && git.Pins(name):
 			c.Blocked = otherTree
-		case c.Kind == Added && !c.Void && s.makesWorktree(c):
+		case c.Kind == merge.Added && !c.Void && s.makesWorktree(c):
 			c.Blocked = newTree
-		case s.reformats(c):
+		case edits && name == "config" && s.reformats(c):
 			c.Blocked = newFormat
-		case c.Parent != nil && c.Parent.Blocked == bothRepos,
-			c.IsDir() && c.Twin.IsDir() && IsGitDir(s.View, c.Slot, inGitDir(c.Slot)):
-			c.Blocked, c.Conflict = bothRepos, ""
+		case c.Parent != nil && s.of[c.Parent].Blocked == bothRepos,
+			c.IsDir() && c.Twin != nil && IsGitDir(s.Overlay, c.Slot, inGitDir(c.Slot)):
+			c.Blocked = bothRepos
 		}
 	}
 }
 
+// textOf returns a file's text, or nothing if it has none.
+func textOf(file merge.File) (text []byte) {
+	if content := ContentOf(file); content != nil {
+		text, _ = content.Text()
+	}
+	return text
+}
+
 // makesWorktree reports whether a new file is part of what links a new worktree to a repository of
 // the owner's. Its HEAD and index can name objects that never land, which would break the owner's git gc.
-func (s *scanner) makesWorktree(c *Change) bool {
-	if c.Name == ".git" && !c.IsDir() {
-		pointer, _ := Text(s.View, &c.Place) // anything else is no pointer
-		_, tree, linked := strings.Cut(strings.TrimSpace(string(pointer)), "/.git/worktrees/")
+func (s *Set) makesWorktree(c *Change) bool {
+	dir, name := host.Split(c.Path)
+	if name == ".git" && !c.IsDir() {
+		_, tree, linked := strings.Cut(strings.TrimSpace(string(textOf(c.Ours))), "/.git/worktrees/")
 		return linked && slices.ContainsFunc(s.Repos, func(repo *Repo) bool {
-			place, err := s.View.Find(host.Join(repo.Place.Path, "worktrees/"+tree))
+			place, err := s.Overlay.Find(host.Join(repo.Place.Path, "worktrees/"+tree))
 			return err == nil && !place.Backed()
 		})
 	}
-	if c.Parent != nil && c.Parent.Blocked == newTree {
+	if c.Parent != nil && s.of[c.Parent].Blocked == newTree {
 		return true
 	}
 	return c.IsDir() && slices.ContainsFunc(s.Repos, func(repo *Repo) bool {
-		return host.Parent(c.Path) == host.Join(repo.Place.Path, "worktrees")
+		return dir == host.Join(repo.Place.Path, "worktrees")
 	})
 }
 
@@ -122,51 +128,44 @@ func (s *scanner) makesWorktree(c *Change) bool {
 var formatLine = regexp.MustCompile(`(?im)^\s*(?:refstorage|objectformat)\s*=\s*"?(reftable|sha256)`)
 
 // reformats reports whether a change to a repository's config would have git look for its refs or objects in another form.
-func (s *scanner) reformats(c *Change) bool {
-	if c.Kind != Modified || c.Name != "config" || !c.Writes || !IsGitDir(s.View, host.Parent(c.Source), inGitDir(c.Source)) {
+func (s *Set) reformats(c *Change) bool {
+	if !c.Writes() || !IsGitDir(s.Overlay, host.Parent(c.Source), inGitDir(c.Source)) {
 		return false
 	}
-	formats := func(text []byte) (names []string) {
-		for _, match := range formatLine.FindAllSubmatch(text, -1) {
+	formats := func(config merge.File) (names []string) {
+		for _, match := range formatLine.FindAllSubmatch(textOf(config), -1) {
 			names = append(names, string(match[1]))
 		}
 		slices.Sort(names)
 		return names
 	}
-	theirs, _ := Text(s.View, Real(c.Source, c.Now)) // a config is text
-	ours := c.Merged
-	if ours == nil {
-		ours, _ = Text(s.View, &c.Place)
-	}
-	return !slices.Equal(formats(ours), formats(theirs))
+	return !slices.Equal(formats(c.Result()), formats(c.Now))
 }
 
-// tieDeletedRepos makes a git directory that the agent deleted come back whole if any of it does.
-// What the owner has put in it meanwhile is worthless without the rest.
-func (s *scanner) tieDeletedRepos() {
-	tops := map[string]*Change{} // by the source of each directory in one
+// tieRepos makes a unit of each git directory that the agent deleted, of the history in each that it made, whose
+// objects then go without saying, and of each folder of Jujutsu's.
+func (s *Set) tieRepos() {
+	deleted, made := map[string]*merge.Change{}, map[*merge.Change]*merge.Change{} // the top of each part
+	jujutsu := map[string]*merge.Change{}
 	for _, c := range s.All {
-		if c.Kind != Deleted {
-			continue
+		if at := strings.Index("/"+c.Path, "/.jj/"); at >= 0 && !c.Void {
+			jujutsu[c.Path[:at]] = cmp.Or(jujutsu[c.Path[:at]], c.Change)
+			s.Diff.Tie("", jujutsu[c.Path[:at]], c.Change)
+			c.NeedsHistory = len(s.Repos) > 0
 		}
-		if top := tops[host.Parent(c.Source)]; top != nil {
-			tops[c.Source] = top
-			tie(c, top)
-		} else if c.IsDir() && s.claimed(c.Source+"/HEAD") != nil && s.claimed(c.Source+"/objects") != nil {
-			tops[c.Source] = c
-		}
-	}
-}
-
-// foldNewRepos makes the objects of a repository that the agent made go without saying, and land with its refs.
-func (s *scanner) foldNewRepos() {
-	tops := map[*Change]*Change{}
-	for _, c := range s.All {
-		if c.Kind == Added && c.IsDir() && c.Name == ".git" {
-			tops[c] = c
-		} else if top := tops[c.Parent]; top != nil && c.Kind == Added && git.Inert(GitName(top.Path, c.Path)) {
-			tops[c], c.folded = top, host.Within(c.Path, top.Path+"/objects") || host.Within(c.Path, top.Path+"/lfs")
-			tie(c, top)
+		switch _, name := host.Split(c.Path); {
+		case c.Kind == merge.Deleted && deleted[host.Parent(c.Source)] != nil:
+			deleted[c.Source] = deleted[host.Parent(c.Source)]
+			s.Diff.Tie("", deleted[c.Source], c.Change)
+		case c.Kind == merge.Deleted && s.Base[c.Source+"/HEAD"].Exists() && s.Base[c.Source+"/objects"].Exists():
+			deleted[c.Source] = c.Change
+		case c.Kind == merge.Added && c.IsDir() && name == ".git":
+			made[c.Change] = c.Change
+		case c.Kind == merge.Added && made[c.Parent] != nil && git.Inert(GitName(made[c.Parent].Path, c.Path)):
+			top := made[c.Parent]
+			made[c.Change] = top
+			c.folded = host.Within(c.Path, top.Path+"/objects") || host.Within(c.Path, top.Path+"/lfs")
+			s.Diff.Tie("", top, c.Change)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package git
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // Installed reports whether there is a git to run.
@@ -164,66 +161,6 @@ func (g Git) Differences(old, now string) (map[string][2]Version, error) {
 		differences[pair[1]] = versions
 	}
 	return differences, err
-}
-
-// Side is whose lines win where a merge conflicts.
-type Side string
-
-// With Neither, the result has conflict markers.
-const (
-	Neither Side = ""
-	Ours    Side = "--ours"
-	Theirs  Side = "--theirs"
-)
-
-// Merge merges text three ways. Ours is the overlay's side, and theirs the workspace's.
-func Merge(base, ours, theirs []byte, prefer Side) (merged []byte, clean bool, err error) {
-	args := []string{"merge-file", "-p", "-L", "overlay", "-L", "base", "-L", "workspace"}
-	if prefer != Neither {
-		args = append(args, string(prefer))
-	}
-	cmd := Git{}.command(append(args, "/proc/self/fd/3", "/proc/self/fd/4", "/proc/self/fd/5")...)
-	for _, text := range [][]byte{ours, base, theirs} {
-		file, err := memoryFile(text)
-		if err != nil {
-			return nil, false, err
-		}
-		defer file.Close()
-		cmd.ExtraFiles = append(cmd.ExtraFiles, file)
-	}
-	merged, err = cmd.Output()
-	// The status is the number of conflicts, up to 127.
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() > 0 && exit.ExitCode() < 128 {
-		return merged, false, nil
-	}
-	return merged, err == nil, err
-}
-
-// HasMarkers reports whether text holds a conflict as Merge marks it.
-func HasMarkers(text []byte) bool {
-	opened := false
-	for line := range bytes.Lines(text) {
-		switch line := string(bytes.TrimRight(line, "\r\n")); {
-		case line == "<<<<<<< overlay":
-			opened = true
-		case line == ">>>>>>> workspace" && opened:
-			return true
-		}
-	}
-	return false
-}
-
-func memoryFile(data []byte) (*os.File, error) {
-	fd, err := unix.MemfdCreate("agentfs", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, err
-	}
-	file := os.NewFile(uintptr(fd), "memory")
-	if _, err := file.Write(data); err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
 }
 
 // WorkTree returns the work tree, which a submodule's git directory names in its config.

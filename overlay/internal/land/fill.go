@@ -60,7 +60,7 @@ func (s *stager) filling(path, slot string) (*filling, error) {
 		return nil, err
 	}
 	dir, err := s.hands.stage(stage)
-	return &filling{dir, slot, file, Entry{Path: path, Before: Version{Stat: s.plan.removes[path]}}}, err
+	return &filling{dir, slot, file, Entry{Path: path, Source: file.Source, Before: Version{Stat: s.plan.removes[path]}}}, err
 }
 
 func (s *stager) fill(ctx context.Context, task []*filling) error {

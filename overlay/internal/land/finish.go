@@ -7,14 +7,19 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"golang.org/x/sys/unix"
 )
 
-// kept is how many commits of a workspace can be undone.
-const kept = 20
+const (
+	// kept is how many commits of a workspace can be undone, at the least.
+	kept = 20
+	// DroppedFor is how long work that the owner chose to lose can be had back.
+	DroppedFor = 30 * 24 * time.Hour
+)
 
 // Abort takes back a commit that failed, and deletes its record. Its notes say where any rescued files are.
 func (r *Record) Abort() (notes []string, err error) {
@@ -163,10 +168,17 @@ func (r *Record) Finish() (notes []string, err error) {
 	return notes, r.write(finishedFile, true)
 }
 
+// holdsDropped reports whether a record has the only copy of a version of the owner's that lost, not long ago.
+func (r *Record) holdsDropped() bool {
+	recent := time.Since(time.Unix(0, int64(r.ID))) < DroppedFor
+	return recent && r.read(planFile, r) == nil && len(r.Forced) > 0
+}
+
 // Recover takes back or finishes any commit that was interrupted, whichever
 // overlay's it was, and drops old records. The caller holds the workspace's lock.
 func Recover(stateDir string, root *host.Root) (notes []string, err error) {
 	ids, err := IDs(stateDir)
+	old := len(ids) - kept
 	for i, id := range ids {
 		r := unread(stateDir, root, id)
 		var said []string
@@ -177,7 +189,10 @@ func Recover(stateDir string, root *host.Root) (notes []string, err error) {
 				err = r.discard()
 			}
 		case r.has(finishedFile):
-			if pending, _ := filepath.Glob(filepath.Join(r.dir, "rebase-*")); i < len(ids)-kept && len(pending) == 0 {
+			if i < old && r.holdsDropped() {
+				old = i // undo reaches it only by way of the later ones
+			}
+			if pending, _ := filepath.Glob(filepath.Join(r.dir, "rebase-*")); i < old && len(pending) == 0 {
 				err = r.Remove()
 			}
 		default:

@@ -111,11 +111,11 @@ func (s *stager) copyFrom(made host.File, file *File) error {
 // remember keeps what undo needs to know of a landed file: its sum and, to merge with later edits, its text.
 func (s *stager) remember(made host.File, slot string, entry *Entry) error {
 	st, err := host.StatAt(int(made), "")
-	if err != nil || st.Size > sumMax {
+	if err != nil || st.Size > view.SumMax {
 		return err
 	}
 	content := view.Content{File: made, Size: st.Size}
-	if !entry.Before.IsRegular() || st.Size > view.MergeMax {
+	if !entry.Before.IsRegular() && entry.Source == "" || st.Size > view.MergeMax {
 		entry.After.Sum, err = content.Sum()
 		return err
 	}

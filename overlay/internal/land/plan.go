@@ -35,6 +35,8 @@ type File struct {
 	Fill func(host.File) error
 	// From, if set, is a workspace file that has the content. It is moved if the plan also removes it.
 	From string
+	// Source, if set, is another path of whose file this is a later version.
+	Source string
 	// Group, unless zero, is the same for files that are hard links of each other.
 	Group uint64
 }
@@ -64,21 +66,8 @@ func (p *Plan) Remove(path string, st host.Stat) {
 // Put makes a path hold a file. A directory that is there already only takes the mode.
 func (p *Plan) Put(path string, file *File) { p.puts[path] = file }
 
-// Withdraw puts nothing at or below a path after all, and leaves what was to be moved there where it is.
-func (p *Plan) Withdraw(top string) {
-	for path, file := range p.puts {
-		if host.Within(path, top) {
-			delete(p.puts, path)
-			delete(p.removes, file.From)
-		}
-	}
-}
-
 // Removes reports whether the plan removes or replaces a path.
 func (p *Plan) Removes(path string) bool { return p.removes[path].Exists() }
-
-// Puts returns what the plan puts at a path, or nil.
-func (p *Plan) Puts(path string) *File { return p.puts[path] }
 
 // Empty reports whether the plan does nothing.
 func (p *Plan) Empty() bool { return len(p.removes)+len(p.puts) == 0 }
@@ -99,17 +88,8 @@ func changedMeanwhile(path string) error {
 	return &Clash{path, "the owner changed it during the commit"}
 }
 
-// Complete adds missing parents and default ACLs, and spares the directories that will not be empty. It returns those.
+// Complete adds default ACLs, and spares the directories that will not be empty. It returns those.
 func (p *Plan) Complete() (spared []string, err error) {
-	checked := map[string]bool{host.Top: true}
-	for _, path := range slices.Collect(maps.Keys(p.puts)) {
-		for dir := host.Parent(path); !checked[dir]; dir = host.Parent(dir) {
-			checked[dir] = true
-			if err := p.needDir(dir); err != nil {
-				return nil, err
-			}
-		}
-	}
 	paths := p.Paths()
 	for _, path := range slices.Backward(paths) {
 		if !p.removes[path].IsDir() || p.puts[path].IsDir() {
@@ -129,22 +109,4 @@ func (p *Plan) Complete() (spared []string, err error) {
 		spared = append(spared, path)
 	}
 	return spared, p.passDefaults(paths)
-}
-
-func (p *Plan) needDir(path string) error {
-	if p.puts[path].IsDir() {
-		return nil
-	}
-	st, err := p.root.Stat(path)
-	switch {
-	case err != nil:
-		return err
-	case p.puts[path] != nil || st.Exists() && !st.IsDir() && !p.Removes(path):
-		return &Clash{path, "a folder is needed here, and this is a file"}
-	case st.IsDir():
-		delete(p.removes, path)
-	default:
-		p.puts[path] = &File{Mode: unix.S_IFDIR | 0o755, UID: uint32(unix.Geteuid()), GID: uint32(unix.Getegid()), New: true}
-	}
-	return nil
 }

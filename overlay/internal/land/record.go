@@ -15,6 +15,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
+	"golang.org/x/sys/unix"
 )
 
 // The files of a record's folder, in the order in which they come to be.
@@ -54,6 +55,8 @@ type Entry struct {
 	Before, After Version
 	// From is where the file now at Path was moved from.
 	From string
+	// Source is the other path of whose file this is a later version, if it was not simply moved from there.
+	Source string
 }
 
 // Version is a file as it was or became. Its Stat is zero if there was none.
@@ -68,9 +71,20 @@ type Version struct {
 }
 
 // Open opens the kept content of a version.
-func (r *Record) Open(version *Version) (*os.File, error) {
-	return os.Open(filepath.Join(r.dir, "stage", version.Kept))
+func (r *Record) Open(version *Version) (host.File, host.Stat, error) {
+	fd, err := unix.Open(r.KeptAt(version), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, host.Stat{}, err
+	}
+	st, err := host.StatAt(fd, "")
+	if err != nil {
+		unix.Close(fd)
+	}
+	return host.File(fd), st, err
 }
+
+// KeptAt returns the absolute path of a version's kept content.
+func (r *Record) KeptAt(version *Version) string { return filepath.Join(r.dir, "stage", version.Kept) }
 
 func commitsDir(stateDir string) string { return filepath.Join(stateDir, "commits") }
 

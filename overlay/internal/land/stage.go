@@ -17,9 +17,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sumMax is the size of the largest landed file that is hashed, so that undo can tell a touch from an edit.
-const sumMax = 64 << 20
-
 // A stager turns a plan into staged files and steps.
 type stager struct {
 	*Record
@@ -213,6 +210,9 @@ func (s *stager) stagePath(path, slot string) (err error) {
 		}
 	}
 	entry := Entry{Path: path, Before: Version{Stat: old}}
+	if file != nil {
+		entry.Source = file.Source
+	}
 	if old.IsSymlink() {
 		entry.Before.Target, _ = s.root.Readlink(path)
 	}

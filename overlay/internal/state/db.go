@@ -29,6 +29,7 @@ type DB struct {
 	history        []*layer // oldest first
 	lastInode      uint64
 	lastCheckpoint int
+	version        uint64                // counts the changes to Tables
 	refs           map[store.ID]int      // from the tables, the history and Hold
 	dead           map[store.ID]struct{} // unreferenced, not yet removed
 	onDirty        func()
@@ -60,6 +61,7 @@ func (db *DB) appendLocked(kind byte, urgent bool, fill func(*codec)) error {
 }
 
 func (db *DB) applyLocked(ops ...op) {
+	db.version++
 	for _, op := range ops {
 		db.refLocked(op.key, op.value)
 		db.rememberLocked(len(db.history)-1, op.key, db.Tables.set(op.key, op.value))

@@ -12,6 +12,8 @@
 package state
 
 import (
+	"reflect"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
 	"golang.org/x/sys/unix"
@@ -67,6 +69,9 @@ func (i *Inode) Type() uint32 { return i.Mode & unix.S_IFMT }
 
 // IsDir reports whether the inode is a directory.
 func (i *Inode) IsDir() bool { return i.Type() == unix.S_IFDIR }
+
+// Equal reports whether two records say the same.
+func (i *Inode) Equal(other *Inode) bool { return reflect.DeepEqual(i, other) }
 
 // Clone returns a copy to change.
 func (i *Inode) Clone() *Inode {

@@ -9,9 +9,6 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
 
-// sumMax is the size of the largest base that is hashed. Beyond it, any new stamp counts as a change by the owner.
-const sumMax = 64 << 20
-
 // inGit reports whether a path lies in a git directory, where nothing is merged by line.
 func inGit(path string) bool {
 	return strings.HasPrefix(path, ".git/") || strings.Contains(path, "/.git/")
@@ -20,7 +17,7 @@ func inGit(path string) bool {
 // claim takes a workspace path out of the view, with the file that it holds now as its base.
 func (e *edit) claim(path string, st host.Stat) {
 	old := e.db.Tables.Base(path)
-	if old != nil && !old.Is(state.Leftover) && (old.Stamp == st.Stamp || st.IsDir()) {
+	if old != nil && !old.Is(state.Leftover) && (old.Stamp == st.Stamp || st.IsDir() || e.replacedAt(path)) {
 		return
 	}
 	e.reads.outdated(path, st.Stamp) // asked now, since a deleted file loses its watch
@@ -29,11 +26,47 @@ func (e *edit) claim(path string, st host.Stat) {
 		base.Target, _ = e.view.Host.Readlink(path) // an empty target differs from any real one
 	}
 	e.PutBase(path, base)
-	if st.IsRegular() && st.Size <= sumMax && !inGit(path) {
+	if st.IsRegular() && st.Size <= view.SumMax && !inGit(path) {
 		// Hashing here would double the cost of rm -r.
 		if e.unsummed = append(e.unsummed, path); len(e.unsummed) == 1 {
 			time.AfterFunc(time.Millisecond, e.sumBases)
 		}
+	}
+}
+
+// replacedAt reports whether the agent has put another file in the place of a claimed one. The base is then that
+// file's, and must stay as it is when the agent changes or deletes the old file under its new name: else the owner's
+// edits since would pass for ones that the agent had seen, and removed.
+func (e *edit) replacedAt(path string) bool {
+	tables := e.db.Tables
+	parent, name := host.Split(path)
+	dir, base := tables.ByOrigin(parent), tables.Base(path)
+	if dir == nil || base == nil || base.Is(state.Yields) {
+		return false
+	}
+	inode := tables.Inode(tables.Entries(dir.ID)[name].Inode)
+	return inode != nil && !inode.IsDir() && (inode.Owns(state.OwnContent) || inode.Origin != path)
+}
+
+// keepCovered follows the agent's giving up a name. If its file covered one of the owner's, the name is free and the
+// owner's stays out of the view. Or an editor that saves by rename would take that file for its own, and overwrite it.
+func (e *edit) keepCovered(slot string) {
+	if slot == "" || e.db.Tables.Base(slot) != nil || inGit(slot) {
+		return
+	}
+	if st, _ := e.view.Host.Stat(slot); st.Exists() && !e.view.HidesOrigin(slot, st.Type()) {
+		e.PutBase(slot, &state.Base{Since: e.now})
+	}
+}
+
+// claimLink claims another name of a workspace file that the agent has changed. It shares the base of the first name,
+// since that is what the agent's copy was made from.
+func (e *edit) claimLink(path string, st host.Stat, inode *state.Inode) {
+	first := e.db.Tables.Base(inode.Origin)
+	if inode.Owns(state.OwnContent) && first != nil && first.FileID == st.FileID && e.db.Tables.Base(path) == nil {
+		e.PutBase(path, first)
+	} else {
+		e.claim(path, st)
 	}
 }
 

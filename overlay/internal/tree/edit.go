@@ -167,7 +167,7 @@ func (e *edit) bind(n *node, at link) error {
 		if !st.Exists() {
 			return unix.ESTALE
 		}
-		e.claim(parent.Slot(at.name), st)
+		e.claimLink(parent.Slot(at.name), st, n.inode)
 	}
 	e.Bind(at.parent.inode.ID, at.name, state.Entry{Inode: n.inode.ID})
 	return nil

@@ -66,6 +66,24 @@ func (t *Tree) adoptLocked(n *node, at link) {
 	}
 }
 
+// Adopt does for a path what a lookup does for a name: if it is another hard link to a file that the agent has changed,
+// it is then listed as changed too.
+func (t *Tree) Adopt(path string) error {
+	return t.change(Own(Caller{}), func(e *edit) error {
+		n, _, err := t.findLocked(path)
+		if err != nil {
+			return nil //nolint:nilerr // the link has gone
+		}
+		e.then(func() { t.pruneLocked(n) })
+		for _, at := range n.links {
+			if n.inode.Owns(state.OwnContent|state.OwnMode) && err == nil {
+				err = e.bind(n, at)
+			}
+		}
+		return err
+	})
+}
+
 // handOutLocked counts a lookup.
 func (t *Tree) handOutLocked(c Caller, n *node, place *view.Place) Attr {
 	if c.direct {

@@ -77,6 +77,15 @@ func (r *reads) note(path string, stamp host.Stamp) bool {
 	return true
 }
 
+// moved lets what the agent has read of a file count at its new path.
+func (r *reads) moved(from, to string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if version := r.versions[hashPath(from)]; version != r.versions[hashPath(to)] {
+		r.setLocked(hashPath(to), version)
+	}
+}
+
 // outdated reports whether the agent has read the file, but not this version of it.
 func (r *reads) outdated(path string, stamp host.Stamp) bool {
 	r.mu.Lock()

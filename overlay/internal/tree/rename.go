@@ -105,7 +105,11 @@ func (e *edit) release(at *end) error {
 	if e.c.direct {
 		e.then(func() { e.attrChangedLocked(at.node) })
 	}
-	return e.hold(at.node, at.link)
+	if err := e.hold(at.node, at.link); err != nil {
+		return err
+	}
+	e.keepCovered(at.dir.Slot(at.name))
+	return nil
 }
 
 // drop deletes a released name.

@@ -136,9 +136,11 @@ func (p *Paused) SaveOrphans(goes func(origin string) bool) {
 	}
 }
 
-// Seen records that the agent knows this version of a workspace file.
-func (p *Paused) Seen(path string, stamp host.Stamp) {
-	if p.tree.reads.note(path, stamp) {
-		p.tree.upkeep.schedule()
-	}
-}
+// Seen records that the agent knows this version of a workspace file, and no other.
+func (p *Paused) Seen(path string, stamp host.Stamp) { p.tree.reads.note(path, stamp) }
+
+// SeenMoved lets what the agent has read of a workspace file count at its new path.
+func (p *Paused) SeenMoved(from, to string) { p.tree.reads.moved(from, to) }
+
+// SaveSeen stores what the agent has read.
+func (p *Paused) SaveSeen() error { return p.tree.reads.save() }

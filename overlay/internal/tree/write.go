@@ -250,6 +250,8 @@ func (t *Tree) finishDraft(c Caller, d *draft, change *rewrite) error {
 				inode.Ctime, inode.Since, inode.Own = max(inode.Ctime, d.base.Ctime), d.base.Since, state.OwnAll
 				if inode.ID != 0 {
 					inode.Origin = d.place.Origin
+				}
+				if inode.ID != 0 && !e.replacedAt(inode.Origin) {
 					e.PutBase(inode.Origin, d.base)
 				}
 			}

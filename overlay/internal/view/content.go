@@ -15,6 +15,9 @@ import (
 // MergeMax is the size of the largest file whose base is kept, and so of the largest that can be merged.
 const MergeMax = 8 << 20
 
+// SumMax is the size of the largest file that is hashed. Beyond it, any new stamp counts as a change by the owner.
+const SumMax = 64 << 20
+
 // IsText reports whether content can be merged and diffed by line, by git's test.
 func IsText(data []byte) bool { return bytes.IndexByte(data[:min(len(data), 8000)], 0) < 0 }
 

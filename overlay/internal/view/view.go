@@ -221,6 +221,9 @@ func (v *View) joinLink(place *Place) {
 	}
 }
 
+// Covers reports whether a claim keeps a workspace path out of the view.
+func (v *View) Covers(path string) bool { return v.covers(v.Tables.Base(path), path) }
+
 // covers reports whether a claim keeps its path out of the view.
 func (v *View) covers(base *state.Base, path string) bool {
 	return base != nil && !v.yielded(base, path) && (!base.Is(state.Leftover) || !v.holdsVisible(path))

@@ -1,0 +1,85 @@
+package overlay
+
+import (
+	"context"
+	"slices"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo"
+	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
+	"github.com/agentfs-go/agentfs/overlay/internal/tree"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+// DiscardOptions say what to drop.
+type DiscardOptions struct {
+	// Paths, Hunks and Expect are as in CommitOptions.
+	Paths  []string
+	Hunks  map[string][]int
+	Expect string
+	// NoCheckpoint skips the automatic checkpoint.
+	NoCheckpoint bool
+}
+
+// Discard drops changes, after taking a checkpoint.
+func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (*Result, error) {
+	paths, err := chosenPaths(options.Paths, options.Hunks)
+	if err != nil {
+		return nil, err
+	}
+	return o.act(func(v *view.View) (action, error) {
+		set, err := o.scan(ctx, v)
+		if err != nil {
+			return nil, err
+		}
+		plan, err := o.planDiscard(set, paths, options)
+		if err != nil {
+			return nil, err
+		}
+		release := repo.Discard(set, paths, set.Listed(plan.Done))
+		result := &Result{Changes: listed(set, plan.Done), Notes: release.Notes}
+		return func(p *tree.Paused) (*Result, error) {
+			if (len(result.Changes) > 0 || release.DropsWork()) && !options.NoCheckpoint {
+				if _, err := saveFirst(p, beforeDiscard); err != nil {
+					return nil, err
+				}
+			}
+			if len(paths) > 0 {
+				return result, rewriteView(p, set.Picture, plan, release.Apply)
+			}
+			// What is no change goes too.
+			return result, rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
+				e.Reset(func(note string) bool { return note == noteCommit || note == noteApplied })
+				e.PutNote(noteSynced, leftNone)
+				_, err := e.Freshen(set.Overlay.Tables)
+				return err
+			}, nil)
+		}, nil
+	})
+}
+
+func (o *Overlay) planDiscard(set *change.Set, paths change.Paths, options DiscardOptions) (*merge.Plan, error) {
+	if err := set.Check(paths); err != nil {
+		return nil, err
+	}
+	wanted := slices.DeleteFunc(slices.Clone(set.Diff.Changes), func(c *merge.Change) bool { return !paths.Want(c) })
+	if err := o.expect(set, options.Expect, paths, wanted); err != nil {
+		return nil, err
+	}
+	rest := map[*merge.Change]merge.Content{} // of the files that keep some hunks
+	for path, picked := range options.Hunks {
+		c, content, err := set.Hunks(path, picked, false)
+		if err != nil {
+			return nil, err
+		}
+		if c.Kind == merge.Modified || c.Kind == merge.Renamed {
+			rest[c.Change] = content
+		}
+	}
+	plan := set.Diff.Discard(set.Diff.ToDrop(func(c *merge.Change) bool {
+		_, partly := rest[c]
+		return paths.Want(c) && !partly
+	}), rest)
+	return plan, check(set.Trees, plan)
+}

@@ -1,0 +1,66 @@
+package change
+
+import (
+	"sync"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+// Links finds the other names of workspace files that the agent has changed through a hard link. Only a walk of the
+// whole view can, so each file is looked for once. It is safe for concurrent use.
+type Links struct {
+	mu    sync.Mutex
+	names map[host.FileID][]string
+}
+
+// Unlisted returns the paths that show such a change, and have no entry for it.
+func (l *Links) Unlisted(v *view.View) (paths []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var changed []host.FileID
+	unsought := false
+	for _, inode := range v.Tables.Inodes() {
+		if v.Tables.HostNames(inode, inode.HostLinks) == 0 || !inode.Owns(state.OwnContent|state.OwnMode) {
+			continue
+		}
+		changed = append(changed, inode.File)
+		if _, sought := l.names[inode.File]; !sought {
+			unsought = true
+		}
+	}
+	if unsought {
+		l.names = map[host.FileID][]string{}
+		for _, file := range changed {
+			l.names[file] = nil
+		}
+		root, _ := v.Root()
+		l.seek(v, &root)
+	}
+	for _, file := range changed {
+		for _, path := range l.names[file] {
+			if place, err := v.Find(path); err == nil && place.Inode != nil && v.Tables.Base(place.Origin) == nil {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
+// seek passes over what it cannot read.
+func (l *Links) seek(v *view.View, dir *view.Place) {
+	entries, _ := v.List(dir)
+	defer v.Enter(dir)()
+	for _, entry := range entries {
+		child, err := v.Child(dir, entry.Name)
+		if err != nil || entry.Name == ".git" {
+			continue
+		}
+		if names, sought := l.names[child.Host.FileID]; sought && child.Inode != nil {
+			l.names[child.Host.FileID] = append(names, child.Path)
+		} else if child.IsDir() {
+			l.seek(v, &child)
+		}
+	}
+}

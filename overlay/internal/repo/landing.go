@@ -1,0 +1,213 @@
+package repo
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+// Commit is a commit as git's part of it needs to know it.
+type Commit struct {
+	*change.Set
+	// Chosen are the changes that land, and Held those that were asked for and stay.
+	Chosen, Held []*change.Change
+	// Whole is set for a commit of everything, and WithSensitive if that lands sensitive files.
+	Whole, WithSensitive, DryRun bool
+	// WorkTree is the commit of a linked worktree's files, if this is that of its git directory.
+	WorkTree *Commit
+	Keeper   *Keeper
+}
+
+// Release is the repositories that a verb lets follow the owner's again, and what there is to say about git.
+type Release struct {
+	Notes []string
+	// Landings are what a commit does to the owner's refs.
+	Landings []*git.Landing
+
+	set   *change.Set
+	repos []*change.Repo
+	// discarded are the changes that a discard drops, while the agent's history may still hold them.
+	discarded []*change.Change
+	// notes are the overlay's notes that change.
+	notes map[string]string
+}
+
+// DropsWork reports whether the agent loses refs, reflogs or an index of its own.
+func (r *Release) DropsWork() bool { return AnyPinned(r.set.Overlay, r.repos) }
+
+// Apply changes the tables.
+func (r *Release) Apply(e *rewrite.Editor) error {
+	for _, repo := range r.repos {
+		if err := dropGit(e, repo.Place); err != nil {
+			return err
+		}
+	}
+	for name, text := range r.notes {
+		e.PutNote(name, text)
+	}
+	addDiscarded(e, r.set, r.discarded)
+	return nil
+}
+
+// staysBecause says why the history of a repository cannot land now, or returns the empty string.
+func staysBecause(v *view.View, repo *change.Repo, r *repository) string {
+	switch {
+	case !git.Installed():
+		return "git is not installed, so the agent's history stays in the overlay"
+	case r.midway(v) != "":
+		return fmt.Sprintf("the agent is in the middle of %s, so its history%s stays in the overlay for a later commit",
+			r.midway(v), in(r.work))
+	case repo.Moved:
+		return fmt.Sprintf("the history in %q lands with the next commit, now that its folder has moved", r.work)
+	}
+	return ""
+}
+
+// CanLand reports whether a commit of everything would land the history of every repository.
+func (k *Keeper) CanLand(set *change.Set) bool {
+	return !slices.ContainsFunc(set.Repos, func(repo *change.Repo) bool {
+		r := k.open(set.Overlay, &repo.Place, nil)
+		return r != nil && staysBecause(set.Overlay, repo, r) != ""
+	})
+}
+
+// Land imports the agent's objects, unless the run is dry, and plans the rest of git's part of a commit.
+func (c *Commit) Land() (*Release, error) {
+	release := &Release{set: c.Set}
+	if !c.Whole {
+		return release, nil
+	}
+	release.notes = map[string]string{noteLinked: ""}
+	var workTree *Keeper
+	if c.WorkTree != nil {
+		workTree = c.WorkTree.Keeper
+	}
+	for _, repo := range c.Repos {
+		r := c.Keeper.open(c.Overlay, &repo.Place, workTree)
+		switch {
+		case r == nil && (&repository{dir: &repo.Place}).midway(c.Overlay) != "":
+			continue // in a repository that has landed as files
+		case r == nil:
+		case staysBecause(c.Overlay, repo, r) != "":
+			release.Notes = append(release.Notes, staysBecause(c.Overlay, repo, r))
+			continue
+		default:
+			if err := c.landRepo(r, release); err != nil {
+				return nil, problem.New(err,
+					"`agentfs commit .` lands the files alone, and `agentfs discard "+repo.Place.Path+"` drops the history",
+					"the agent's history in %q cannot land: %v", repo.Place.Path, err)
+			}
+		}
+		release.repos = append(release.repos, repo)
+	}
+	return release, nil
+}
+
+func (c *Commit) landRepo(r *repository, release *Release) error {
+	stored := func(blob string) int64 { return r.stored(c.Overlay, blob) }
+	held := c.holds(r.work, stored)
+	if c.WorkTree != nil {
+		held = c.WorkTree.holds(host.Top, stored)
+	}
+	return c.Keeper.withShadow(c.Overlay, r, c.DryRun, func(shadow *git.Shadow) error {
+		landing, err := shadow.Plan(r.pin, r.pin.Trees[r.tree], c.Keeper.Name, held)
+		if err != nil {
+			return err
+		}
+		if summary := landing.Summary(); summary != "" {
+			release.Notes = append(release.Notes, fmt.Sprintf("git%s follows the agent's: %s", in(r.work), summary))
+		}
+		release.Notes = append(release.Notes, landing.Notes...)
+		if !landing.Empty() {
+			release.Landings = append(release.Landings, landing)
+		}
+		return nil
+	})
+}
+
+// withShadow runs work on a shadow whose objects are, but in a dry run, in the owner's repository.
+func (k *Keeper) withShadow(v *view.View, r *repository, dryRun bool, work func(*git.Shadow) error) error {
+	dir, remove, err := k.scratch()
+	defer remove()
+	if err != nil {
+		return err
+	}
+	shadow, err := r.shadow(v, dir)
+	if err != nil {
+		return err
+	}
+	if !dryRun {
+		if err := errors.Join(shadow.Import(r.pin), r.importLFS(v)); err != nil {
+			return err
+		}
+	}
+	return work(shadow)
+}
+
+// heldPaths covers both ends of each held change, and nothing else even if there is none.
+func (c *Commit) heldPaths() change.Paths {
+	held := change.Paths{"": true}
+	for _, one := range c.Held {
+		held[one.Path], held[one.Source] = true, true
+	}
+	return held
+}
+
+// holds says what must not reach the owner through the history of a work tree.
+func (c *Commit) holds(work string, stored func(blob string) int64) git.Holds {
+	held, dropped := c.heldPaths(), discarded(c.Overlay, stored)
+	return git.Holds{
+		Path: func(path string) bool {
+			path = host.Join(work, path)
+			return held.Cover(path) || change.Protects(c.Overlay, path) || !c.WithSensitive && c.Sensitive(path)
+		},
+		Discarded: func(path string, version git.Version) bool { return dropped(host.Join(work, path), version) },
+	}
+}
+
+// Sync releases the repositories in which the agent has no commits or branches of its own.
+func (k *Keeper) Sync(set *change.Set) *Release {
+	release := &Release{set: set}
+	if owners, found := k.owners(); found {
+		release.notes = map[string]string{noteHeads: formatHeads(headEntry{0, owners.Head()})}
+	}
+	for _, repo := range set.Repos {
+		r := k.open(set.Overlay, &repo.Place, nil)
+		if r == nil {
+			continue
+		}
+		report := k.reportRepo(set.Overlay, r)
+		idle := report.Branch != "" && len(report.Commits)+len(report.Refs) == 0 && r.midway(set.Overlay) == ""
+		if idle {
+			release.repos = append(release.repos, repo)
+		}
+		if idle && report.Staged {
+			release.Notes = append(release.Notes, "the agent's git follows the owner's again, so what it had staged is unstaged")
+		} else if !idle && r.owners.Head() != r.pin.Trees[r.tree].Head {
+			release.Notes = append(release.Notes, "the agent has commits or branches of its own, so its git does not follow the owner's HEAD")
+		}
+	}
+	return release
+}
+
+// Discard releases the repositories that some paths name, and notes the changes that go.
+func Discard(set *change.Set, paths change.Paths, discarded []*change.Change) *Release {
+	release := &Release{set: set, discarded: discarded}
+	for _, repo := range set.Repos {
+		// "." stands for all files, as it does for a commit, and not for the history.
+		if paths[repo.Place.Path] || !paths[host.Top] && (paths.Cover(repo.Place.Path) || paths.Cover(repo.Place.Origin)) {
+			release.repos = append(release.repos, repo)
+		}
+	}
+	if release.DropsWork() {
+		release.Notes = append(release.Notes, "the agent's git commits, branches and index are dropped")
+	}
+	return release
+}

@@ -1,0 +1,403 @@
+package repo
+
+import (
+	"encoding/gob"
+	"errors"
+	"hash/fnv"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/tree"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+// Hooks returns what the tree must call, so that git's state is pinned in time.
+func (k *Keeper) Hooks() tree.Hooks {
+	var rootIsGit bool
+	k.Tree.Look(func(v *view.View) { rootIsGit = change.IsGitDir(v, host.Top, false) })
+	return tree.Hooks{
+		Changed: func(c tree.Caller, path string, began int64) {
+			at := strings.Index("/"+path, "/.git/")
+			switch {
+			case rootIsGit:
+				k.gitChanged(c, path, host.Top)
+			case at < 0:
+				k.noteHead(c, began)
+			default:
+				k.gitChanged(c, path, path[:at+len(".git")])
+			}
+		},
+		HostChanged: func(path string) {
+			if path == ".git/index" || path == host.Top {
+				k.WatchSecrets()
+			}
+		},
+	}
+}
+
+// WatchSecrets brings the mount up to date with the real index, which decides what is a secret.
+func (k *Keeper) WatchSecrets() {
+	var v view.View
+	k.Tree.Look(func(now *view.View) { v = *now })
+	tracked := k.TrackedPaths(v.Policy.Secret)
+	k.secretsMu.Lock()
+	defer k.secretsMu.Unlock()
+	if !slices.Equal(tracked, k.secrets) {
+		k.Tree.RefreshSecrets(slices.Concat(tracked, k.secrets))
+		k.secrets = tracked
+	}
+}
+
+// TrackedPaths lists the workspace paths in the real index that keep takes.
+func (k *Keeper) TrackedPaths(keep func(path string) bool) (paths []string) {
+	repo, found := k.owners()
+	if !found {
+		return nil
+	}
+	prefix := strings.TrimPrefix(repo.Rel(k.Host.Abs(host.Top))+"/", "/")
+	for _, name := range k.Indexes.Of(repo).Paths() {
+		if path, inside := strings.CutPrefix(name, prefix); inside && keep(path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// gitChanged finds the git directory, outermost or a submodule's within it, in which a path pins.
+func (k *Keeper) gitChanged(c tree.Caller, path, outermost string) {
+	for dir := host.Parent(path); ; dir = host.Parent(dir) {
+		if name := change.GitName(dir, path); (git.Pins(name) || git.ObjectDir(name)) && (dir == outermost || strings.Contains("/"+dir, "/modules/")) {
+			// If this fails, status and commit try again.
+			_ = k.pinIfChanged(tree.Own(c), dir)
+		}
+		if dir == outermost || dir == host.Top {
+			return
+		}
+	}
+}
+
+func pinName(dir *view.Place) string { return notePin + strconv.FormatUint(dir.Inode.ID, 10) }
+
+// pinOf returns the pin of a git directory, or nil.
+func pinOf(v *view.View, dir *view.Place) *git.Pin {
+	if dir.Inode == nil || v.Tables.Note(pinName(dir)) == "" {
+		return nil
+	}
+	pin := &git.Pin{}
+	_ = gob.NewDecoder(strings.NewReader(v.Tables.Note(pinName(dir)))).Decode(pin) // an empty pin lands nothing in place
+	return pin
+}
+
+// AnyPinned reports whether the agent has refs or an index of its own in any of some repositories.
+func AnyPinned(v *view.View, repos []*change.Repo) bool {
+	return slices.ContainsFunc(repos, func(repo *change.Repo) bool { return pinOf(v, &repo.Place) != nil })
+}
+
+// trees lists the directories, within a git directory, that hold a HEAD and an index.
+func trees(v *view.View, dir *view.Place) []string {
+	names := []string{""}
+	if dir.Path == host.Top {
+		entries, _ := v.Host.List("worktrees")
+		for _, entry := range entries {
+			names = append(names, "worktrees/"+entry.Name)
+		}
+	}
+	return names
+}
+
+func below(dir string, names ...string) string {
+	for _, name := range names {
+		if name != "" {
+			dir = host.Join(dir, name)
+		}
+	}
+	return dir
+}
+
+// PinChanged pins each git directory that is due. The agent's change may have come just before the pause, or a kill.
+func (k *Keeper) PinChanged(p *tree.Paused) (err error) {
+	tables := p.View.Tables
+	var walk func(dir *state.Inode, path string, inGit bool)
+	walk = func(dir *state.Inode, path string, inGit bool) {
+		if !dir.Owns(state.OwnContent) && change.IsGitDir(p.View, dir.Origin, inGit) {
+			err, inGit = errors.Join(err, k.pinIfChanged(p.Caller(), path)), true
+		}
+		for name, entry := range tables.Entries(dir.ID) {
+			if inode := tables.Inode(entry.Inode); inode != nil && inode.IsDir() && (!inGit || name != "objects") {
+				walk(inode, host.Join(path, name), inGit)
+			}
+		}
+	}
+	walk(tables.Inode(state.RootID), host.Top, false)
+	return err
+}
+
+// Versions returns a number for each pinned repository, which differs whenever its refs, HEAD or index do.
+func Versions(set *change.Set) map[string]uint64 {
+	versions := map[string]uint64{}
+	for _, repo := range set.Repos {
+		if pinOf(set.Overlay, &repo.Place) != nil {
+			versions[repo.Place.Path] = repoVersion(set.Overlay, &repo.Place)
+		}
+	}
+	return versions
+}
+
+// RefLocked reports whether the agent's git is moving a ref.
+func RefLocked(set *change.Set) bool {
+	return slices.ContainsFunc(set.Repos, func(repo *change.Repo) bool { return refLocked(set.Overlay, &repo.Place) })
+}
+
+// pinIfChanged pins a real git directory if the agent has made a real change to its index, HEAD or refs.
+func (k *Keeper) pinIfChanged(c tree.Caller, path string) error {
+	var dir view.Place
+	var refreshed []string
+	changed := false
+	k.Tree.Look(func(v *view.View) {
+		var err error
+		if dir, err = v.Find(path); err != nil || dir.Inode == nil || !dir.Backed() || v.Tables.Note(pinName(&dir)) != "" ||
+			!change.IsGitDir(v, dir.Origin, true) {
+			return
+		}
+		changed = hidesObjects(v, &dir)
+		walkOverrides(v, &dir, func(name string, place *view.Place) {
+			origin := host.Join(dir.Origin, name)
+			switch own := change.GitName(host.Top, name); {
+			case !git.Pins(own) || place != nil && (place.Backed() || place.IsDir()) || v.Tables.Base(origin).Is(state.Yields):
+			case own == "index" && place != nil && k.onlyRefreshed(v, host.Parent(place.Path), host.Parent(origin)):
+				refreshed = append(refreshed, origin)
+			default:
+				changed = true
+			}
+		})
+	})
+	if changed {
+		return k.pin(c, path)
+	}
+	var err error
+	for _, origin := range refreshed {
+		err = errors.Join(err, k.Tree.SetYields(c, origin, true))
+	}
+	return err
+}
+
+// hidesObjects reports whether the agent has made or removed a folder of loose objects. The
+// view does not show what the owner then puts in one of that name, so it cannot follow the owner's refs.
+func hidesObjects(v *view.View, dir *view.Place) bool {
+	objects, err := v.Child(dir, "objects")
+	if err != nil || objects.Inode == nil {
+		return false
+	}
+	for name, entry := range v.Tables.Entries(objects.Inode.ID) {
+		if git.ObjectDir("objects/"+name) && v.Tables.Inode(entry.Inode).Owns(state.OwnContent) {
+			return true
+		}
+	}
+	for name := range v.Tables.BasesIn(objects.Origin) {
+		if git.ObjectDir("objects/" + name) {
+			return true
+		}
+	}
+	return false
+}
+
+func (k *Keeper) onlyRefreshed(v *view.View, path, origin string) bool {
+	index, err := git.ReadIndex(func(name string) ([]byte, error) { return v.ReadFile(host.Join(path, name), git.FileMax) })
+	return err == nil && k.Indexes.Had(git.At(k.Host.Abs(origin)), index.Sum())
+}
+
+// walkOverrides visits the overridden names that may pin a git directory. For a deleted file the place is nil.
+func walkOverrides(v *view.View, top *view.Place, visit func(name string, place *view.Place)) {
+	var walk func(dir *view.Place, prefix string)
+	walk = func(dir *view.Place, prefix string) {
+		entries := v.Tables.Entries(dir.Inode.ID)
+		for _, name := range slices.Sorted(maps.Keys(entries)) {
+			path := host.Join(prefix, name)
+			if !git.Pins(change.GitName(host.Top, path)) && (top.Path != host.Top || !host.Within(path, "worktrees")) {
+				continue
+			}
+			inode := v.Tables.Inode(entries[name].Inode)
+			place := &view.Place{Path: host.Join(dir.Path, name), Origin: inode.Origin, Inode: inode}
+			if visit(path, place); inode.IsDir() {
+				walk(place, path)
+			}
+		}
+		for name, base := range v.Tables.BasesIn(dir.Origin) {
+			if _, bound := entries[name]; !bound && dir.Backed() && !base.IsDir() {
+				visit(host.Join(prefix, name), nil)
+			}
+		}
+	}
+	walk(top, host.Top)
+}
+
+// refLocked reports whether the agent has a lock file among a git directory's refs.
+func refLocked(v *view.View, dir *view.Place) bool {
+	locked := false
+	walkOverrides(v, dir, func(name string, place *view.Place) {
+		if place != nil && place.IsDir() && git.Pins(name) {
+			for child := range v.Tables.Entries(place.Inode.ID) {
+				locked = locked || strings.HasSuffix(child, ".lock")
+			}
+		}
+	})
+	return locked
+}
+
+// repoVersion differs whenever the agent changes a pinned repository's refs, HEAD or index.
+func repoVersion(v *view.View, dir *view.Place) uint64 {
+	hash := fnv.New64a()
+	walkOverrides(v, dir, func(name string, place *view.Place) {
+		switch own := change.GitName(host.Top, name); {
+		case place == nil || place.IsDir() || !git.Pins(own):
+		case own == "index":
+			index, _ := git.ReadIndex(func(name string) ([]byte, error) {
+				return v.ReadFile(host.Join(host.Parent(place.Path), name), git.FileMax)
+			})
+			hash.Write([]byte(index.Sum()))
+		default:
+			hash.Write(strconv.AppendInt([]byte(name), place.Inode.Ctime, 16))
+		}
+	})
+	return hash.Sum64()
+}
+
+// pin stops a git directory's index, HEAD and refs from following the owner's, and notes how those were.
+func (k *Keeper) pin(c tree.Caller, path string) error {
+	return k.Tree.Transact(c, func(c tree.Caller) error {
+		var dir view.Place
+		var names []string
+		var err error
+		look := func(v *view.View) {
+			if dir, err = v.Find(path); err == nil && pinOf(v, &dir) == nil {
+				names = trees(v, &dir)
+			}
+		}
+		if k.Tree.Look(look); len(names) == 0 {
+			return err
+		}
+		for _, tree := range names {
+			for _, name := range k.toFreeze(below(path, tree), below(dir.Origin, tree)) {
+				err = errors.Join(err, k.Tree.Freeze(c, below(path, tree, name)))
+			}
+			err = errors.Join(err, k.Tree.SetYields(c, below(dir.Origin, tree, "index"), false))
+		}
+		if err != nil {
+			return err
+		}
+		k.Tree.Look(look)
+		return k.notePin(c, &dir, k.ownersNow(&dir, names))
+	})
+}
+
+// toFreeze lists what stops following the owner's in a directory that holds a HEAD and an index.
+func (k *Keeper) toFreeze(path, origin string) []string {
+	names := slices.Clone(git.Pinned)
+	// Else the agent's next commit would conclude a merge that the owner begins, without its changes.
+	k.Tree.Look(func(v *view.View) {
+		for _, name := range git.Unfinished() {
+			if _, err := v.Find(host.Join(path, name)); err != nil {
+				names = append(names, name)
+			}
+		}
+	})
+	// The owner's git deletes the shared part of a split index that it no longer needs.
+	entries, _ := k.Host.List(origin)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name, "sharedindex.") {
+			names = append(names, entry.Name)
+		}
+	}
+	return names
+}
+
+func (k *Keeper) ownersNow(dir *view.Place, trees []string) *git.Pin {
+	pin := &git.Pin{Trees: map[string]git.Tree{}}
+	// Without git there are no refs to note, and none will land.
+	pin.Refs, _ = git.At(k.Host.Abs(dir.Origin)).Git().Refs()
+	for _, tree := range trees {
+		pin.Trees[tree] = git.At(k.Host.Abs(below(dir.Origin, tree))).Tree()
+	}
+	return pin
+}
+
+func (k *Keeper) notePin(c tree.Caller, dir *view.Place, pin *git.Pin) error {
+	return k.Tree.SetNote(c, pinName(dir), formatPin(pin))
+}
+
+func formatPin(pin *git.Pin) string {
+	var note strings.Builder
+	_ = gob.NewEncoder(&note).Encode(pin) // it holds only strings
+	return note.String()
+}
+
+// dropGit lets a git directory follow the owner's again. The agent's hooks and
+// config stay; so do the locks of a git that is running, and the objects that it, or another worktree, may name.
+func dropGit(e *rewrite.Editor, dir view.Place) error {
+	if dir.Inode = e.Tables.Inode(dir.Inode.ID); dir.Inode == nil {
+		return nil
+	}
+	dir.Origin = dir.Inode.Origin
+	inUse := false
+	for name, entry := range e.Tables.Entries(dir.Inode.ID) {
+		inUse = inUse || strings.HasSuffix(name, ".lock") || name == "worktrees" && dir.Path != host.Top && len(e.Tables.Entries(entry.Inode)) > 0
+	}
+	// Git reads a message back from its file, and may hold no lock meanwhile.
+	stays := func(own string) bool {
+		return inUse && host.Within(own, "objects") || strings.HasSuffix(own, "_EDITMSG")
+	}
+	var sweep func(inode *state.Inode)
+	sweep = func(inode *state.Inode) {
+		for name, entry := range e.Tables.Entries(inode.ID) {
+			child, own := e.Tables.Inode(entry.Inode), change.GitName(dir.Origin, host.Join(inode.Origin, name))
+			switch {
+			case strings.HasSuffix(name, ".lock") || stays(own):
+			case git.Bookkeeping(own):
+				e.Unbind(inode.ID, name)
+			case child.IsDir() && !child.Owns(state.OwnContent) && child.Origin == host.Join(inode.Origin, name):
+				sweep(child)
+			}
+		}
+	}
+	sweep(e.Tables.Inode(dir.Inode.ID))
+	shareObjectDirs(e, &dir)
+	for path := range e.Tables.Bases() {
+		if path == dir.Origin || !host.Within(path, dir.Origin) || !git.Bookkeeping(change.GitName(dir.Origin, path)) {
+			continue
+		}
+		// What still has this origin is in use, or has a name elsewhere: a local clone links the objects.
+		switch inode := e.Tables.ByOrigin(path); {
+		case inode == nil || git.ObjectDir(change.GitName(dir.Origin, path)):
+		case inode.IsDir() || stays(change.GitName(dir.Origin, path)):
+			continue
+		default:
+			if err := e.Sever(inode.ID); err != nil {
+				return err
+			}
+		}
+		e.DropBase(path)
+	}
+	e.PutNote(pinName(&dir), "")
+	return nil
+}
+
+// shareObjectDirs lets the owner's objects show beside the agent's that stay.
+func shareObjectDirs(e *rewrite.Editor, dir *view.Place) {
+	objects := e.Tables.Inode(e.Tables.Entries(dir.Inode.ID)["objects"].Inode)
+	if objects == nil || objects.Owns(state.OwnContent) {
+		return
+	}
+	for name, entry := range e.Tables.Entries(objects.ID) {
+		if inode := e.Tables.Inode(entry.Inode); git.ObjectDir("objects/"+name) && inode.IsDir() && inode.Owns(state.OwnContent) {
+			e.Update(inode.ID, func(inode *state.Inode) { inode.Origin, inode.Own = host.Join(objects.Origin, name), 0 })
+			e.PutEntry(objects.ID, name, state.Entry{Inode: inode.ID})
+		}
+	}
+}

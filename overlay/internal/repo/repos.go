@@ -1,0 +1,219 @@
+package repo
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"golang.org/x/sys/unix"
+)
+
+// A repository is a pinned git directory, seen from one work tree.
+type repository struct {
+	dir    *view.Place
+	pin    *git.Pin
+	tree   string // the key in pin.Trees
+	owners git.Repo
+	// work is the work tree's path in the view.
+	work string
+}
+
+// open returns nil for a git directory that is not pinned.
+func (k *Keeper) open(v *view.View, dir *view.Place, workTree *Keeper) *repository {
+	r := &repository{dir: dir, pin: pinOf(v, dir), work: host.Parent(dir.Path)}
+	if r.pin == nil {
+		return nil
+	}
+	if workTree != nil {
+		if linked, found := workTree.owners(); found {
+			r.tree = strings.TrimPrefix(strings.TrimPrefix(linked.Dir, k.Host.Abs(host.Top)), "/")
+		}
+	} else if dir.Path == host.Top {
+		// The work tree in use is the one whose HEAD or index the agent has written.
+		walkOverrides(v, dir, func(name string, place *view.Place) {
+			if own := change.GitName(host.Top, name); own != name && git.Pins(own) && place != nil && place.Inode.File.Ino >= state.NewInos {
+				r.tree = strings.TrimSuffix(name, "/"+own)
+			}
+		})
+	}
+	r.owners = git.At(k.Host.Abs(below(dir.Origin, r.tree)))
+	if work, inside := strings.CutPrefix(r.owners.WorkTree(), k.Host.Abs(host.Top)+"/"); inside && r.owners.Work == "" && dir.Path != host.Top {
+		r.work = work // a submodule
+	}
+	return r
+}
+
+// midway names what the agent's git is in the middle of, or returns the empty string.
+func (r *repository) midway(v *view.View) string {
+	return git.Midway(func(name string) bool {
+		place, err := v.Find(below(r.dir.Path, r.tree, name))
+		// The agent may have carried on what the owner began.
+		return err == nil && (!place.Backed() || place.IsDir() && place.Inode != nil && len(v.Tables.Entries(place.Inode.ID)) > 0)
+	})
+}
+
+// in names a work tree for a note, unless it is the workspace's own.
+func in(work string) string {
+	if work == host.Top {
+		return ""
+	}
+	return fmt.Sprintf(" in %q", work)
+}
+
+// scratch returns an empty folder in the state directory. It is the caller's alone until it is removed.
+func (k *Keeper) scratch() (dir string, remove func(), err error) {
+	k.scratchMu.Lock()
+	dir = filepath.Join(state.Dir(k.StateDir, k.Name), "scratch")
+	_ = os.RemoveAll(dir) // a kill may have left it
+	return dir, func() {
+		_ = os.RemoveAll(dir)
+		k.scratchMu.Unlock()
+	}, os.Mkdir(dir, 0o700)
+}
+
+// exportFile copies a regular file of the view to a new one of the host.
+func exportFile(v *view.View, place *view.Place, path string, perm os.FileMode) error {
+	content, err := v.Open(place)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	return errors.Join(content.CopyTo(host.File(file.Fd()), content.Size), file.Close())
+}
+
+// ownFiles visits the regular files that the agent wrote at or below a name of the git directory.
+func (r *repository) ownFiles(v *view.View, name string, visit func(name string, place *view.Place) error) error {
+	var walk func(name string, place *view.Place) error
+	walk = func(name string, place *view.Place) error {
+		if place.Inode.Type() == unix.S_IFREG && !place.Backed() {
+			return visit(name, place)
+		}
+		for child, entry := range v.Tables.Entries(place.Inode.ID) {
+			if err := walk(name+"/"+child, &view.Place{Inode: v.Tables.Inode(entry.Inode)}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	place, err := v.Find(below(r.dir.Path, name))
+	if err != nil || place.Inode == nil {
+		return nil //nolint:nilerr // there are none
+	}
+	return walk(name, &place)
+}
+
+func (r *repository) shadow(v *view.View, dir string) (*git.Shadow, error) {
+	export := func(name string, place *view.Place) error {
+		if own, linked := strings.CutPrefix(name, r.tree+"/"); linked && host.Within(own, "reftable") {
+			name = git.LinkedDir + "/" + own
+		} else {
+			name = own
+		}
+		// The indexes over objects are left out: they could say anything.
+		if strings.HasSuffix(name, ".lock") || strings.HasPrefix(name, "objects/info/") || strings.Contains(name, "multi-pack-index") {
+			return nil
+		}
+		return exportFile(v, place, filepath.Join(dir, name), 0o600)
+	}
+	return git.NewShadow(dir, r.owners, func() (err error) {
+		names := []string{"objects", "refs", "packed-refs", "reftable", "logs/refs/stash", filepath.Join(r.tree, "HEAD"), filepath.Join(r.tree, "index")}
+		if r.tree != "" {
+			names = append(names, r.tree+"/reftable")
+		}
+		for _, name := range names {
+			err = errors.Join(err, r.ownFiles(v, name, export))
+		}
+		if own, findErr := v.Find(below(r.dir.Path, r.tree)); findErr == nil {
+			entries, _ := v.List(&own)
+			for _, entry := range entries {
+				if place, findErr := v.Child(&own, entry.Name); findErr == nil && strings.HasPrefix(entry.Name, "sharedindex.") && entry.Type == unix.S_IFREG {
+					err = errors.Join(err, export(entry.Name, &place))
+				}
+			}
+		}
+		return err
+	})
+}
+
+// Status is what the agent has done in one repository.
+type Status struct {
+	Path, Branch       string
+	OwnerMoved, Staged bool
+	Commits            []git.Commit
+	Refs               []string
+}
+
+// Report says what the agent has done in each pinned repository.
+func (k *Keeper) Report(set *change.Set) (reports []Status) {
+	k.reportsMu.Lock()
+	defer k.reportsMu.Unlock()
+	known := k.reports
+	k.reports = map[string]*Status{}
+	for _, repo := range set.Repos {
+		r := k.open(set.Overlay, &repo.Place, nil)
+		if r == nil {
+			continue
+		}
+		head := r.owners.Head()
+		key := fmt.Sprint(repo.Place.Path, repoVersion(set.Overlay, r.dir), head, r.pin.Trees)
+		if k.reports[key] = known[key]; known[key] == nil {
+			k.reports[key] = k.reportRepo(set.Overlay, r)
+			k.reports[key].OwnerMoved = head != r.pin.Trees[r.tree].Head
+		}
+		reports = append(reports, *k.reports[key])
+	}
+	return reports
+}
+
+// reportRepo says what it can: the agent may have broken its repository, and status must still work.
+func (k *Keeper) reportRepo(v *view.View, r *repository) *Status {
+	report := &Status{Path: view.PolicyPath(r.work)}
+	dir, remove, err := k.scratch()
+	defer remove()
+	if err != nil {
+		return report
+	}
+	shadow, err := r.shadow(v, dir)
+	if err != nil {
+		return report
+	}
+	report.Branch, report.Refs, report.Staged = shadow.Head.Name(), shadow.Moved(r.pin), shadow.Staged()
+	report.Commits, _ = shadow.Commits(r.pin)
+	return report
+}
+
+// importLFS adds the large files that the agent's pointers name, if they are what their names say.
+func (r *repository) importLFS(v *view.View) error {
+	return r.ownFiles(v, "lfs/objects", func(name string, place *view.Place) error {
+		content, err := v.Open(place)
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		sum, err := content.Sum()
+		id, path := hex.EncodeToString([]byte(sum)), filepath.Join(r.owners.Common, name)
+		if _, exists := os.Lstat(path); err != nil || exists == nil || name != "lfs/objects/"+id[:2]+"/"+id[2:4]+"/"+id {
+			return err
+		}
+		_ = os.Remove(path + ".new")
+		if err := exportFile(v, place, path+".new", 0o644); err != nil {
+			return err
+		}
+		return os.Rename(path+".new", path)
+	})
+}
