@@ -31,12 +31,13 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/fs/internal/conn"
 	"github.com/agentfs-go/agentfs/fs/internal/mounts"
 	"github.com/agentfs-go/agentfs/fs/internal/warm"
 	"github.com/agentfs-go/agentfs/overlay"
-	"github.com/hanwen/go-fuse/v2/fuse"
-	"golang.org/x/sys/unix"
 )
 
 // Options are a mount's settings.
@@ -90,7 +91,7 @@ func Mount(o *overlay.Overlay, dir string, options Options) (*Server, error) {
 		return nil, err
 	}
 	if options.Warm {
-		s.warmer = warm.Start(dir, nodes, s.conn.Strangers)
+		s.warmer = warm.Start(dir, nodes, s.conn.RequestsNotFrom)
 	}
 	go func() {
 		<-s.conn.Done()

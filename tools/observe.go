@@ -27,7 +27,7 @@ func observeImagesTool() declaration {
 }
 
 func observePDFTool() declaration {
-	return declare("observe_pdf_screenshots", "Look at a PDF's pages", readOnly|callsModel|slow, observePDF,
+	return declare("observe_pdf_screenshots", "Look at a PDF's pages", readOnly|callsModel|slow|needsPDF, observePDF,
 		"Render pages of a PDF and look at them, for scans, charts and layout. If the owner has configured a vision model, "+
 			"it answers the question. If not, you get the pages as images.")
 }

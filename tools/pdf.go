@@ -90,7 +90,7 @@ func (c *call) cacheDir() string {
 }
 
 func readPDFTool() declaration {
-	return declare("read_pdf", "Read a PDF's text", readOnly|slow, readPDF,
+	return declare("read_pdf", "Read a PDF's text", readOnly|slow|needsPDF, readPDF,
 		"Extract the text of a PDF, page by page, with its metadata. For scans, charts and layout use observe_pdf_screenshots.")
 }
 

@@ -27,6 +27,7 @@ const (
 	callsModel
 	slow         // bounded by Limits.ObserveTimeout
 	needsHistory // offered only over a versioned Fs
+	needsPDF     // offered only if the PDF engine is linked
 )
 
 type declaration struct {

@@ -30,6 +30,8 @@
 // A PDF is read in a child process, which is the running program started
 // again. This package takes the child over during initialisation, before main
 // runs, so a program has nothing to set up.
+//
+// The build tag agentfs_nopdf leaves the engine out, and with it the two tools that read PDFs.
 package tools
 
 import (
@@ -42,6 +44,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/near"
+	"github.com/agentfs-go/agentfs/tools/internal/pdf"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
 	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
@@ -106,6 +109,9 @@ func (s *Set) offers(d declaration) error {
 	}
 	if _, ok := s.view.Roots[0].Fs.(versioned); d.traits&needsHistory != 0 && !ok {
 		return toolerr.Unavailable.New("%s is offered over an overlay only", d.name)
+	}
+	if d.traits&needsPDF != 0 && !pdf.Linked {
+		return toolerr.Unavailable.New("%s needs the PDF engine, and this program was built with -tags agentfs_nopdf", d.name)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/rules"
 )
 
@@ -126,11 +127,8 @@ func (act action) with(connect func() (*ctl.Client, error)) func(*cobra.Command,
 }
 
 func errOwnerOnly(what string) error {
-	return &ctl.Error{
-		Code:    ctl.CodeDenied,
-		Message: "only the workspace's owner can " + what,
-		Hint:    "AGENTFS_SOCKET is set, as it is inside `agentfs run`: use a terminal outside",
-	}
+	const fix = "AGENTFS_SOCKET is set, as it is inside `agentfs run`: use a terminal outside"
+	return problem.Denied.New(fix, "only the workspace's owner can %s", what)
 }
 
 // printJSON writes one value on one line of stdout.

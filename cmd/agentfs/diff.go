@@ -13,6 +13,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/problem"
 )
 
 func init() { register("diff", groupReview, diffCommand) }
@@ -114,7 +115,8 @@ func diffWithTool(ctx context.Context, client *ctl.Client, request ctl.DiffReque
 	// Status 1 is how diff and its kin say that the sides differ.
 	var exit *exec.ExitError
 	if err := cmd.Run(); err != nil && (!errors.As(err, &exit) || exit.ExitCode() != 1) {
-		return &ctl.Error{Code: ctl.CodeFailed, Message: tool + " failed: " + err.Error(), Hint: "--tool takes a command that compares two folders, such as 'diff -ru'"}
+		const fix = "--tool takes a command that compares two folders, such as 'diff -ru'"
+		return problem.Failed.New(fix, "%s failed: %v", tool, err)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
 	_ "github.com/agentfs-go/agentfs/internal/express" // may answer before main
+	"github.com/agentfs-go/agentfs/internal/problem"
 )
 
 // Exit statuses, besides 0.
@@ -39,7 +40,7 @@ func (e exitError) Unwrap() error { return e.cause }
 
 // usage returns an error that exits 2.
 func usage(message, hint string) error {
-	return &ctl.Error{Code: ctl.CodeInvalid, Message: message, Hint: hint}
+	return problem.Usage(hint, "%s", message)
 }
 
 // report prints a command's error and returns the exit status.

@@ -13,6 +13,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/rules"
 )
 
@@ -70,7 +71,7 @@ func (a *app) initPolicy() error {
 	path := filepath.Join(place.Workspace, layout.PolicyFile)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
-		return &ctl.Error{Code: ctl.CodeFailed, Message: path + " exists", Hint: "edit it, then run `agentfs policy check`"}
+		return problem.Failed.New("edit it, then run `agentfs policy check`", "%s exists", path)
 	} else if err != nil {
 		return err
 	}

@@ -132,8 +132,8 @@ func execute(args []string) error {
 		return err
 	}
 	cmd, err := root.ExecuteC()
-	var shaped *ctl.Error
-	if err != nil && !begun && !errors.As(err, &shaped) {
+	ours, _ := errors.AsType[*problem.Error](err)
+	if err != nil && !begun && ours == nil {
 		message, guesses, _ := strings.Cut(err.Error(), "\n\nDid you mean this?")
 		hint := fmt.Sprintf("see `%s --help`", cmd.CommandPath())
 		if guesses != "" {
@@ -143,10 +143,10 @@ func execute(args []string) error {
 		}
 		return usage(message, hint)
 	}
-	if errors.As(err, &shaped) && a.found != nil {
-		shaped.Hint = display.ForOverlay(shaped.Hint, a.nameFlag())
-	} else if local, ok := errors.AsType[*problem.Error](err); ok && a.found != nil {
-		local.Fix = display.ForOverlay(local.Fix, a.nameFlag())
+	if daemons, ok := errors.AsType[*ctl.Error](err); ok && a.found != nil {
+		daemons.Hint = display.ForOverlay(daemons.Hint, a.nameFlag())
+	} else if ours != nil && a.found != nil {
+		ours.Fix = display.ForOverlay(ours.Fix, a.nameFlag())
 	}
 	if err != nil && a.json && err.Error() != "" {
 		_ = printJSON(display.AsError(err))

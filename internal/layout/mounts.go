@@ -6,14 +6,12 @@ import (
 	"path"
 	"strings"
 	"syscall"
+
+	"github.com/agentfs-go/agentfs/internal/mounttable"
 )
 
-const (
-	// mountType is how the kernel's table of mounts names ours.
-	mountType = "fuse.agentfs"
-	// fuseMagic is FUSE_SUPER_MAGIC, of statfs(2).
-	fuseMagic = 0x65735546
-)
+// fuseMagic is FUSE_SUPER_MAGIC, of statfs(2).
+const fuseMagic = 0x65735546
 
 func mountRecord(top, mountpoint string) string {
 	return path.Join(top, "mounted", hash(mountpoint))
@@ -45,12 +43,11 @@ func (p Place) Mounts() []string {
 
 // AllMounts returns every agentfs mount point, without touching any.
 func AllMounts() []string {
-	table, _ := os.ReadFile("/proc/self/mounts")
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	table, _ := mounttable.Read() // with no /proc, nothing can have been mounted either
 	var found []string
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.Split(line, " "); len(fields) > 2 && fields[2] == mountType {
-			found = append(found, unescape.Replace(fields[1]))
+	for _, m := range table {
+		if m.Type == mounttable.Ours {
+			found = append(found, m.Point)
 		}
 	}
 	return found

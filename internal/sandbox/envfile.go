@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/problem"
 )
 
 // maxEnvFile is about what the kernel lets one command's environment be.
@@ -16,34 +17,34 @@ const maxEnvFile = 1 << 20
 func (env environment) readFile(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
-		return invalid("", "--env-file: cannot read %s: %v", path, errors.Unwrap(err))
+		return problem.Usage("", "--env-file: cannot read %s: %v", path, errors.Unwrap(err))
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxEnvFile+1))
 	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
 	switch {
 	case err != nil:
-		return invalid("", "--env-file: cannot read %s: %v", path, errors.Unwrap(err))
+		return problem.Usage("", "--env-file: cannot read %s: %v", path, errors.Unwrap(err))
 	case len(data) > maxEnvFile:
-		return invalid("keep only variables in it", "--env-file: %s is larger than 1 MiB", path)
+		return problem.Usage("keep only variables in it", "--env-file: %s is larger than 1 MiB", path)
 	case strings.Contains(text, "\x00"):
-		return invalid("save it as UTF-8", "--env-file: %s is UTF-16 or binary", path)
+		return problem.Usage("save it as UTF-8", "--env-file: %s is UTF-16 or binary", path)
 	case strings.Contains(text, "\r") && !strings.Contains(text, "\n"):
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}
 	for rest := strings.TrimSpace(text); rest != ""; rest = strings.TrimSpace(rest) {
 		start := rest
-		var problem string
-		if rest, problem = env.readEntry(rest); problem != "" {
+		var wrong string
+		if rest, wrong = env.readEntry(rest); wrong != "" {
 			line := 1 + strings.Count(text[:strings.LastIndex(text, start)], "\n")
-			return invalid(`each line is NAME=value, NAME="value" or a # comment`, "%s:%d: %s", path, line, problem)
+			return problem.Usage(`each line is NAME=value, NAME="value" or a # comment`, "%s:%d: %s", path, line, wrong)
 		}
 	}
 	return nil
 }
 
 // readEntry reads a comment or a variable, whose quoted value may span lines. Nothing is expanded.
-func (env environment) readEntry(text string) (rest, problem string) {
+func (env environment) readEntry(text string) (rest, wrong string) {
 	line, rest, _ := strings.Cut(text, "\n")
 	if line[0] == '#' {
 		return rest, ""

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 )
 
@@ -42,7 +43,7 @@ func (p *plan) setEnvironment(options Options) error {
 		case !assigns && config.IsVariableName(strings.TrimSuffix(name, "*")):
 			named = append(named, name)
 		default:
-			return invalid("write --env NAME, --env NAME=value or --env 'PREFIX_*'", "--env: %.40q is not the name of a variable", name)
+			return problem.Usage("write --env NAME, --env NAME=value or --env 'PREFIX_*'", "--env: %.40q is not the name of a variable", name)
 		}
 	}
 	env := p.inherit(named)

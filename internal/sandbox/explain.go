@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 )
 
@@ -45,7 +45,7 @@ func explain(err error) error {
 	if !ok {
 		return err
 	}
-	return &ctl.Error{Code: ctl.CodeFailed, Message: "cannot build the sandbox: " + err.Error(), Hint: fixFor(unbuilt.Errno, os.Geteuid(), os.DirFS("/"))}
+	return problem.Failed.New(fixFor(unbuilt.Errno, os.Geteuid(), os.DirFS("/")), "cannot build the sandbox: %v", err)
 }
 
 // notFoundHint says why the sandbox may lack a program.

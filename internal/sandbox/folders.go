@@ -10,6 +10,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 )
 
@@ -19,7 +20,7 @@ func (p *plan) locate(configured, flagged []string) (paths []string, err error) 
 	for i, path := range slices.Concat(configured, flagged) {
 		base := p.spec.Dirs[0]
 		if path == "" {
-			return nil, invalid("name a folder; is a variable unset?", "the folder of --allow-write or --native is empty")
+			return nil, problem.Usage("name a folder; is a variable unset?", "the folder of --allow-write or --native is empty")
 		} else if i < len(configured) {
 			path, base = config.Expand(path), p.at.Workspace
 		} else if strings.HasPrefix(path, "~/") { // a shell leaves the one in --flag=~/dir alone
@@ -34,7 +35,7 @@ func (p *plan) locate(configured, flagged []string) (paths []string, err error) 
 		}
 		// The link may be a stranger's, or the agent's.
 		if holds(p.at.Workspace, filepath.Clean(path)) && !holds(p.at.Workspace, resolved) {
-			return nil, invalid("if you mean that folder, name it", "%s is a link that leaves the workspace, to %s", path, resolved)
+			return nil, problem.Usage("if you mean that folder, name it", "%s is a link that leaves the workspace, to %s", path, resolved)
 		}
 		paths = append(paths, resolved)
 	}
@@ -49,9 +50,9 @@ func (p *plan) allowWrites(options Options) (err error) {
 	for _, dir := range p.request.AllowWrite {
 		kernels := anyHolds([]string{"/dev", "/proc", "/sys"}, dir)
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-			return invalid("make the folder first", "--allow-write: %s is not a folder", dir)
+			return problem.Usage("make the folder first", "--allow-write: %s is not a folder", dir)
 		} else if kernels || holds(dir, insideBin) || slices.Contains(p.roots(), dir) {
-			return invalid("name a folder inside it, or beside it", "--allow-write: %s cannot be written through", dir)
+			return problem.Usage("name a folder inside it, or beside it", "--allow-write: %s cannot be written through", dir)
 		}
 		p.bind(jail.Direct, Folder{dir, dir})
 	}
@@ -68,15 +69,15 @@ func (p *plan) placeNative(options Options) (err error) {
 		overlaps := func(other string) bool { return holds(other, dir) || holds(dir, other) }
 		switch info, err := os.Stat(dir); {
 		case !slices.ContainsFunc(p.roots(), inside):
-			return invalid(hint, "--native: %s is not inside the workspace, your home or another root", dir)
+			return problem.Usage(hint, "--native: %s is not inside the workspace, your home or another root", dir)
 		case slices.ContainsFunc(p.roots(), func(root string) bool { return holds(dir, root) }) || strings.Contains(dir+"/", "/.git/"):
-			return invalid(hint, "--native: %s holds files that must stay in the view", dir)
+			return problem.Usage(hint, "--native: %s holds files that must stay in the view", dir)
 		case err == nil && !info.IsDir():
-			return invalid(hint, "--native: %s is not a folder", dir)
+			return problem.Usage(hint, "--native: %s is not a folder", dir)
 		case err == nil && holds(p.at.Workspace, dir) && tracksFilesIn(p.at.Workspace, dir):
-			return invalid(hint, "--native: git tracks files in %s, and the agent would find them deleted", dir)
+			return problem.Usage(hint, "--native: git tracks files in %s, and the agent would find them deleted", dir)
 		case slices.ContainsFunc(p.request.Native, inside) || slices.ContainsFunc(p.request.AllowWrite, overlaps):
-			return invalid("leave out one of them", "--native: %s overlaps another --native or --allow-write folder", dir)
+			return problem.Usage("leave out one of them", "--native: %s overlaps another --native or --allow-write folder", dir)
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 )
 
@@ -60,7 +61,7 @@ func (p *plan) hide(options Options) error {
 	p.request.Hide = slices.DeleteFunc(slices.Clone(p.spec.Hide), func(path string) bool { return !anyHolds(p.roots(), path) })
 	for _, dir := range p.request.Native {
 		if anyHolds(p.spec.Hide, dir) {
-			return invalid("name a folder that a build fills", "--native: %s is hidden from the sandbox", dir)
+			return problem.Usage("name a folder that a build fills", "--native: %s is hidden from the sandbox", dir)
 		}
 	}
 	return nil
@@ -70,7 +71,7 @@ func (p *plan) hide(options Options) error {
 func (p *plan) guardOwn(dir string) error {
 	for _, inner := range slices.Concat(p.roots(), p.request.AllowWrite) {
 		if holds(dir, inner) {
-			return invalid("an agent that could write there could change its own policy", "%s is in agentfs's own folder %s", inner, dir)
+			return problem.Usage("an agent that could write there could change its own policy", "%s is in agentfs's own folder %s", inner, dir)
 		}
 	}
 	// What is not there cannot be masked, and the command could make it.

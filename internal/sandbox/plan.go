@@ -2,16 +2,15 @@ package sandbox
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 )
 
@@ -42,10 +41,6 @@ type plan struct {
 	warnings []string
 }
 
-func invalid(hint, format string, args ...any) error {
-	return &ctl.Error{Code: ctl.CodeInvalid, Message: fmt.Sprintf(format, args...), Hint: hint}
-}
-
 // newPlan goes as far as the network, which is all that a jail needs to start.
 func newPlan(at layout.Position, cfg *config.Config, options Options) (*plan, error) {
 	p := &plan{at: at, config: cfg, links: links{}}
@@ -66,7 +61,7 @@ func (p *plan) settle(options Options) error {
 	r := p.request
 	for _, path := range slices.Concat([]string{r.Home, r.GitDir}, r.Hide, r.Reveal, r.AllowWrite, r.Native, r.Databases) {
 		if !utf8.ValidString(path) {
-			return invalid("rename it", "the sandbox cannot take the path %q, which is not UTF-8", path)
+			return problem.Usage("rename it", "the sandbox cannot take the path %q, which is not UTF-8", path)
 		}
 	}
 	return nil
@@ -75,10 +70,10 @@ func (p *plan) settle(options Options) error {
 func (p *plan) findRoots(Options) error {
 	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
 	if info, _ := os.Stat(home); err != nil || !filepath.IsAbs(home) || home == "/" || info == nil || !info.IsDir() {
-		return invalid("set HOME to a folder of your own", "HOME is %q, which cannot be the sandbox's home", os.Getenv("HOME"))
+		return problem.Usage("set HOME to a folder of your own", "HOME is %q, which cannot be the sandbox's home", os.Getenv("HOME"))
 	}
 	if holds(p.at.Workspace, home) {
-		return invalid("cd to a project's folder, or name it with -C", "the workspace %s holds your home folder", p.at.Workspace)
+		return problem.Usage("cd to a project's folder, or name it with -C", "the workspace %s holds your home folder", p.at.Workspace)
 	}
 	p.request.Home = home
 	if dir := outsideGitDir(p.at.Workspace); !slices.ContainsFunc(p.roots(), func(root string) bool {
@@ -101,10 +96,7 @@ func (p *plan) roots() []string {
 	return roots
 }
 
-func holds(dir, path string) bool {
-	_, inside := layout.Within(dir, path)
-	return inside
-}
+func holds(dir, path string) bool { return layout.Holds(dir, path) }
 
 func anyHolds(dirs []string, path string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return holds(dir, path) })
@@ -114,9 +106,9 @@ func (p *plan) chooseNetwork(options Options) error {
 	listed := options.AllowHost
 	switch {
 	case options.Net != "" && options.Net != "host" && options.Net != "none":
-		return invalid("write --net host or --net none; to allow some hosts, use --allow-host", "there is no network %q", options.Net)
+		return problem.Usage("write --net host or --net none; to allow some hosts, use --allow-host", "there is no network %q", options.Net)
 	case options.Net == "host" && len(listed) > 0:
-		return invalid("leave out one of them", "--net host allows every host, and --allow-host only some")
+		return problem.Usage("leave out one of them", "--net host allows every host, and --allow-host only some")
 	case options.Net == "":
 		listed = slices.Concat(p.config.Sandbox.AllowHost, listed)
 	}
@@ -124,7 +116,7 @@ func (p *plan) chooseNetwork(options Options) error {
 		for text := range strings.SplitSeq(list, ",") {
 			host, err := config.ParseHost(strings.TrimSpace(text))
 			if err != nil {
-				return invalid(config.HostForms, "--allow-host: %v", err)
+				return problem.Usage(config.HostForms, "--allow-host: %v", err)
 			}
 			p.hosts = append(p.hosts, host)
 		}

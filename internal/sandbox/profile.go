@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/problem"
 )
 
 // launchers start the program that their first plain argument names.
@@ -33,7 +34,7 @@ func (p *plan) chooseProfile(options Options) (err error) {
 	}
 	var known bool
 	if p.profile, known = p.profiles[options.Profile]; !known && options.Profile != "none" {
-		return invalid("choose "+strings.Join(names, ", ")+" or none, or add a [profile.NAME] to "+p.config.Path, "there is no profile %q", options.Profile)
+		return problem.Usage("choose "+strings.Join(names, ", ")+" or none, or add a [profile.NAME] to "+p.config.Path, "there is no profile %q", options.Profile)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 	"github.com/agentfs-go/agentfs/internal/sandbox/proxy"
 )
@@ -94,11 +95,8 @@ func (s *Session) Run(ctx context.Context) (status int, warnings []string, err e
 	defer s.stream.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	daemonGone := &ctl.Error{
-		Code:    ctl.CodeFailed,
-		Message: "the overlay's daemon has stopped, so the command was ended",
-		Hint:    "its changes so far are kept: run it again to go on",
-	}
+	daemonGone := problem.Failed.New("its changes so far are kept: run it again to go on",
+		"the overlay's daemon has stopped, so the command was ended")
 	parted := make(chan Parting, 1)
 	go func() {
 		var parting Parting
@@ -113,7 +111,7 @@ func (s *Session) Run(ctx context.Context) (status int, warnings []string, err e
 	})
 	_ = s.stream.HangUp()
 	if status == jail.StatusNotFound && err != nil {
-		err = &ctl.Error{Code: ctl.CodeFailed, Message: err.Error(), Hint: notFoundHint(s.plan.spec.Command[0])}
+		err = problem.Failed.New(notFoundHint(s.plan.spec.Command[0]), "%v", err)
 	}
 	return status, append((<-parted).Warnings, s.jail.Lacked...), explain(err)
 }

@@ -17,6 +17,14 @@ func Skip(t testing.TB, why string) {
 	t.Skip(why)
 }
 
+// Slow skips the test under -short, which is for a quick look at all the logic, on any machine.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		Skip(t, "it is left out of -short")
+	}
+}
+
 // Need skips the test unless every program is on PATH.
 func Need(t testing.TB, programs ...string) {
 	t.Helper()
@@ -27,9 +35,10 @@ func Need(t testing.TB, programs ...string) {
 	}
 }
 
-// NeedFUSE skips the test unless this user can mount.
+// NeedFUSE skips the test unless this user can mount. No test mounts under -short.
 func NeedFUSE(t testing.TB) {
 	t.Helper()
+	Slow(t)
 	device, err := os.OpenFile("/dev/fuse", os.O_RDWR, 0)
 	if err != nil {
 		Skip(t, "FUSE is not usable: "+err.Error())

@@ -43,14 +43,14 @@ type Conn struct {
 	open   sync.RWMutex
 	closed bool
 
-	stopping  atomic.Bool
-	reading   atomic.Bool
-	workers   atomic.Int32
-	taken     atomic.Uint64
-	watching  atomic.Bool
-	familiar  atomic.Uint32
-	strangers atomic.Uint64
-	counts    [len(opcodes)]atomic.Uint64
+	stopping   atomic.Bool
+	reading    atomic.Bool
+	workers    atomic.Int32
+	taken      atomic.Uint64
+	watching   atomic.Bool
+	excluded   atomic.Uint32
+	fromOthers atomic.Uint64
+	counts     [len(opcodes)]atomic.Uint64
 
 	spinner spinner // only for the worker that is reading
 }
@@ -94,10 +94,10 @@ func (c *Conn) Cut() {
 	<-c.done
 }
 
-// Strangers counts the requests that have not come from this process id, from the first time that it is named.
-func (c *Conn) Strangers(pid int) uint64 {
-	c.familiar.Store(uint32(pid))
-	return c.strangers.Load()
+// RequestsNotFrom counts the requests that have not come from this process id, since it was first named.
+func (c *Conn) RequestsNotFrom(pid int) uint64 {
+	c.excluded.Store(uint32(pid))
+	return c.fromOthers.Load()
 }
 
 // recruit starts a worker, if none is reading.
@@ -121,8 +121,8 @@ func (c *Conn) work() {
 		opcode := binary.NativeEndian.Uint32(in[4:])
 		c.counts[min(opcode, uint32(len(opcodes)-1))].Add(1)
 		c.taken.Add(1)
-		if binary.NativeEndian.Uint32(in[unsafe.Offsetof(fuse.InHeader{}.Pid):]) != c.familiar.Load() {
-			c.strangers.Add(1)
+		if binary.NativeEndian.Uint32(in[unsafe.Offsetof(fuse.InHeader{}.Pid):]) != c.excluded.Load() {
+			c.fromOthers.Add(1)
 		}
 		request[0] = in[:n]
 		if opcode == opInit {

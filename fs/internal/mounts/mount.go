@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/internal/mounttable"
+	"github.com/agentfs-go/agentfs/internal/problem"
 )
 
 const (
@@ -20,18 +23,6 @@ const (
 	containerHint = "in a container, start it with --device /dev/fuse --cap-add SYS_ADMIN --security-opt apparmor=unconfined"
 )
 
-// Fault is an error with the fix for it.
-type Fault struct {
-	Err error
-	Fix string
-}
-
-func (f *Fault) Error() string { return f.Err.Error() }
-func (f *Fault) Unwrap() error { return f.Err }
-
-// Hint returns the fix.
-func (f *Fault) Hint() string { return f.Fix }
-
 // Available returns nil if this user has what a mount needs.
 func Available() error {
 	fd, err := openDevice()
@@ -40,7 +31,7 @@ func Available() error {
 	}
 	unix.Close(fd)
 	if _, err := exec.LookPath(helper); err != nil && os.Geteuid() != 0 {
-		return &Fault{errors.New("FUSE is not available: " + helper + " is not installed"), "install the fuse3 package"}
+		return problem.New(nil, "install the fuse3 package", "FUSE is not available: %s is not installed", helper)
 	}
 	return nil
 }
@@ -54,7 +45,7 @@ func openDevice() (int, error) {
 	if errors.Is(err, unix.EACCES) {
 		fix = "give users access with `sudo chmod 666 " + device + "`, as most distributions do"
 	}
-	return -1, &Fault{fmt.Errorf("FUSE is not available: %s: %w", device, err), fix}
+	return -1, problem.New(err, fix, "FUSE is not available: %s: %v", device, err)
 }
 
 // Mount mounts a new connection on dir, and returns its device.
@@ -78,11 +69,11 @@ func Mount(dir string, readOnly, allowOther bool, maxRead int) (int, error) {
 		flags |= unix.MS_RDONLY
 	}
 	options += fmt.Sprintf(",fd=%d,rootmode=%o,user_id=%d,group_id=%d", fd, unix.S_IFDIR, os.Geteuid(), os.Getegid())
-	if err := unix.Mount(subtype, dir, "fuse."+subtype, flags, options); err != nil {
+	if err := unix.Mount(subtype, dir, mounttable.Ours, flags, options); err != nil {
 		unix.Close(fd)
 		err = fmt.Errorf("mounting on %s: %w", dir, err)
 		if errors.Is(err, os.ErrPermission) {
-			err = &Fault{err, containerHint}
+			err = problem.New(err, containerHint, "%v", err)
 		}
 		return -1, err
 	}
@@ -103,9 +94,10 @@ func mountByHelper(dir, options string) (int, error) {
 	theirs.Close()
 	if err != nil {
 		if strings.Contains(err.Error(), "user_allow_other") {
-			return -1, &Fault{err, "add the line user_allow_other to /etc/fuse.conf"}
+			return -1, problem.New(err, "add the line user_allow_other to /etc/fuse.conf", "%v", err)
 		}
-		return -1, &Fault{err, "the mount point must be a folder that you can write to; " + containerHint}
+		const fix = "the mount point must be a folder that you can write to; " + containerHint
+		return -1, problem.New(err, fix, "%v", err)
 	}
 	control := make([]byte, unix.CmsgSpace(4))
 	_, size, _, _, err := unix.Recvmsg(pair[0], make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC|unix.MSG_DONTWAIT)

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
+
+	"github.com/agentfs-go/agentfs/internal/mounttable"
 )
 
 // Device is a mount's device number.
@@ -14,12 +15,11 @@ type Device struct{ Major, Minor uint32 }
 // Find returns the device of the topmost mount on dir, if that is one of ours.
 // It reads the mount table, and so never waits for the mount itself.
 func Find(dir string) (device Device, ours bool, err error) {
-	table, err := os.ReadFile("/proc/self/mountinfo")
-	escaped := strings.NewReplacer(`\`, `\134`, " ", `\040`, "\t", `\011`, "\n", `\012`).Replace(dir)
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.Split(line, " "); len(fields) > 4 && fields[4] == escaped {
-			_, err := fmt.Sscanf(fields[2], "%d:%d", &device.Major, &device.Minor)
-			ours = err == nil && strings.Contains(line, " - fuse."+subtype+" ")
+	table, err := mounttable.Read()
+	for _, m := range table {
+		if m.Point == dir {
+			_, err := fmt.Sscanf(m.Device, "%d:%d", &device.Major, &device.Minor)
+			ours = err == nil && m.Type == mounttable.Ours
 		}
 	}
 	return device, ours, err

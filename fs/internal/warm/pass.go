@@ -25,11 +25,11 @@ const (
 
 // A pass gives the child its orders.
 type pass struct {
-	ctx       context.Context
-	nodes     *overlay.Nodes
-	orders    io.Writer
-	answers   io.Reader
-	strangers func() uint64
+	ctx            context.Context
+	nodes          *overlay.Nodes
+	orders         io.Writer
+	answers        io.Reader
+	othersRequests func() uint64
 
 	seen    uint64
 	pending []byte
@@ -84,8 +84,8 @@ func (p *pass) add(kind byte, path string) error {
 
 // yield waits until nobody else is using the mount, and then has the pending orders carried out.
 func (p *pass) yield() error {
-	for p.strangers() != p.seen {
-		p.seen = p.strangers()
+	for p.othersRequests() != p.seen {
+		p.seen = p.othersRequests()
 		select {
 		case <-p.ctx.Done():
 			return p.ctx.Err()

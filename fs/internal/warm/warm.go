@@ -12,8 +12,9 @@ import (
 	"os/exec"
 	"sync"
 
-	"github.com/agentfs-go/agentfs/overlay"
 	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/overlay"
 )
 
 // Warmer warms one mount. The methods of a nil one do no more than they must.
@@ -25,9 +26,9 @@ type Warmer struct {
 	ending  sync.Mutex // keeps Close behind the Unmount that causes it
 }
 
-// Start warms a mount in the background. strangers counts the requests that did not come from a process.
+// Start warms a mount in the background. requestsNotFrom counts the requests that did not come from a process.
 // A mount that cannot be warmed is only slower at first, so no error is reported.
-func Start(dir string, nodes *overlay.Nodes, strangers func(pid int) uint64) *Warmer {
+func Start(dir string, nodes *overlay.Nodes, requestsNotFrom func(pid int) uint64) *Warmer {
 	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
 	if err != nil {
 		return nil
@@ -36,7 +37,7 @@ func Start(dir string, nodes *overlay.Nodes, strangers func(pid int) uint64) *Wa
 	w := &Warmer{nodes: nodes, watches: os.NewFile(uintptr(fd), "inotify"), cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(w.done)
-		_ = w.run(ctx, dir, strangers)
+		_ = w.run(ctx, dir, requestsNotFrom)
 	}()
 	return w
 }
@@ -74,7 +75,7 @@ func (w *Warmer) Close() {
 	}
 }
 
-func (w *Warmer) run(ctx context.Context, dir string, strangers func(pid int) uint64) error {
+func (w *Warmer) run(ctx context.Context, dir string, requestsNotFrom func(pid int) uint64) error {
 	child := exec.CommandContext(ctx, "/proc/self/exe")
 	child.Args, child.Env, child.Dir, child.ExtraFiles = []string{childName, dir}, []string{}, "/", []*os.File{w.watches}
 	orders, err := child.StdinPipe()
@@ -95,7 +96,8 @@ func (w *Warmer) run(ctx context.Context, dir string, strangers func(pid int) ui
 		_ = child.Wait()             // it has nothing to report
 		w.nodes.SetWarmer(0, unread) // its id may now go to one of the agent's processes
 	}()
-	p := &pass{ctx: ctx, nodes: w.nodes, orders: orders, answers: answers, strangers: func() uint64 { return strangers(child.Process.Pid) }}
+	othersRequests := func() uint64 { return requestsNotFrom(child.Process.Pid) }
+	p := &pass{ctx: ctx, nodes: w.nodes, orders: orders, answers: answers, othersRequests: othersRequests}
 	folders, err := p.list()
 	if err != nil {
 		return err

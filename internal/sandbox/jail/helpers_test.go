@@ -111,6 +111,7 @@ type site struct {
 
 func newSite(t *testing.T, files map[string]string) *site {
 	t.Helper()
+	testkit.Slow(t)
 	if err := Probe(t.Context()); err != nil {
 		testkit.Skip(t, "no jail can be built here: "+err.Error())
 	}

@@ -67,7 +67,7 @@ func (t *tree) show(path string, kind fs.FileMode) error {
 		return ignoreExists(err)
 	}
 	switch {
-	case slices.Contains(systemDirs[:], path) || !slices.Contains(localKinds[:], t.host.holding(path).kind) || t.layered >= maxLayered || t.noOverlayfs:
+	case slices.Contains(systemDirs[:], path) || !slices.Contains(localKinds[:], t.host.holding(path).Type) || t.layered >= maxLayered || t.noOverlayfs:
 	case t.host.below(path):
 		return t.showEntries(path)
 	case t.showLayered(path) == nil:

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/agentfs-go/agentfs/internal/mounttable"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
@@ -239,11 +240,14 @@ func TestNestedBubblewrap(t *testing.T) {
 }
 
 func TestAliases(t *testing.T) {
-	table := MountTable{
+	var table MountTable
+	for _, m := range [][4]string{
 		{"1", "/system", "/", "btrfs"}, {"1", "/homes", "/home", "btrfs"}, {"1", "/", "/mnt/pool", "btrfs"},
 		{"1", "/homes/me/ws/data", "/srv/data", "btrfs"}, {"2", "/", "/media/other", "ext4"},
 		{"1", "/homes", "/mnt/covered", "btrfs"}, {"3", "/", "/mnt/covered", "tmpfs"},
 		{"4", "/", "/proc", "proc"}, {"4", "/", "/srv/chroot/proc", "proc"}, {"5", "/", "/mnt/view", "fuse.agentfs"},
+	} {
+		table = append(table, mounttable.Mount{Device: m[0], Root: m[1], Point: m[2], Type: m[3]})
 	}
 	for _, c := range [][2][]string{
 		{table.Aliases("/home/me/ws", true), {"/mnt/pool/homes/me/ws", "/srv/data"}},

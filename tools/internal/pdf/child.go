@@ -1,3 +1,5 @@
+//go:build !agentfs_nopdf
+
 package pdf
 
 import (
@@ -21,6 +23,9 @@ import (
 
 	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
+
+// Linked reports whether this program has the engine. The build tag agentfs_nopdf leaves it out.
+const Linked = true
 
 const (
 	memoryPages = 1 << 14 // of 64 KiB: PDFium gets 1 GiB

@@ -1,3 +1,5 @@
+//go:build !agentfs_nopdf
+
 package pdf
 
 import (
