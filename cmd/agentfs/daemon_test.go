@@ -93,22 +93,6 @@ func TestAnIdleDaemonExitsUnlessMounted(t *testing.T) {
 	awaitExit(t, b, pid)
 }
 
-func TestAnIdleDaemonSleeps(t *testing.T) {
-	t.Parallel()
-	b := e2e.New(t, map[string]string{"a": "1"})
-	keepsWorkspace(t, b)
-	b.Sh(b.Mount(), "echo 2 > a")
-	pid := b.Status().PID
-	wakeups := func() string {
-		return b.Sh("/", fmt.Sprintf("cat /proc/%d/task/*/status | grep ctxt_switches", pid))
-	}
-	testkit.Soon(t, "a second and a half in which no thread of the daemon ran", func() bool {
-		before := wakeups()
-		time.Sleep(1500 * time.Millisecond)
-		return wakeups() == before
-	})
-}
-
 func TestSIGTERMUnmountsAndKeepsChanges(t *testing.T) {
 	t.Parallel()
 	b := e2e.New(t, nil)

@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
@@ -101,5 +103,23 @@ func TestEachFaultHasItsFix(t *testing.T) {
 	}
 	if got := AppArmorProfile("/opt/a {b}/agentfs"); !strings.Contains(got, `profile agentfs "/opt/a \{b\}/agentfs" flags=(unconfined) {`) {
 		t.Error(got)
+	}
+}
+
+func TestAPlanHidesTheChosenConfigAndAgentfssOwnFolders(t *testing.T) {
+	place, dir := testkit.Place(t, map[string]string{"home/own.toml": "", "home/.ssh/id_rsa": "", "agentfs/": ""})
+	own := dir + "/home/own.toml"
+	for _, chosen := range []bool{true, false} {
+		options := Options{Command: []string{"true"}}
+		p, err := newPlan(layout.Position{Place: place}, &config.Config{Path: own, Chosen: chosen}, options)
+		testkit.Must(t, err)
+		testkit.Must(t, p.settle(options))
+		for path, want := range map[string]bool{
+			own: chosen, place.State: true, dir + "/agentfs": true, dir + "/home/.ssh/id_rsa": true, place.Workspace: false,
+		} {
+			if anyHolds(p.spec.Hide, path) != want {
+				t.Errorf("with a config that is chosen (%t), %s is hidden: %t", chosen, path, !want)
+			}
+		}
 	}
 }
