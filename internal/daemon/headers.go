@@ -31,7 +31,7 @@ func (d *daemon) giveWay(c *call) error {
 	if build == "" || build == layout.Build() {
 		return nil
 	}
-	if d.life.stopIfIdle() {
+	if d.life.stopIfSoonIdle() {
 		return errStopping
 	}
 	c.warn("the overlay's daemon (pid %d) runs another version of agentfs, and answers as that one does; "+

@@ -83,6 +83,17 @@ func (l *lifetime) stopIfIdle() bool {
 	return true
 }
 
+// stopIfSoonIdle is stopIfIdle after any short call has ended, such as one that has just been answered.
+func (l *lifetime) stopIfSoonIdle() bool {
+	const patience = 250 * time.Millisecond
+	for deadline := time.Now().Add(patience); !l.stopIfIdle(); time.Sleep(2 * time.Millisecond) {
+		if len(l.users.List()) > 0 || time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
 // drain begins to stop, and waits for the calls.
 func (l *lifetime) drain() {
 	l.mu.Lock()
