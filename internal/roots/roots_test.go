@@ -89,13 +89,13 @@ func TestARestoreCoversEveryRootButAnAgentsSparesHome(t *testing.T) {
 	r.add("home", Private)
 	r.write("b")
 
-	saved, err := r.Restore(t.Context(), "before home", false)
+	saved, _, err := r.Restore(t.Context(), "before home", false)
 	testkit.Must(t, err)
 	r.has(":a notes:a home:b")
-	_, err = r.Restore(t.Context(), "before home", true)
+	_, _, err = r.Restore(t.Context(), "before home", true)
 	testkit.Must(t, err)
 	r.has(":a notes:a home:")
-	_, err = r.Restore(t.Context(), saved.Label, true) // the newest with that label
+	_, _, err = r.Restore(t.Context(), saved.Label, true) // the newest with that label
 	testkit.Must(t, err)
 	r.has(":a notes:a home:b")
 }
@@ -107,7 +107,7 @@ func TestADiscardInAnotherRootCanBeTakenBack(t *testing.T) {
 	done, err := r.Discard(t.Context(), notes, overlay.DiscardOptions{})
 	testkit.Must(t, err)
 	r.has(":a notes:")
-	saved, err := r.Restore(t.Context(), done.Before.Label, true)
+	saved, _, err := r.Restore(t.Context(), done.Before.Label, true)
 	testkit.Must(t, err)
 	r.has(":a notes:a")
 
