@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
@@ -31,7 +32,7 @@ func (o *Overlay) folders(v *view.View) iter.Seq2[string, []host.Entry] {
 				return
 			}
 			for _, entry := range entries {
-				if path := host.Join(dirs[0], entry.Name); entry.Type == unix.S_IFDIR && entry.Name != ".git" && !v.HidesOrigin(path, entry.Type) {
+				if path := host.Join(dirs[0], entry.Name); entry.Type == unix.S_IFDIR && entry.Name != git.DotGit && !v.HidesOrigin(path, entry.Type) {
 					if ignored, _ := ignorer.Match(path, true); !ignored {
 						dirs = append(dirs, path)
 					}

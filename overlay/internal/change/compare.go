@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"golang.org/x/sys/unix"
 )
@@ -37,7 +38,7 @@ func Compare(a, b *view.View, visit func(path string, inA, inB *view.Place) erro
 			if err == nil && files != [2]*view.Place{} {
 				err = visit(host.Join(path, name), files[0], files[1])
 			}
-			if err == nil && subdirs != [2]*view.Place{} && name != ".git" {
+			if err == nil && subdirs != [2]*view.Place{} && name != git.DotGit {
 				err = walk(host.Join(path, name), subdirs)
 			}
 		}

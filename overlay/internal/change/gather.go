@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
@@ -35,7 +35,7 @@ func (f *folder) slot(name string) string {
 // bookkeeping reports whether a name is git's own business.
 func (f *folder) bookkeeping(name string) bool {
 	inGitDir := f.gitDir != "" && f.home != "" && host.Within(f.home, f.gitDir)
-	return inGitDir && git.Bookkeeping(GitName(f.gitDir, f.slot(name)))
+	return inGitDir && git.Bookkeeping(git.NameIn(f.gitDir, f.slot(name)))
 }
 
 // A gatherer reads the tables into a picture.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
@@ -86,7 +86,7 @@ func (h *holder) judge(s *Set) {
 		}
 		newSetID := c.Stat.IsRegular() && c.Result().Mode&(unix.S_ISUID|unix.S_ISGID) != 0
 		// What is inert to add to a repository is not so to take away.
-		c.Sensitive = newSetID || inGitDir(c.Source) || h.sensitive(c.Path, c.Type()) || c.Kind == merge.Renamed && h.sensitive(c.Source, c.Type())
+		c.Sensitive = newSetID || git.AtDir(c.Source) || h.sensitive(c.Path, c.Type()) || c.Kind == merge.Renamed && h.sensitive(c.Source, c.Type())
 		if c.Blocked == "" {
 			c.Blocked = blocked(s.Overlay, c)
 		}
@@ -146,7 +146,7 @@ func (h *holder) followLinks(s *Set, v *view.View) {
 		for _, entry := range entries {
 			if entry.Type != unix.S_IFREG && sensitiveName(entry.Name) {
 				follow(host.Join(dir, entry.Name), depth)
-			} else if entry.Name == ".git" {
+			} else if entry.Name == git.DotGit {
 				follow(host.Join(dir, ".git/hooks"), depth)
 			}
 		}
@@ -179,7 +179,7 @@ func (h *holder) sensitive(path string, kind uint32) bool {
 			return true
 		}
 	}
-	if _, name := host.Split(path); name == ".git" && kind != unix.S_IFDIR {
+	if _, name := host.Split(path); name == git.DotGit && kind != unix.S_IFDIR {
 		return true
 	}
 	for at := path; at != host.Top; at = host.Parent(at) {
@@ -210,7 +210,7 @@ func (h *holder) gitKind(dir string) gitKind {
 		return err == nil, place.Origin == place.Path
 	}
 	kind := noRepo
-	if _, name := host.Split(dir); name == ".git" {
+	if _, name := host.Split(dir); name == git.DotGit {
 		kind = someRepo
 	} else if head, oldHead := has("HEAD"); head {
 		objects, oldObjects := has("objects")

@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
 )
@@ -86,7 +86,7 @@ func NewIgnorer(v *view.View, indexes *git.Indexes) *Ignorer {
 
 func (g *Ignorer) repoRules(path string, owners git.Repo) *ignoreDir {
 	dir := &ignoreDir{repo: &ignoreRepo{top: path}}
-	gitDir := host.Join(path, ".git")
+	gitDir := host.Join(path, git.DotGit)
 	read := func(name string) ([]byte, error) { return g.view.ReadFile(gitDir+"/"+name, git.FileMax) }
 	dir.repo.loadOwn = func() *git.Index {
 		if place, err := g.view.Find(gitDir + "/index"); err != nil || place.Backed() && place.Origin == place.Path {
@@ -126,7 +126,7 @@ func (g *Ignorer) dir(path string) *ignoreDir {
 	dir := new(*g.dir(parent))
 	switch {
 	case dir.under != "" || dir.inGit:
-	case name == ".git":
+	case name == git.DotGit:
 		dir.inGit = true
 	case dir.rules.Match(dir.repo.name(path), true):
 		dir.under = path

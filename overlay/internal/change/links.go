@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
@@ -54,7 +55,7 @@ func (l *Links) seek(v *view.View, dir *view.Place) {
 	defer v.Enter(dir)()
 	for _, entry := range entries {
 		child, err := v.Child(dir, entry.Name)
-		if err != nil || entry.Name == ".git" {
+		if err != nil || entry.Name == git.DotGit {
 			continue
 		}
 		if names, sought := l.names[child.Host.FileID]; sought && child.Inode != nil {

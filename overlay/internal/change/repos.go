@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
 
@@ -22,21 +22,9 @@ const (
 	bothRepos = "the owner has made a repository here too, and the two are never mixed"
 )
 
-// GitName returns the name within a git directory of a path below it. If the
-// whole root is one, that of a linked worktree, each worktree's own files count as the directory's.
-func GitName(gitDir, path string) string {
-	if gitDir != host.Top {
-		return path[len(gitDir)+1:]
-	}
-	if parts := strings.SplitN(path, "/", 3); len(parts) == 3 && parts[0] == "worktrees" {
-		return parts[2]
-	}
-	return path
-}
-
 // IsGitDir reports whether a workspace directory is a repository's: a .git, a submodule's within one, or the whole root.
 func IsGitDir(v *view.View, path string, inGit bool) bool {
-	if _, name := host.Split(path); name != ".git" && !inGit && path != host.Top {
+	if _, name := host.Split(path); name != git.DotGit && !inGit && path != host.Top {
 		return false
 	}
 	head, _ := v.Host.Stat(host.Join(path, "HEAD"))
@@ -44,15 +32,12 @@ func IsGitDir(v *view.View, path string, inGit bool) bool {
 	return head.Exists() && objects.IsDir()
 }
 
-// inGitDir reports whether a path is a .git, or lies in one.
-func inGitDir(path string) bool { return strings.Contains("/"+path+"/", "/.git/") }
-
 // gitKeeps reports whether a workspace path is git's own business, in a repository that the view still has.
 // No change is listed there, so a claim on such a path does not mean that the file is gone.
 func (p *Picture) gitKeeps(path string) bool {
 	return slices.ContainsFunc(p.Repos, func(repo *Repo) bool {
 		dir := repo.Place.Origin
-		return path != dir && host.Within(path, dir) && git.Bookkeeping(GitName(dir, path))
+		return path != dir && host.Within(path, dir) && git.Bookkeeping(git.NameIn(dir, path))
 	})
 }
 
@@ -80,7 +65,7 @@ func (s *Set) guardRepos() {
 		edits := c.Kind == merge.Modified && !c.IsDir()
 		dir, name := host.Split(c.Path)
 		switch {
-		case removes && host.Within(c.Source, ".git") && (c.Source == ".git" || s.Overlay.Tables.ByOrigin(".git") == nil):
+		case removes && host.Within(c.Source, git.DotGit) && (c.Source == git.DotGit || s.Overlay.Tables.ByOrigin(git.DotGit) == nil):
 			c.Blocked = ownRepo
 		case removes && s.gitKeeps(c.Source):
 			c.Blocked = gitsOwn
@@ -91,7 +76,7 @@ func (s *Set) guardRepos() {
 		case edits && name == "config" && s.reformats(c):
 			c.Blocked = newFormat
 		case c.Parent != nil && s.of[c.Parent].Blocked == bothRepos,
-			c.IsDir() && c.Twin != nil && IsGitDir(s.Overlay, c.Slot, inGitDir(c.Slot)):
+			c.IsDir() && c.Twin != nil && IsGitDir(s.Overlay, c.Slot, git.AtDir(c.Slot)):
 			c.Blocked = bothRepos
 		}
 	}
@@ -109,7 +94,7 @@ func textOf(file merge.File) (text []byte) {
 // the owner's. Its HEAD and index can name objects that never land, which would break the owner's git gc.
 func (s *Set) makesWorktree(c *Change) bool {
 	dir, name := host.Split(c.Path)
-	if name == ".git" && !c.IsDir() {
+	if name == git.DotGit && !c.IsDir() {
 		_, tree, linked := strings.Cut(strings.TrimSpace(string(textOf(c.Ours))), "/.git/worktrees/")
 		return linked && slices.ContainsFunc(s.Repos, func(repo *Repo) bool {
 			place, err := s.Overlay.Find(host.Join(repo.Place.Path, "worktrees/"+tree))
@@ -129,7 +114,7 @@ var formatLine = regexp.MustCompile(`(?im)^\s*(?:refstorage|objectformat)\s*=\s*
 
 // reformats reports whether a change to a repository's config would have git look for its refs or objects in another form.
 func (s *Set) reformats(c *Change) bool {
-	if !c.Writes() || !IsGitDir(s.Overlay, host.Parent(c.Source), inGitDir(c.Source)) {
+	if !c.Writes() || !IsGitDir(s.Overlay, host.Parent(c.Source), git.AtDir(c.Source)) {
 		return false
 	}
 	formats := func(config merge.File) (names []string) {
@@ -159,9 +144,9 @@ func (s *Set) tieRepos() {
 			s.Diff.Tie("", deleted[c.Source], c.Change)
 		case c.Kind == merge.Deleted && s.Base[c.Source+"/HEAD"].Exists() && s.Base[c.Source+"/objects"].Exists():
 			deleted[c.Source] = c.Change
-		case c.Kind == merge.Added && c.IsDir() && name == ".git":
+		case c.Kind == merge.Added && c.IsDir() && name == git.DotGit:
 			made[c.Change] = c.Change
-		case c.Kind == merge.Added && made[c.Parent] != nil && git.Inert(GitName(made[c.Parent].Path, c.Path)):
+		case c.Kind == merge.Added && made[c.Parent] != nil && git.Inert(git.NameIn(made[c.Parent].Path, c.Path)):
 			top := made[c.Parent]
 			made[c.Change] = top
 			c.folded = host.Within(c.Path, top.Path+"/objects") || host.Within(c.Path, top.Path+"/lfs")

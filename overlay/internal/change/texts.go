@@ -5,8 +5,8 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 )
 
 // mergesKept bounds the bytes of merged text that are remembered.

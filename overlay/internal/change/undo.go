@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/agentfs-go/agentfs/internal/problem"
-	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/land"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"golang.org/x/sys/unix"
 )

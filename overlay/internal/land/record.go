@@ -12,9 +12,9 @@ import (
 	"strconv"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
-	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"golang.org/x/sys/unix"
 )
 

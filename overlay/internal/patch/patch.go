@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"golang.org/x/sys/unix"
 )

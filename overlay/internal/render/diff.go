@@ -12,6 +12,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/patch"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
 	"golang.org/x/sys/unix"
@@ -204,7 +205,7 @@ func (df *Differ) load(s side, into *patch.Side, onlyMoves bool) (why string, er
 	}
 	*into = patch.Side{Path: s.path, Mode: s.mode}
 	switch kind := s.mode & unix.S_IFMT; {
-	case slices.Contains(strings.Split(s.path, "/"), ".git"):
+	case git.AtDir(s.path):
 		return "git applies no patch inside a git directory", nil
 	case df.ForAgent && !s.readable:
 		return "policy denies reading it", nil

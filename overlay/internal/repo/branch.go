@@ -12,9 +12,9 @@ import (
 
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
-	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"golang.org/x/sys/unix"
@@ -199,7 +199,7 @@ func (b *Branch) exportWork(dir string, committed []string, prefix string) ([]st
 	}
 	var names []string
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		if held.Cover(path) || slices.Contains(strings.Split(path, "/"), ".git") || b.nestedRepo(path) != "" {
+		if held.Cover(path) || git.AtDir(path) || b.nestedRepo(path) != "" {
 			continue
 		}
 		place, err := b.Overlay.Find(path)

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
-	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
@@ -73,7 +73,7 @@ func (k *Keeper) TrackedPaths(keep func(path string) bool) (paths []string) {
 // gitChanged finds the git directory, outermost or a submodule's within it, in which a path pins.
 func (k *Keeper) gitChanged(c tree.Caller, path, outermost string) {
 	for dir := host.Parent(path); ; dir = host.Parent(dir) {
-		if name := change.GitName(dir, path); (git.Pins(name) || git.ObjectDir(name)) && (dir == outermost || strings.Contains("/"+dir, "/modules/")) {
+		if name := git.NameIn(dir, path); (git.Pins(name) || git.ObjectDir(name)) && (dir == outermost || strings.Contains("/"+dir, "/modules/")) {
 			// If this fails, status and commit try again.
 			_ = k.pinIfChanged(tree.Own(c), dir)
 		}
@@ -169,7 +169,7 @@ func (k *Keeper) pinIfChanged(c tree.Caller, path string) error {
 		changed = hidesObjects(v, &dir)
 		walkOverrides(v, &dir, func(name string, place *view.Place) {
 			origin := host.Join(dir.Origin, name)
-			switch own := change.GitName(host.Top, name); {
+			switch own := git.NameIn(host.Top, name); {
 			case !git.Pins(own) || place != nil && (place.Backed() || place.IsDir()) || v.Tables.Base(origin).Is(state.Yields):
 			case own == "index" && place != nil && k.onlyRefreshed(v, host.Parent(place.Path), host.Parent(origin)):
 				refreshed = append(refreshed, origin)
@@ -220,7 +220,7 @@ func walkOverrides(v *view.View, top *view.Place, visit func(name string, place 
 		entries := v.Tables.Entries(dir.Inode.ID)
 		for _, name := range slices.Sorted(maps.Keys(entries)) {
 			path := host.Join(prefix, name)
-			if !git.Pins(change.GitName(host.Top, path)) && (top.Path != host.Top || !host.Within(path, "worktrees")) {
+			if !git.Pins(git.NameIn(host.Top, path)) && (top.Path != host.Top || !host.Within(path, "worktrees")) {
 				continue
 			}
 			inode := v.Tables.Inode(entries[name].Inode)
@@ -255,7 +255,7 @@ func refLocked(v *view.View, dir *view.Place) bool {
 func repoVersion(v *view.View, dir *view.Place) uint64 {
 	hash := fnv.New64a()
 	walkOverrides(v, dir, func(name string, place *view.Place) {
-		switch own := change.GitName(host.Top, name); {
+		switch own := git.NameIn(host.Top, name); {
 		case place == nil || place.IsDir() || !git.Pins(own):
 		case own == "index":
 			index, _ := git.ReadIndex(func(name string) ([]byte, error) {
@@ -356,7 +356,7 @@ func dropGit(e *rewrite.Editor, dir view.Place) error {
 	var sweep func(inode *state.Inode)
 	sweep = func(inode *state.Inode) {
 		for name, entry := range e.Tables.Entries(inode.ID) {
-			child, own := e.Tables.Inode(entry.Inode), change.GitName(dir.Origin, host.Join(inode.Origin, name))
+			child, own := e.Tables.Inode(entry.Inode), git.NameIn(dir.Origin, host.Join(inode.Origin, name))
 			switch {
 			case strings.HasSuffix(name, ".lock") || stays(own):
 			case git.Bookkeeping(own):
@@ -369,13 +369,13 @@ func dropGit(e *rewrite.Editor, dir view.Place) error {
 	sweep(e.Tables.Inode(dir.Inode.ID))
 	shareObjectDirs(e, &dir)
 	for path := range e.Tables.Bases() {
-		if path == dir.Origin || !host.Within(path, dir.Origin) || !git.Bookkeeping(change.GitName(dir.Origin, path)) {
+		if path == dir.Origin || !host.Within(path, dir.Origin) || !git.Bookkeeping(git.NameIn(dir.Origin, path)) {
 			continue
 		}
 		// What still has this origin is in use, or has a name elsewhere: a local clone links the objects.
 		switch inode := e.Tables.ByOrigin(path); {
-		case inode == nil || git.ObjectDir(change.GitName(dir.Origin, path)):
-		case inode.IsDir() || stays(change.GitName(dir.Origin, path)):
+		case inode == nil || git.ObjectDir(git.NameIn(dir.Origin, path)):
+		case inode.IsDir() || stays(git.NameIn(dir.Origin, path)):
 			continue
 		default:
 			if err := e.Sever(inode.ID); err != nil {

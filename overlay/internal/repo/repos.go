@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
-	"github.com/agentfs-go/agentfs/overlay/internal/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"golang.org/x/sys/unix"
@@ -39,7 +39,7 @@ func (k *Keeper) open(v *view.View, dir *view.Place, workTree *Keeper) *reposito
 	} else if dir.Path == host.Top {
 		// The work tree in use is the one whose HEAD or index the agent has written.
 		walkOverrides(v, dir, func(name string, place *view.Place) {
-			if own := change.GitName(host.Top, name); own != name && git.Pins(own) && place != nil && place.Inode.File.Ino >= state.NewInos {
+			if own := git.NameIn(host.Top, name); own != name && git.Pins(own) && place != nil && place.Inode.File.Ino >= state.NewInos {
 				r.tree = strings.TrimSuffix(name, "/"+own)
 			}
 		})

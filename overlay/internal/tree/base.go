@@ -1,18 +1,13 @@
 package tree
 
 import (
-	"strings"
 	"time"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
-
-// inGit reports whether a path lies in a git directory, where nothing is merged by line.
-func inGit(path string) bool {
-	return strings.HasPrefix(path, ".git/") || strings.Contains(path, "/.git/")
-}
 
 // claim takes a workspace path out of the view, with the file that it holds now as its base.
 func (e *edit) claim(path string, st host.Stat) {
@@ -26,7 +21,7 @@ func (e *edit) claim(path string, st host.Stat) {
 		base.Target, _ = e.view.Host.Readlink(path) // an empty target differs from any real one
 	}
 	e.PutBase(path, base)
-	if st.IsRegular() && st.Size <= view.SumMax && !inGit(path) {
+	if st.IsRegular() && st.Size <= view.SumMax && !git.InDir(path) {
 		// Hashing here would double the cost of rm -r.
 		if e.unsummed = append(e.unsummed, path); len(e.unsummed) == 1 {
 			time.AfterFunc(time.Millisecond, e.sumBases)
@@ -51,7 +46,7 @@ func (e *edit) replacedAt(path string) bool {
 // keepCovered follows the agent's giving up a name. If its file covered one of the owner's, the name is free and the
 // owner's stays out of the view. Or an editor that saves by rename would take that file for its own, and overwrite it.
 func (e *edit) keepCovered(slot string) {
-	if slot == "" || e.db.Tables.Base(slot) != nil || inGit(slot) {
+	if slot == "" || e.db.Tables.Base(slot) != nil || git.InDir(slot) {
 		return
 	}
 	if st, _ := e.view.Host.Stat(slot); st.Exists() && !e.view.HidesOrigin(slot, st.Type()) {
@@ -81,7 +76,7 @@ func (e *edit) replaced(path string) error {
 	if e.reads.outdated(path, base.Stamp) {
 		base.Flags |= state.Unseen
 	}
-	if !base.Is(state.Kept) && !inGit(path) {
+	if !base.Is(state.Kept) && !git.InDir(path) {
 		if content, err := e.view.OpenOrigin(path); err == nil {
 			defer content.Close()
 			if content.Host.Stamp == base.Stamp {

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
@@ -209,7 +210,7 @@ func (t *Tree) fillDraft(d *draft, change *rewrite) (err error) {
 			return err
 		}
 		d.base = &state.Base{Stamp: from.Host.Stamp, Links: from.Host.Links, Since: now()}
-		if !inGit(d.place.Origin) {
+		if !git.InDir(d.place.Origin) {
 			if d.base, err = t.withContent(d.base, from); err != nil {
 				return err
 			}

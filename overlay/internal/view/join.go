@@ -1,18 +1,17 @@
 package view
 
 import (
-	"strings"
-
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 )
 
 // RepositoryMarks are the names that make a directory a work tree, or a bare repository.
-func RepositoryMarks() []string { return []string{".git", "HEAD"} }
+func RepositoryMarks() []string { return []string{git.DotGit, "HEAD"} }
 
 // MayJoin reports whether a directory that the agent made would show the entries of one that the owner makes at slot.
 // Two repositories, or two rebases in one, must never be mixed.
 func (v *View) MayJoin(inode *state.Inode, slot string) bool {
-	if !v.Joins || slot == "" || !inode.IsDir() || inode.Origin != "" || inode.Owns(state.WasRepository) || strings.Contains("/"+slot+"/", "/.git/") {
+	if !v.Joins || slot == "" || !inode.IsDir() || inode.Origin != "" || inode.Owns(state.WasRepository) || git.AtDir(slot) {
 		return false
 	}
 	for _, mark := range RepositoryMarks() {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -89,7 +88,7 @@ func Drivers(workspace string, paths []string) (map[string]Driver, error) {
 		if _, known := repos[dir]; !known {
 			repos[dir], _ = Find(dir)
 		}
-		if !slices.Contains(strings.Split(path, "/"), ".git") {
+		if !AtDir(path) {
 			groups[repos[dir]] = append(groups[repos[dir]], path)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package git knows git's files, and runs the host's git on the owner's
-// repository or on a copy of the agent's that holds no config and no hooks.
+// Package git knows git's names and files, and runs the host's git on the owner's repository or on a copy of the
+// agent's that holds no config and no hooks. It knows nothing of overlays, so every package may ask it.
 package git
 
 import (

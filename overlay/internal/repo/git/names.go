@@ -8,7 +8,32 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
 )
+
+// DotGit is the name, in a work tree, of its git directory or of the file that points to that.
+const DotGit = ".git"
+
+// InDir reports whether a path lies below a git directory.
+func InDir(path string) bool {
+	return strings.HasPrefix(path, ".git/") || strings.Contains(path, "/.git/")
+}
+
+// AtDir reports whether a path is a .git, or lies below one.
+func AtDir(path string) bool { return InDir(path + "/") }
+
+// NameIn returns the name within a git directory of a path below it. If the
+// whole root is one, that of a linked worktree, each worktree's own files count as the directory's.
+func NameIn(gitDir, path string) string {
+	if gitDir != host.Top {
+		return path[len(gitDir)+1:]
+	}
+	if parts := strings.SplitN(path, "/", 3); len(parts) == 3 && parts[0] == "worktrees" {
+		return parts[2]
+	}
+	return path
+}
 
 func first(name string) string {
 	top, _, _ := strings.Cut(name, "/")
