@@ -249,6 +249,16 @@ func (o *Overlay) Close() error {
 	return o.close()
 }
 
+// FollowWorkspace turns to the folder that is now at the workspace's path, if the one that was
+// opened has been replaced, as by a fresh clone. The changes are kept. Under the default policy
+// this happens by itself, once the new folder's rules are in force.
+func (o *Overlay) FollowWorkspace() error {
+	if !o.host.Replaced() {
+		return nil
+	}
+	return o.tree.ReopenWorkspace()
+}
+
 // SetMaxBytes changes Options.MaxBytes.
 func (o *Overlay) SetMaxBytes(limit int64) { o.tree.SetMaxBytes(limit) }
 

@@ -23,7 +23,7 @@ func openUnderRules(place layout.Place, saved *settings.File, options Options) (
 			return err
 		}
 		o.tree.SetPolicy(options.Policy)
-		return nil
+		return o.FollowWorkspace()
 	}
 	report := func(event ctl.Event) {
 		if event.Detail != "" { // a reload that went well has none

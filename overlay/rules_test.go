@@ -109,3 +109,20 @@ func TestTheToolsOfHistoryWorkWithNoDaemon(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkspaceThatIsReplacedIsFollowed(t *testing.T) {
+	for _, given := range []*policy.Policy{nil, policy.New()} {
+		options := ruledOptions(t)
+		options.Policy = given
+		o := mustOpen(t, options)
+		testkit.Must(t, os.Rename(options.Workspace, options.Workspace+".old"))
+		testkit.Put(t, options.Workspace, map[string]string{"cloned": "x", ".agentfs.toml": "# none"})
+		if given != nil {
+			testkit.Must(t, o.FollowWorkspace())
+		}
+		got := tools.New(o.Fs(0), tools.Options{}).Call(t.Context(), "read_file", []byte(`{"file_path": "cloned"}`))
+		if !got.Success {
+			t.Errorf("with the policy %v: %s", given, got.JSON)
+		}
+	}
+}

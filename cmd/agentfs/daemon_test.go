@@ -199,7 +199,7 @@ func TestABlacklistThatCannotBeSavedIsNeverAccepted(t *testing.T) {
 	b.Exits(1, "tool", "read_file", `{"file_path": "a"}`)
 }
 
-func TestAWorkspaceThatIsReplacedGetsAFreshDaemon(t *testing.T) {
+func TestAWorkspaceThatIsReplacedIsFollowedWithNoMount(t *testing.T) {
 	t.Parallel()
 	b := e2e.New(t, map[string]string{"a": "first"})
 	b.Run("status")

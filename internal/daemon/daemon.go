@@ -5,8 +5,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 	"sync"
 	"sync/atomic"
 
@@ -22,10 +20,9 @@ import (
 // daemon is an overlay that is being served. Its fields are immutable once requests arrive.
 type daemon struct {
 	*verbs.Overlay
-	folder fs.FileInfo // the workspace, as it was opened
-	life   *lifetime
-	tools  toolcall.Tools
-	runs   runs.Runs
+	life  *lifetime
+	tools toolcall.Tools
+	runs  runs.Runs
 
 	// autoCommits counts the `serve --auto-commit` that use the usual agent socket.
 	autoCommits atomic.Int32
@@ -69,9 +66,6 @@ func start(ctx context.Context, place layout.Place, given rules.Flags) (d *daemo
 		return nil, nil, err
 	}
 	d = new(daemon)
-	if d.folder, err = os.Stat(place.Workspace); err != nil {
-		return nil, nil, err
-	}
 	if d.Overlay, err = verbs.Open(place, given); err != nil {
 		return nil, nil, err
 	}

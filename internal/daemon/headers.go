@@ -9,7 +9,6 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/header"
 	"github.com/agentfs-go/agentfs/internal/layout"
-	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/verbs"
 )
@@ -21,14 +20,7 @@ import (
 func (d *daemon) giveWay(c *call) error {
 	c.w.Header().Set(header.Build, layout.Build())
 	// A caller that names no build is not a command, and could not start another daemon.
-	build := c.request.Header.Get(header.Build)
-	if now, err := os.Stat(d.Place.Workspace); build != "" && err == nil && !os.SameFile(now, d.folder) {
-		if d.life.stopIfIdle() {
-			return errStopping
-		}
-		return problem.Busy.New("`agentfs stop` ends it and keeps the changes", "the daemon serves a folder that has been replaced")
-	}
-	if build == "" || build == layout.Build() {
+	if build := c.request.Header.Get(header.Build); build == "" || build == layout.Build() {
 		return nil
 	}
 	if d.life.stopIfSoonIdle() {

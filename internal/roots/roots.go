@@ -94,7 +94,7 @@ func (s *Set) Apply(now *rules.Rules) error {
 	}
 	err := s.setExtrasLocked()
 	for _, r := range s.OfKind(Private, Follower) {
-		s.ruleLocked(r, r.Sources())
+		err = cmp.Or(err, s.ruleLocked(r, r.Sources()))
 	}
 	if first && err == nil {
 		return s.reopenLocked()
@@ -172,9 +172,9 @@ func (s *Set) setLocked(spec Spec, sources []*policy.Source) (*Root, error) {
 	if found == nil {
 		return s.openLocked(spec, sources)
 	}
-	s.ruleLocked(found, sources)
+	err := s.ruleLocked(found, sources)
 	found.retired.Store(false)
-	return found, nil
+	return found, err
 }
 
 // Preconditions: s.opening is held.
@@ -195,12 +195,15 @@ func (s *Set) openLocked(spec Spec, sources []*policy.Source) (*Root, error) {
 	return r, nil
 }
 
+// ruleLocked puts an open root under the rules. If its folder has been replaced, they were read
+// from the new one, which shows only once they hold.
 // Preconditions: s.opening is held.
-func (s *Set) ruleLocked(r *Root, sources []*policy.Source) {
+func (s *Set) ruleLocked(r *Root, sources []*policy.Source) error {
 	options := s.optionsLocked(r, sources)
 	r.Overlay.SetPolicy(options.Policy)
 	r.Overlay.SetMaxBytes(options.MaxBytes)
 	r.Overlay.SetReportReads(options.ReportReads)
+	return r.Overlay.FollowWorkspace()
 }
 
 // optionsLocked gives a root its policy, and returns those options of its engine that the rules decide.

@@ -191,3 +191,22 @@ func TestPathsResolveInTheChosenRootOnly(t *testing.T) {
 		t.Error("the daemon may make files in home, and in no other root")
 	}
 }
+
+func TestEveryRootFollowsAFolderThatTakesItsPlace(t *testing.T) {
+	r := newRig(t)
+	r.add("git", Follower)
+	r.write("a")
+	for _, root := range r.All() {
+		testkit.Must(t, os.Remove(root.Path))
+		testkit.Put(t, root.Path, map[string]string{"cloned": "new", "hidden": "", ".agentfs.toml": `blacklist = ["hidden"]`})
+	}
+	r.store.Refresh()
+	r.has(":a notes:a git:a")
+	for _, root := range r.All() {
+		got, err := afero.ReadFile(root.Files(0), "cloned")
+		_, hidden := root.Files(0).Stat("hidden")
+		if string(got) != "new" || (hidden == nil) != (root.Kind == Follower) {
+			t.Errorf("%s shows %q, %v; its hidden file: %v", root.Path, got, err, hidden)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"time"
@@ -16,16 +17,19 @@ import (
 const saveTime = 300 * time.Millisecond
 
 // savedFiles maps the paths of policy files to what they held. It compares contents, since
-// two saves can fall within one tick of the clock that stamps files.
+// two saves can fall within one tick of the clock that stamps files. It has each root's folder
+// too, so that a root which is replaced, or comes or goes, counts as a change.
 type savedFiles map[string]string
 
 func (s savedFiles) add(path string) { s[path] = readNow(path) }
 
-// readNow returns a file's content, nothing if it is missing, or why it cannot be read.
+// readNow returns a file's content, which folder it is, nothing if it is missing, or why it cannot be read.
 func readNow(path string) string {
 	var about unix.Stat_t
 	if err := unix.Stat(path, &about); err != nil && unix.Lstat(path, &about) != nil {
 		return ""
+	} else if about.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return fmt.Sprint("\x00folder ", about.Dev, about.Ino)
 	} else if about.Mode&unix.S_IFMT != unix.S_IFREG {
 		return "\x00not a file"
 	}

@@ -85,8 +85,8 @@ func PolicyPath(path string) string {
 // Files returns the policy files that exist, sorted.
 func (r *Rules) Files() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.files)), func(path string) bool {
-		_, err := os.Stat(path)
-		return err != nil
+		info, err := os.Stat(path)
+		return err != nil || info.IsDir()
 	})
 }
 
@@ -108,8 +108,14 @@ func (s *Store) readOnce(chosen string, last *Rules) *Rules {
 	if read.Fault != nil {
 		read.Config = last.Config
 	}
+	read.files.add(s.Place.Workspace)
 	for _, dir := range append([]string{s.Place.Workspace}, s.usableRoots(read)...) {
 		read.files.add(filepath.Join(dir, policy.WorkspaceFile))
+		if read.files[dir] == "" {
+			// Until another folder takes its place, the view shows the one that was moved away.
+			read.own[dir] = last.own[dir]
+			continue
+		}
 		source, err := config.WorkspacePolicy(dir)
 		if err == nil {
 			read.own[dir] = source
@@ -137,6 +143,7 @@ func (s *Store) loadConfig(chosen string) (*config.Config, error) {
 // usableRoots returns the paths of the config's roots, and warns of those that it leaves out.
 func (s *Store) usableRoots(read *Rules) (paths []string) {
 	for _, root := range read.Config.Roots {
+		read.files.add(root.Path)
 		if why := s.whyUnusable(root.Path); why != "" {
 			read.Warnings = append(read.Warnings, fmt.Sprintf("the root %s is left out: %s %s", root.Slug, root.Path, why))
 		} else {

@@ -15,7 +15,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 )
 
-// pollEvery is how often policy files are read where they cannot be watched.
+// pollEvery is how often policy files are read where a watch cannot tell.
 const pollEvery = time.Second
 
 // watch notices that a policy file may have changed. A nil one does nothing.
@@ -38,7 +38,7 @@ func (s *Store) Watch() {
 	s.watch = &watch{watcher: watcher}
 	s.watch.follow(s.Now().files)
 	go func() {
-		for s.watch.await() {
+		for s.watch.await(s.Now().files[s.Place.Workspace] == "") {
 			s.watch.follow(s.Now().files) // a folder on the way may be new
 			s.Refresh()
 		}
@@ -56,9 +56,18 @@ func (s *Store) Poll() {
 }
 
 // await waits until a policy file may have changed. It returns false once the watch is closed.
-func (w *watch) await() bool {
+//
+// While the workspace is missing it does not wait for long: a watched folder above it may be gone
+// too, and the kernel says nothing of that while the engine holds the old workspace open.
+func (w *watch) await(workspaceMissing bool) bool {
+	var giveUp <-chan time.Time
+	if workspaceMissing {
+		giveUp = time.After(pollEvery)
+	}
 	for {
 		select {
+		case <-giveUp:
+			return true
 		case event, open := <-w.watcher.Events:
 			if !open || w.concerns(event.Name) {
 				return open
