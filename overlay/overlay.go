@@ -47,7 +47,7 @@ import (
 // Errors to test for with errors.Is. Any error of this package may also have a method Hint() string.
 var (
 	// ErrBusy says that the overlay is open elsewhere.
-	ErrBusy = errors.New("the overlay is in use")
+	ErrBusy = problem.Busy.New("", "the overlay is in use")
 	// ErrNewerFormat says that a newer agentfs stored the overlay.
 	ErrNewerFormat = journal.ErrNewerFormat
 	// ErrDamaged says that the stored overlay is unreadable. It is left as it was found.

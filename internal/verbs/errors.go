@@ -10,15 +10,13 @@ import (
 	"github.com/agentfs-go/agentfs/overlay"
 )
 
-// Failure is a verb's error as it is sent. It gives the engine's errors their codes.
+// Failure is a verb's error as it is sent. It gives a conflict its code and its paths.
 func Failure(err error) *ctl.Error {
 	failure := display.AsError(err)
 	var conflict *overlay.ConflictError
 	switch {
 	case errors.As(err, &conflict):
 		failure.Code, failure.Conflicts = ctl.CodeConflict, wireNotes(conflict.Conflicts)
-	case errors.Is(err, overlay.ErrBusy):
-		failure.Code = ctl.CodeBusy
 	case errors.Is(err, context.Canceled):
 		failure.Message = "interrupted; nothing was changed"
 	}
