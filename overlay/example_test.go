@@ -66,7 +66,9 @@ func ExampleOpen_ownPolicy() {
 
 	hide, err := policy.Lists("my program", []string{"*.toml"}, nil)
 	must(err)
-	o, err := overlay.Open(overlay.Options{Workspace: workspace, StateDir: workspace + "-state", Policy: policy.New(hide)})
+	o, err := overlay.Open(overlay.Options{
+		Workspace: workspace, StateDir: workspace + "-state", Policy: policy.New(hide),
+	})
 	must(err)
 	defer o.Close()
 

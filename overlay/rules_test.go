@@ -19,11 +19,12 @@ import (
 func TestMain(m *testing.M) { os.Exit(testkit.WithScratchHome(m)) }
 
 func ruledOptions(t *testing.T) overlay.Options {
+	const inWorkspace = "blacklist = ['by-workspace']\n[[rule]]\npaths = ['read-only']\nallow = ['read']"
 	dir := testkit.Dir(t)
 	t.Setenv("XDG_CONFIG_HOME", dir+"/config")
 	testkit.Put(t, dir, map[string]string{
 		"ws/by-workspace": "x", "ws/by-owner": "x", "ws/read-only": "x", "ws/later": "x",
-		"ws/.agentfs.toml":           "blacklist = [\"by-workspace\"]\n[[rule]]\npaths = [\"read-only\"]\nallow = [\"read\"]",
+		"ws/.agentfs.toml":           inWorkspace,
 		"config/agentfs/config.toml": `blacklist = ["by-owner"]`,
 	})
 	return overlay.Options{Workspace: dir + "/ws", StateDir: dir + "/state"}
@@ -104,7 +105,8 @@ func TestTheToolsOfHistoryWorkWithNoDaemon(t *testing.T) {
 		{"restore", `{"checkpoint": "start"}`, `"saved":2`},
 		{"changes", `{}`, `"changes":[]`},
 	} {
-		if got := set.Call(t.Context(), step.tool, []byte(step.arguments)); !strings.Contains(string(got.JSON), step.want) {
+		got := set.Call(t.Context(), step.tool, []byte(step.arguments))
+		if !strings.Contains(string(got.JSON), step.want) {
 			t.Errorf("%s %s: %s", step.tool, step.arguments, got.JSON)
 		}
 	}

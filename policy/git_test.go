@@ -83,6 +83,7 @@ func gitIgnores(t *testing.T) func(files map[string]string) map[string]bool {
 const ruleSets = 1500
 
 func TestIgnoreAgreesWithGit(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	ask, r, matches := gitIgnores(t), rand.New(rand.NewPCG(1, 1)), 0
 	for range ruleSets {
@@ -112,6 +113,7 @@ func TestIgnoreAgreesWithGit(t *testing.T) {
 }
 
 func TestBlacklistAndRulesAgreeWithGit(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	ask, r := gitIgnores(t), rand.New(rand.NewPCG(2, 2))
 	for range ruleSets {

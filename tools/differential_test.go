@@ -91,6 +91,7 @@ func TestGrepAgreesWithRipgrep(t *testing.T) {
 }
 
 func TestIgnoringAgreesWithGit(t *testing.T) {
+	testkit.Slow(t)
 	testkit.Need(t, "git")
 	for seed := range 40 {
 		d, tree := seeded(seed), files{}
@@ -166,6 +167,7 @@ func rawJSON(s string) string {
 }
 
 func TestGitDiffsApply(t *testing.T) {
+	testkit.Slow(t)
 	testkit.Need(t, "git")
 	repository := testkit.Dir(t)
 	output(t, repository, "git", "init", "-q", "--bare")

@@ -200,6 +200,7 @@ func pdfChildren() (ids []int) {
 }
 
 func TestAStuckOrDeadReaderCostsOnlyItsCall(t *testing.T) {
+	testkit.Slow(t)
 	b := withPDFs(t, files{"slow.pdf": makePDF("", "/Half gs "+strings.Repeat("0 0 200 100 re f ", 200_000)), "a.pdf": makePDF("", says("Fine"))})
 	slow := `{"pdf_path": "slow.pdf", "dpi": 1200}`
 	done := make(chan string)

@@ -43,6 +43,7 @@ func installMCPClient(t *testing.T) string {
 }
 
 func TestMCPWithTheTypeScriptClient(t *testing.T) {
+	testkit.Slow(t)
 	client := installMCPClient(t)
 	b := e2e.New(t, map[string]string{"src/a.txt": "one\ntwo\n", "dot.png": smallPNG(t)})
 	b.Config("[tools]\ndisable = [\"glob\"]\n")

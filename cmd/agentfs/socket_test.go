@@ -152,6 +152,7 @@ func TestAnotherUserIsRefusedEvenIfTheModeLetsThemIn(t *testing.T) {
 }
 
 func TestSlowAndRudeClientsStallNobody(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	b := e2e.New(t, nil)
 	for i := range 4 {

@@ -46,7 +46,8 @@ func TestTheAgentSocketServesNoRouteAndHeedsNoHeaderOfTheOwners(t *testing.T) {
 	owner, agent, _ := served(t, map[string]string{"ws/a": "text"})
 	for pattern, route := range routes {
 		method, path, _ := strings.Cut(pattern, " ")
-		if code := codeOf(agent.Call(t.Context(), method, path, nil, nil)); (code == ctl.CodeDenied) != (route.audience == forOwner) {
+		code := codeOf(agent.Call(t.Context(), method, path, nil, nil))
+		if (code == ctl.CodeDenied) != (route.audience == forOwner) {
 			t.Errorf("%s gave the agent %q", pattern, code)
 		}
 	}

@@ -22,7 +22,8 @@ func idleTimeout() (time.Duration, error) {
 	}
 	timeout, err := time.ParseDuration(text)
 	if err != nil || timeout < 100*time.Millisecond {
-		return 0, problem.Usage("give a duration of at least 100ms, such as 30s or 2h", "AGENTFS_IDLE_TIMEOUT is %q", text)
+		const fix = "give a duration of at least 100ms, such as 30s or 2h"
+		return 0, problem.Usage(fix, "AGENTFS_IDLE_TIMEOUT is %q", text)
 	}
 	return timeout, nil
 }

@@ -100,7 +100,8 @@ func (d *daemon) listenAt(path string, options socketOptions) (*endpoint, error)
 	}
 	opened, err := d.listen(path, options)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, problem.Busy.New("choose another path", "%s exists, and is not a socket that nobody listens on", path)
+		const fix = "choose another path"
+		return nil, problem.Busy.New(fix, "%s exists, and is not a socket that nobody listens on", path)
 	}
 	if err != nil {
 		return nil, problem.Usage("choose a short path in a folder that you can write to", "cannot %v", err)
@@ -117,7 +118,8 @@ func serveAgent(c *call, request ctl.ServeRequest) (any, error) {
 		return nil, err
 	}
 	if request.Socket != "" {
-		opened, err := d.listenAt(request.Socket, socketOptions{tools: toolcall.Options{AutoCommit: request.AutoCommit}})
+		options := socketOptions{tools: toolcall.Options{AutoCommit: request.AutoCommit}}
+		opened, err := d.listenAt(request.Socket, options)
 		if err != nil {
 			return nil, err
 		}

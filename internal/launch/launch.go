@@ -175,7 +175,8 @@ func environment(place layout.Place) []string {
 func Detach() (report func(error), err error) {
 	var pipe unix.Stat_t
 	if unix.Fstat(readyFD, &pipe) != nil || pipe.Mode&unix.S_IFMT != unix.S_IFIFO {
-		return nil, problem.Usage("any command starts it; `agentfs serve` keeps it up", "the daemon is not started by hand")
+		const fix = "any command starts it; `agentfs serve` keeps it up"
+		return nil, problem.Usage(fix, "the daemon is not started by hand")
 	}
 	syscall.CloseOnExec(readyFD)
 	open, _ := os.ReadDir("/proc/self/fd")

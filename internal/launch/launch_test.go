@@ -16,7 +16,8 @@ import (
 func TestWrongFlagsStartNoDaemon(t *testing.T) {
 	place, _ := testkit.Place(t, nil)
 	_, err := Client(layout.Position{Place: place}, rules.Flags{Blacklist: []string{"../a"}}).Info(t.Context())
-	if _, started := os.Stat(place.Stderr()); err == nil || display.AsError(err).Code != ctl.CodePolicy || started == nil {
+	_, started := os.Stat(place.Stderr())
+	if err == nil || display.AsError(err).Code != ctl.CodePolicy || started == nil {
 		t.Errorf("got %v; the daemon's stderr: %v", err, started)
 	}
 	if _, err := Running(place).Info(t.Context()); !Absent(err) {

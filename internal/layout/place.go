@@ -46,7 +46,8 @@ func Top() (string, error) {
 		if !path.IsAbs(base) {
 			home, err := os.UserHomeDir()
 			if err != nil {
-				return "", problem.Usage("set HOME or AGENTFS_STATE_DIR", "there is nowhere to keep state: HOME is not set")
+				const fix = "set HOME or AGENTFS_STATE_DIR"
+				return "", problem.Usage(fix, "there is nowhere to keep state: HOME is not set")
 			}
 			base = path.Join(home, ".local", "state")
 		}

@@ -38,7 +38,8 @@ func TestListDescribesOverlaysThatNoDaemonServes(t *testing.T) {
 
 func TestRemoveTakesAllOrNoneAndWorkOnlyByForce(t *testing.T) {
 	place := stored(t)
-	for other, want := range map[string]problem.Code{"working": problem.Busy, "damaged": problem.Busy, "typo": problem.NotFound} {
+	codes := map[string]problem.Code{"working": problem.Busy, "damaged": problem.Busy, "typo": problem.NotFound}
+	for other, want := range codes {
 		if err := Remove(t.Context(), place, []string{"empty", other}, false); problem.CodeOf(err) != want {
 			t.Errorf("with %s: %v", other, err)
 		}

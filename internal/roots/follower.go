@@ -26,7 +26,8 @@ func (h *History) follow(ctx context.Context, leader *Root, result *overlay.Resu
 	}
 	followed, err := act(context.WithoutCancel(ctx), r.Overlay)
 	if err != nil {
-		result.Notes = append(result.Notes, fmt.Sprintf("%s was left as it was (see --root %s): %v", r.Path, r.Slug, err))
+		note := fmt.Sprintf("%s was left as it was (see --root %s): %v", r.Path, r.Slug, err)
+		result.Notes = append(result.Notes, note)
 		return false
 	}
 	result.Notes = append(result.Notes, followed.Notes...)

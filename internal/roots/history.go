@@ -183,7 +183,8 @@ func (h *History) Restore(ctx context.Context, labelOrID string, owner bool) (
 		return overlay.Checkpoint{}, nil, err
 	}
 	before := h.newest()
-	saved, result, err = h.set.Workspace().Overlay.RestoreWith(ctx, overlay.RestoreOptions{Checkpoint: strconv.Itoa(id)})
+	options := overlay.RestoreOptions{Checkpoint: strconv.Itoa(id)}
+	saved, result, err = h.set.Workspace().Overlay.RestoreWith(ctx, options)
 	if err != nil {
 		return overlay.Checkpoint{}, nil, errors.Join(err, h.mirrorLocked(before))
 	}
@@ -196,7 +197,8 @@ func (h *History) Restore(ctx context.Context, labelOrID string, owner bool) (
 			failed = r.restoreMirror(context.WithoutCancel(ctx), id)
 		}
 		if failed != nil {
-			err = errors.Join(err, fmt.Errorf("the workspace's view is restored, but not that of %s: %w", r.Path, failed))
+			failed = fmt.Errorf("the workspace's view is restored, but not that of %s: %w", r.Path, failed)
+			err = errors.Join(err, failed)
 		}
 	}
 	return saved, result, errors.Join(err, h.mirrorLocked(before))

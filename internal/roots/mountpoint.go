@@ -44,7 +44,8 @@ func CheckMount(place layout.Place, dir string) error {
 		if cleared, err := fs.ClearDead(mountpoint); err != nil {
 			return err
 		} else if !cleared {
-			return problem.Busy.New(mountHint, "the mount point %s is busy: an overlay is mounted at %s", dir, mountpoint)
+			const busy = "the mount point %s is busy: an overlay is mounted at %s"
+			return problem.Busy.New(mountHint, busy, dir, mountpoint)
 		}
 	}
 	return checkEmptyFolder(dir)

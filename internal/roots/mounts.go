@@ -149,7 +149,8 @@ func (ms *Mounts) UnmountAll(force bool) (was string, err error) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	if ms.users.Has(users.Run) && !force {
-		return "", problem.Busy.New("end that command, or cut it off with --force", "`agentfs run` is using the overlay")
+		const fix = "end that command, or cut it off with --force"
+		return "", problem.Busy.New(fix, "`agentfs run` is using the overlay")
 	}
 	was = ms.set.Workspace().Mountpoint()
 	for _, r := range ms.set.withRetired() {

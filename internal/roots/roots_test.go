@@ -198,7 +198,9 @@ func TestEveryRootFollowsAFolderThatTakesItsPlace(t *testing.T) {
 	r.write("a")
 	for _, root := range r.All() {
 		testkit.Must(t, os.Remove(root.Path))
-		testkit.Put(t, root.Path, map[string]string{"cloned": "new", "hidden": "", ".agentfs.toml": `blacklist = ["hidden"]`})
+		testkit.Put(t, root.Path, map[string]string{
+			"cloned": "new", "hidden": "", ".agentfs.toml": `blacklist = ["hidden"]`,
+		})
 	}
 	r.store.Refresh()
 	r.has(":a notes:a git:a")

@@ -17,7 +17,9 @@ const maxWaiting = 1000
 // Ask queues a request for each of the rights that an ask rule has just denied, unless it waits
 // already. It takes no lock but that of the settings, so an engine's event may call it.
 func Ask(saved *settings.File, denial ctl.Event, rights policy.Rights) {
-	request := ctl.Approval{Name: ctl.NameOf(denial.Path), Root: denial.Root, Rule: denial.Detail, Process: denial.Process}
+	request := ctl.Approval{
+		Name: ctl.NameOf(denial.Path), Root: denial.Root, Rule: denial.Detail, Process: denial.Process,
+	}
 	saved.Update(func(s *settings.Settings) (queued bool) {
 		for _, right := range []policy.Rights{policy.Read, policy.Write, policy.Delete} {
 			request.Right = right.String()
@@ -46,7 +48,8 @@ func (s *Store) Approve(request ctl.ApproveRequest) ([]ctl.Approval, error) {
 	waiting := s.Settings.Get().Waiting
 	for _, id := range request.IDs {
 		if !slices.ContainsFunc(waiting, func(a ctl.Approval) bool { return a.ID == id }) {
-			return nil, problem.Usage("`agentfs approve` lists those that are", "no request with the id %d is waiting", id)
+			const fix = "`agentfs approve` lists those that are"
+			return nil, problem.Usage(fix, "no request with the id %d is waiting", id)
 		}
 	}
 	chosen := func(a ctl.Approval) bool { return slices.Contains(request.IDs, a.ID) }

@@ -85,7 +85,8 @@ func (f Flags) Same(other Flags) bool {
 		return slices.Compact(slices.Sorted(slices.Values(patterns)))
 	}
 	same := func(a, b []string) bool { return slices.Equal(normal(a), normal(b)) }
-	return same(f.Blacklist, other.Blacklist) && same(f.Reveal, other.Reveal) && f.chosenConfig() == other.chosenConfig()
+	samePatterns := same(f.Blacklist, other.Blacklist) && same(f.Reveal, other.Reveal)
+	return samePatterns && f.chosenConfig() == other.chosenConfig()
 }
 
 // Sources returns the flags as sources of policy.

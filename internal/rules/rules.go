@@ -145,7 +145,8 @@ func (s *Store) usableRoots(read *Rules) (paths []string) {
 	for _, root := range read.Config.Roots {
 		read.files.add(root.Path)
 		if why := s.whyUnusable(root.Path); why != "" {
-			read.Warnings = append(read.Warnings, fmt.Sprintf("the root %s is left out: %s %s", root.Slug, root.Path, why))
+			warning := fmt.Sprintf("the root %s is left out: %s %s", root.Slug, root.Path, why)
+			read.Warnings = append(read.Warnings, warning)
 		} else {
 			paths = append(paths, root.Path)
 		}

@@ -61,7 +61,9 @@ func (r rig) setFlags(flags Flags, users ...string) error {
 }
 
 func TestAWrongFileKeepsItsLastRulesWhileTheOthersMoveOn(t *testing.T) {
-	r := newRig(t, map[string]string{"ws/.agentfs.toml": `blacklist = ["a"]`, "agentfs/config.toml": `blacklist = ["b"]`})
+	r := newRig(t, map[string]string{
+		"ws/.agentfs.toml": `blacklist = ["a"]`, "agentfs/config.toml": `blacklist = ["b"]`,
+	})
 	r.hides("ab")
 	r.put("ws/.agentfs.toml", `blacklist = ["../customers"]`)
 	r.put("agentfs/config.toml", `blacklist = ["c"]`)
@@ -88,7 +90,9 @@ func TestFlagsChangeOnlyIfTheyAreSoundAndTheOverlayIsUnused(t *testing.T) {
 	r := newRig(t, nil)
 	testkit.Must(t, r.setFlags(Flags{Blacklist: []string{"a", "b"}}))
 	testkit.Must(t, r.setFlags(Flags{Blacklist: []string{"b", "a"}}, "mount"))
-	if r.setFlags(Flags{Blacklist: []string{"c"}}, "mount") == nil || r.setFlags(Flags{Blacklist: []string{"../c"}}) == nil {
+	inUse := r.setFlags(Flags{Blacklist: []string{"c"}}, "mount")
+	unsound := r.setFlags(Flags{Blacklist: []string{"../c"}})
+	if inUse == nil || unsound == nil {
 		t.Error("a change was accepted")
 	}
 	testkit.Must(t, r.setFlags(Flags{Reveal: []string{".env"}}))
@@ -98,7 +102,9 @@ func TestFlagsChangeOnlyIfTheyAreSoundAndTheOverlayIsUnused(t *testing.T) {
 }
 
 func TestAChosenConfigTakesThePlaceOfTheUsualOne(t *testing.T) {
-	r := newRig(t, map[string]string{"agentfs/config.toml": `blacklist = ["a"]`, "own.toml": `blacklist = ["b"]`, "bad": "?"})
+	r := newRig(t, map[string]string{
+		"agentfs/config.toml": `blacklist = ["a"]`, "own.toml": `blacklist = ["b"]`, "bad": "?",
+	})
 	if !r.Now().IgnoresConfig(r.dir+"/own.toml") || r.Now().IgnoresConfig(r.dir+"/agentfs/../agentfs/config.toml") {
 		t.Error("configs are not told apart by what they say")
 	}
@@ -138,7 +144,9 @@ func TestFlagsSurviveTheSocketButNoneOfALaterRelease(t *testing.T) {
 }
 
 func TestAnApprovalGrantsWhatWasAskedOnceItIsSaved(t *testing.T) {
-	r := newRig(t, map[string]string{"ws/.agentfs.toml": "[[rule]]\npaths = ['db/']\nallow = []\nask = ['write', 'delete']"})
+	r := newRig(t, map[string]string{
+		"ws/.agentfs.toml": "[[rule]]\npaths = ['db/']\nallow = []\nask = ['write', 'delete']",
+	})
 	for range 2 {
 		Ask(r.Settings, ctl.Event{Path: "db/a"}, policy.Write|policy.Delete)
 	}
@@ -160,7 +168,9 @@ func TestAnApprovalGrantsWhatWasAskedOnceItIsSaved(t *testing.T) {
 	state(2, 0)
 
 	testkit.Must(t, os.Remove(blocker))
-	for _, request := range []ctl.ApproveRequest{{IDs: []int{1}, Folder: true}, {IDs: []int{2}, Folder: true, Deny: true}} {
+	for _, request := range []ctl.ApproveRequest{
+		{IDs: []int{1}, Folder: true}, {IDs: []int{2}, Folder: true, Deny: true},
+	} {
 		_, err := r.Approve(request)
 		testkit.Must(t, err)
 	}

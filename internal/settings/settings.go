@@ -81,7 +81,8 @@ func Read(place layout.Place) (Settings, error) {
 	}
 	if err != nil {
 		// Going on without it would drop the blacklist.
-		const fix = "removing it keeps the changes, and forgets the overlay's --blacklist, --reveal, --config and approvals"
+		const fix = "removing it keeps the changes, and forgets the overlay's " +
+			"--blacklist, --reveal, --config and approvals"
 		return Settings{}, problem.Failed.New(fix, "cannot read %s: %v", pathOf(place), err)
 	}
 	return saved, nil

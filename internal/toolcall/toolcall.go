@@ -92,7 +92,8 @@ func (t *Tools) List(c *verbs.Call, allowed Options) []tools.Tool {
 // Call runs a tool and returns its result. A tool that ran is no error, whatever its "success".
 func (t *Tools) Call(c *verbs.Call, allowed Options, name string, arguments []byte) (json.RawMessage, error) {
 	if !slices.Contains(tools.Names(), name) {
-		return nil, problem.NotFound.New("the tools are "+strings.Join(tools.Names(), ", "), "there is no tool %.100q", name)
+		fix := "the tools are " + strings.Join(tools.Names(), ", ")
+		return nil, problem.NotFound.New(fix, "there is no tool %.100q", name)
 	}
 	if len(bytes.TrimSpace(arguments)) == 0 {
 		arguments = []byte("{}")

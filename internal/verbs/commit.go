@@ -185,7 +185,8 @@ func checkHunks(hunks []ctl.Hunks, expect string) error {
 
 func checkLands(r *roots.Root) error {
 	if r.Kind == roots.Private {
-		return problem.Usage("`agentfs discard --root "+r.Slug+"` resets it", "changes to the root %s never land", r.Slug)
+		fix := "`agentfs discard --root " + r.Slug + "` resets it"
+		return problem.Usage(fix, "changes to the root %s never land", r.Slug)
 	}
 	return nil
 }

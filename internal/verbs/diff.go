@@ -100,7 +100,8 @@ func (c *Call) diffOptions(request ctl.DiffRequest) (*roots.Root, overlay.DiffOp
 func wireDiff(d *overlay.DiffResult) *ctl.Diff {
 	files := convert(d.Files, func(f overlay.DiffFile) ctl.DiffFile {
 		return ctl.DiffFile{
-			Name: ctl.NameOf(f.Path), From: f.From, Added: f.Added, Removed: f.Removed, Binary: f.Binary, Stamp: f.Stamp,
+			Name: ctl.NameOf(f.Path), From: f.From, Stamp: f.Stamp,
+			Added: f.Added, Removed: f.Removed, Binary: f.Binary,
 		}
 	})
 	return &ctl.Diff{Revision: d.Revision, Omitted: wireNotes(d.Omitted), Files: files}

@@ -24,7 +24,9 @@ func TestOnlyARefreshedLoginReachesTheHost(t *testing.T) {
 	testkit.Must(t, err)
 
 	finish, view := Keep(home, o.Log, names[:3], []string{"command"}), home.Files(0)
-	for name, content := range map[string]string{"refreshed": `"new"`, "refused": `{"type": "command"}`, "unlisted": `"new"`} {
+	for name, content := range map[string]string{
+		"refreshed": `"new"`, "refused": `{"type": "command"}`, "unlisted": `"new"`,
+	} {
 		testkit.Must(t, afero.WriteFile(view, name, []byte(content), 0o600))
 	}
 	testkit.Must(t, view.Remove("deleted"))

@@ -38,7 +38,8 @@ func live(b *bench) {
 		}
 		slices.Sort(delays)
 		median, worst := delays[len(delays)/2], delays[len(delays)-1]
-		fmt.Printf("%-38sshows after %.2f ms | at worst %.2f ms\n", edit.name, median.Seconds()*1000, worst.Seconds()*1000)
+		fmt.Printf("%-38sshows after %.2f ms | at worst %.2f ms\n",
+			edit.name, median.Seconds()*1000, worst.Seconds()*1000)
 		if worst > livePromise {
 			must(fmt.Errorf("%s took %s to show, and the promise is %s", edit.name, worst, livePromise))
 		}

@@ -22,7 +22,8 @@ func TestDecodeFillsDefaultsAndNamesWhatIsWrong(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	for arguments, named := range map[string]string{
-		`{}`: "path", `{"path": "a", "limit": 0}`: "limit", `{"path": "a", "mode": "x"}`: "mode", `{"path": "a", "lmit": 1}`: "lmit",
+		`{}`: "path", `{"path": "a", "limit": 0}`: "limit",
+		`{"path": "a", "mode": "x"}`: "mode", `{"path": "a", "lmit": 1}`: "lmit",
 	} {
 		if err := Decode([]byte(arguments), new(sample)); err == nil || !strings.Contains(err.Error(), named) {
 			t.Errorf("%s: %v", arguments, err)

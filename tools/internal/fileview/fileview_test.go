@@ -11,9 +11,12 @@ import (
 )
 
 func TestPathsLeadIntoARootOrNowhere(t *testing.T) {
-	workspace, notes := &Root{Paths: []string{"/ws"}, Fs: afero.NewMemMapFs()}, &Root{Slug: "notes", Fs: afero.NewMemMapFs()}
+	workspace := &Root{Paths: []string{"/ws"}, Fs: afero.NewMemMapFs()}
+	notes := &Root{Slug: "notes", Fs: afero.NewMemMapFs()}
 	v := &View{Roots: []*Root{workspace, notes}}
-	for path, want := range map[string]*Root{"a": workspace, "/ws/a": workspace, "/notes/a": notes, "../a": nil, "/wsx/a": nil} {
+	for path, want := range map[string]*Root{
+		"a": workspace, "/ws/a": workspace, "/notes/a": notes, "../a": nil, "/wsx/a": nil,
+	} {
 		got, err := v.Resolve(path)
 		if refused := err != nil; refused != (want == nil) || !refused && (got.Root != want || got.Name != "a") {
 			t.Errorf("%s leads to %+v, %v", path, got, err)
