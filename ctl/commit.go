@@ -22,6 +22,7 @@ type CommitRequest struct {
 	Expect    string  `json:"expect,omitempty"` // the revision that was reviewed
 	Branch    string  `json:"branch,omitempty"` // make this git branch, and leave the files alone
 	Message   string  `json:"message,omitempty"`
+	Squash    bool    `json:"squash,omitempty"` // with Branch, one commit of the changes in place of the agent's own
 }
 
 // DiscardRequest is the body of POST /v1/discard.
@@ -51,6 +52,8 @@ type Result struct {
 	Notes     []string `json:"notes,omitempty"`
 	// Checkpoint holds the overlay as it was before a discard or sync.
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	// Carried is what the git history that a commit lands holds beyond the Changes.
+	Carried []Carried `json:"carried,omitempty"`
 }
 
 // Progress is a line of the answer to POST /v1/commit?stream=true. The last one has the Result.

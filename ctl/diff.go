@@ -13,6 +13,7 @@ type DiffRequest struct {
 	Binary  bool   `json:"binary,omitempty"`  // include the content of binary files
 	Since   string `json:"since,omitempty"`   // compare with a checkpoint, not the workspace
 	Against string `json:"against,omitempty"` // compare with another overlay; owner socket only
+	Commits bool   `json:"commits,omitempty"` // show the agent's git commits one by one; owner socket only
 }
 
 // Diff describes a patch.
@@ -40,7 +41,7 @@ type DiffFile struct {
 func (c *Client) Diff(ctx context.Context, r DiffRequest, patch io.Writer) (*Diff, error) {
 	route := query{}.text("root", r.Root).text("path", r.RawPaths()...).flag("ignored", r.Ignored).
 		flag("binary", r.Binary).text("since", r.Since).text("against", r.Against).
-		flag("stream", patch != nil).on("/v1/diff")
+		flag("commits", r.Commits).flag("stream", patch != nil).on("/v1/diff")
 	if patch == nil {
 		return call[Diff](ctx, c, http.MethodGet, route, nil)
 	}

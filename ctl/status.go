@@ -42,6 +42,19 @@ type Repository struct {
 	Staged     bool        `json:"staged"`
 	Commits    []GitCommit `json:"commits"`
 	Refs       []string    `json:"refs"` // new or moved
+	// Carried is what the agent's commits and index hold beyond the listed changes.
+	Carried []Carried `json:"carried,omitempty"`
+	// Worktree marks one that the agent has added. It is listed as one change, and has Changes against its own HEAD.
+	Worktree bool     `json:"worktree,omitempty"`
+	Changes  []Change `json:"changes,omitempty"`
+	Fault    string   `json:"fault,omitempty"` // why the agent's history cannot be read
+}
+
+// Carried is a path of which git's history holds something that the listed changes do not show.
+type Carried struct {
+	Name
+	Whose string `json:"whose"` // owner, agent or unknown
+	Why   string `json:"why"`
 }
 
 // GitCommit is a commit that the agent made.

@@ -64,7 +64,22 @@ type Repository struct {
 	Commits []GitCommit
 	// Refs are those that the agent has made or moved.
 	Refs []string
+	// Carried is what the agent's commits and index hold beyond the listed changes.
+	Carried []Carried
+	// Worktree marks one that the agent has added. It is listed as one change, and has Changes against its own HEAD.
+	Worktree bool
+	Changes  []Change
+	// Fault says why the agent's history cannot be read, if it cannot.
+	Fault string
 }
+
+// Carried is a path of which git's history holds something that the listed changes do not show.
+type Carried struct {
+	// Whose is owner, agent or unknown.
+	Path, Whose, Why string
+}
+
+func newCarried(carried repo.Carried) Carried { return Carried(carried) }
 
 // GitCommit is one of the agent's commits.
 type GitCommit struct{ ID, Subject string }
@@ -105,9 +120,22 @@ func newChange(c *change.Change) Change {
 }
 
 // Status lists the changes. Its cost follows their number, not the size of the workspace.
-func (o *Overlay) Status(ctx context.Context) (status *Status, err error) {
+func (o *Overlay) Status(ctx context.Context) (*Status, error) { return o.status(ctx, repo.WorkTree{}) }
+
+// StatusWith is Status for an overlay of a linked worktree's git directory, given the overlay of the work tree.
+// Only with that can it say what the history carries.
+func (o *Overlay) StatusWith(ctx context.Context, workTree *Overlay) (status *Status, err error) {
+	err = workTree.look(ctx, func(set *change.Set) error {
+		status, err = o.status(ctx, repo.WorkTree{Keeper: workTree.repos, Set: set})
+		return err
+	})
+	return status, err
+}
+
+func (o *Overlay) status(ctx context.Context, linked repo.WorkTree) (status *Status, err error) {
 	err = o.look(ctx, func(set *change.Set) error {
-		status = &Status{o.remember(set), listed(set, set.Diff.Changes), convert(o.repos.Report(set), newRepository)}
+		repositories := append(convert(o.repos.Report(set, linked), newRepository), o.addedWorktrees(set)...)
+		status = &Status{o.remember(set), listed(set, set.Diff.Changes), repositories}
 		return nil
 	})
 	return status, err
@@ -116,6 +144,7 @@ func (o *Overlay) Status(ctx context.Context) (status *Status, err error) {
 func newRepository(status repo.Status) Repository {
 	public := Repository{
 		Path: status.Path, Branch: status.Branch, OwnerMoved: status.OwnerMoved, Staged: status.Staged, Refs: status.Refs,
+		Carried: convert(status.Carried, newCarried), Fault: status.Fault,
 	}
 	for _, one := range status.Commits {
 		public.Commits = append(public.Commits, GitCommit(one))
@@ -128,10 +157,10 @@ func (o *Overlay) remember(set *change.Set) string {
 	return o.revisions.Remember(set.Revision(repo.Versions(set)))
 }
 
-// expect makes sure that the chosen changes are those of a revision, if one is named.
-func (o *Overlay) expect(set *change.Set, name string, paths change.Paths, chosen []*merge.Change) error {
+// expect makes sure that the chosen changes are those of a revision, if one is named, and the history too.
+func (o *Overlay) expect(set *change.Set, name string, paths change.Paths, chosen []*merge.Change, history bool) error {
 	if name == "" {
 		return nil
 	}
-	return o.revisions.Expect(name, set.Revision(repo.Versions(set)), paths, set.Listed(chosen))
+	return o.revisions.Expect(name, set.Revision(repo.Versions(set)), paths, set.Listed(chosen), history)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/land"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo"
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
@@ -192,6 +193,7 @@ func goBack(p *tree.Paused, back *state.Batch, present *state.Tables) (result *R
 		e.Add(back)
 		e.PutNote(noteCommit, present.Note(noteCommit))
 		e.PutNote(noteApplied, present.Note(noteApplied))
+		repo.KeepRounds(e, present)
 		kinds, err := e.Freshen(present)
 		for _, path := range slices.Sorted(maps.Keys(kinds)) {
 			result.Changes = append(result.Changes, Change{Path: path, Kind: string(kinds[path]), Type: "file"})

@@ -32,7 +32,8 @@ type CommitOptions struct {
 	Prefer string
 	// Expect is a revision. If the chosen changes are not as they were then, that is a conflict.
 	Expect string
-	// Branch, if set, makes a git branch of the work instead, whose last commit has this Message.
+	// Branch, if set, makes a git branch of the work instead, or adds to one that this overlay made.
+	// The commit of what the agent has not committed has this Message.
 	Branch, Message string
 	// NoUndo keeps nothing of what the commit replaces.
 	NoUndo bool
@@ -42,6 +43,8 @@ type CommitOptions struct {
 	// overlay of the work tree, already committed, which says what was held back.
 	// With Branch, the options apply to that overlay, and its Undo takes the branch back.
 	WorkTree *Overlay
+	// Squash, with Branch, makes one commit of the agent's changes, and leaves its own commits out.
+	Squash bool
 }
 
 // whole reports whether the commit is a full one.
@@ -67,6 +70,9 @@ func (o *Overlay) Commit(ctx context.Context, options CommitOptions) (*Result, e
 	c := &committer{Overlay: o, ctx: ctx, options: options}
 	if work := options.WorkTree; work != nil && options.Branch != "" {
 		c.Overlay, c.gitDir, c.options.WorkTree = work, o.repos, nil
+	}
+	if options.Squash && options.Branch == "" {
+		return nil, problem.Usage("name the branch to squash onto", "--squash goes with --branch")
 	}
 	prefer, err := checkPrefer(options.Prefer)
 	paths, pathErr := chosenPaths(options.Paths, options.Hunks)
@@ -122,7 +128,8 @@ func (c *committer) plan(v *view.View) (action, error) {
 	}
 	chosen, history, err := c.choose(set, c.request)
 	if err == nil {
-		err = c.expect(set, c.options.Expect, c.request.Paths, chosen.Of(set.Diff))
+		withHistory := history.Whole || c.options.Branch != ""
+		err = c.expect(set, c.options.Expect, c.request.Paths, chosen.Of(set.Diff), withHistory)
 	}
 	for path, picked := range c.options.Hunks {
 		err = cmp.Or(err, set.Narrow(path, picked))
@@ -131,7 +138,7 @@ func (c *committer) plan(v *view.View) (action, error) {
 		return nil, err
 	}
 	history.DryRun = c.options.DryRun
-	result := &Result{Held: convert(history.Held, newChange), Notes: heldNotes(history.Held)}
+	result := &Result{Held: shown(history.Held), Notes: heldNotes(history.Held)}
 	if c.options.Branch != "" {
 		return c.planBranch(history, result)
 	}
@@ -178,7 +185,7 @@ func (c *committer) land(p *tree.Paused, l *landing, history *repo.Commit, resul
 	if err != nil {
 		return err
 	}
-	result.Notes = append(result.Notes, release.Notes...)
+	result.Notes, result.Carried = append(result.Notes, release.Notes...), convert(release.Carried, newCarried)
 	if c.options.DryRun {
 		return nil
 	}
@@ -193,7 +200,7 @@ func (c *committer) land(p *tree.Paused, l *landing, history *repo.Commit, resul
 	// With nothing to land there is nothing to undo, yet the agent's index and reflogs go.
 	idle := l.steps.Empty() && len(release.Landings) == 0
 	drops := len(l.plan.Dropped)+len(l.plan.Trimmed) > 0
-	if drops || idle && release.DropsWork() {
+	if drops || release.LeavesOut || idle && release.DropsWork() {
 		saved, err := saveFirst(p, beforeCommit)
 		if err != nil {
 			return err
@@ -232,14 +239,18 @@ func (c *committer) planBranch(history *repo.Commit, result *Result) (action, er
 		return nil, refusal
 	}
 	return func(p *tree.Paused) (*Result, error) {
-		branch := &repo.Branch{Commit: history, Name: c.options.Branch, Message: c.options.Message, GitDir: c.gitDir}
-		err := branch.Make()
+		branch := &repo.Branch{
+			Commit: history, Name: c.options.Branch, Message: c.options.Message, Squash: c.options.Squash,
+			Prefer: c.prefer, GitDir: c.gitDir,
+		}
+		err := branch.Make(p)
+		result.Carried = convert(branch.Carried, newCarried)
 		result.Changes, result.Notes = convert(branch.Changes, newChange), append(result.Notes, branch.Notes...)
 		if err != nil || branch.Landing == nil {
 			return result, err
 		}
 		return result, c.carryOut(context.WithoutCancel(c.ctx), p, &landing{
-			steps: land.NewPlan(c.host), more: func(*rewrite.Editor) error { return nil },
+			steps: land.NewPlan(c.host), more: branch.Apply,
 			record: &land.Record{Previous: noteID(p.View.Tables, noteCommit), Git: []*git.Landing{branch.Landing}},
 		}, result)
 	}, nil

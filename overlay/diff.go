@@ -12,6 +12,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/patch"
 	"github.com/agentfs-go/agentfs/overlay/internal/render"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
@@ -26,6 +27,8 @@ type DiffOptions struct {
 	Ignored, Binary, Agent bool
 	// Since is a checkpoint to compare with, and Against another overlay.
 	Since, Against string
+	// Commits gives the agent's git commits instead, oldest first, each with its message and its patch.
+	Commits bool
 }
 
 // DiffResult says what a diff holds.
@@ -49,13 +52,46 @@ type DiffFile struct {
 
 // Diff writes a patch that git apply takes. A slow writer does not hold the agent up.
 func (o *Overlay) Diff(ctx context.Context, w io.Writer, options DiffOptions) (*DiffResult, error) {
-	return o.differences(ctx, options, func(old, now patch.Side) (patch.Count, error) {
-		return patch.Write(w, old, now, options.Binary)
+	if options.Commits {
+		return o.diffCommits(ctx, w, options)
+	}
+	write := func(old, now patch.Side) (patch.Count, error) { return patch.Write(w, old, now, options.Binary) }
+	inWorktree := write
+	if options.Binary && len(options.Paths) == 0 {
+		inWorktree = func(old, now patch.Side) (patch.Count, error) { return asComment(w, old, now) }
+	}
+	return o.differences(ctx, options, write, inWorktree)
+}
+
+func (o *Overlay) diffCommits(ctx context.Context, w io.Writer, options DiffOptions) (*DiffResult, error) {
+	if options.Since != "" || options.Against != "" || options.Agent {
+		return nil, problem.Usage("ask for the commits alone, as the owner",
+			"the commits cannot be compared with a checkpoint or an overlay, or be filtered by policy")
+	}
+	paths, err := change.NewPaths(options.Paths)
+	if err != nil {
+		return nil, err
+	}
+	result := &DiffResult{}
+	err = o.look(ctx, func(set *change.Set) error {
+		counts, err := o.repos.Log(w, set, paths, options.Binary)
+		result.Revision = o.remember(set)
+		result.Files = convert(counts, func(file git.FileCount) DiffFile {
+			return DiffFile{Path: file.Path, Added: file.Added, Removed: file.Removed, Binary: file.Binary}
+		})
+		return err
 	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
 }
 
 // Export writes the two sides of a diff as files, in the folders a and b of dir.
 func (o *Overlay) Export(ctx context.Context, dir string, options DiffOptions) error {
+	if options.Commits {
+		return problem.Usage("show them as a patch", "commits cannot be exported as two folders")
+	}
 	var roots [2]*os.Root
 	for i, name := range []string{"a", "b"} {
 		err := os.MkdirAll(filepath.Join(dir, name), 0o700)
@@ -67,7 +103,7 @@ func (o *Overlay) Export(ctx context.Context, dir string, options DiffOptions) e
 		}
 		defer roots[i].Close()
 	}
-	_, err := o.differences(ctx, options, func(old, now patch.Side) (count patch.Count, err error) {
+	write := func(old, now patch.Side) (count patch.Count, err error) {
 		// A link becomes a file that holds its target, so that no viewer follows it.
 		for i, side := range []patch.Side{old, now} {
 			if side.Mode != 0 {
@@ -76,11 +112,13 @@ func (o *Overlay) Export(ctx context.Context, dir string, options DiffOptions) e
 			}
 		}
 		return count, err
-	})
+	}
+	_, err := o.differences(ctx, options, write, write)
 	return err
 }
 
-func (o *Overlay) differences(ctx context.Context, options DiffOptions, emit render.Emit) (*DiffResult, error) {
+// differences gives each file to emit, or if it lies in a worktree that the agent has added, to inWorktree.
+func (o *Overlay) differences(ctx context.Context, options DiffOptions, emit, inWorktree render.Emit) (*DiffResult, error) {
 	paths, err := change.NewPaths(options.Paths)
 	if err != nil {
 		return nil, err
@@ -94,10 +132,14 @@ func (o *Overlay) differences(ctx context.Context, options DiffOptions, emit ren
 	differ := &render.Differ{Request: change.Request{Paths: paths, Ignored: options.Ignored}, ForAgent: options.Agent, Emit: emit}
 	err = o.look(ctx, func(set *change.Set) error {
 		result.Revision = o.remember(set)
-		if other == nil {
-			return differ.Changes(ctx, set)
+		if other != nil {
+			return differ.Compare(ctx, other, set.Overlay, change.NewIgnorer(set.Overlay, o.repos.Indexes))
 		}
-		return differ.Compare(ctx, other, set.Overlay, change.NewIgnorer(set.Overlay, o.repos.Indexes))
+		if err := differ.Changes(ctx, set); err != nil {
+			return err
+		}
+		differ.Emit = inWorktree
+		return o.diffWorktrees(set, differ)
 	})
 	if err != nil {
 		return nil, err

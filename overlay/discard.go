@@ -33,6 +33,7 @@ func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (*Result,
 		if err != nil {
 			return nil, err
 		}
+		repo.TieJujutsu(set, paths)
 		plan, err := o.planDiscard(set, paths, options)
 		if err != nil {
 			return nil, err
@@ -50,7 +51,7 @@ func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (*Result,
 			}
 			// What is no change goes too.
 			return result, rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
-				e.Reset(func(note string) bool { return note == noteCommit || note == noteApplied })
+				e.Reset(func(note string) bool { return note == noteCommit || note == noteApplied || repo.OutlastsDiscard(note) })
 				e.PutNote(noteSynced, leftNone)
 				_, err := e.Freshen(set.Overlay.Tables)
 				return err
@@ -64,7 +65,7 @@ func (o *Overlay) planDiscard(set *change.Set, paths change.Paths, options Disca
 		return nil, err
 	}
 	wanted := slices.DeleteFunc(slices.Clone(set.Diff.Changes), func(c *merge.Change) bool { return !paths.Want(c) })
-	if err := o.expect(set, options.Expect, paths, wanted); err != nil {
+	if err := o.expect(set, options.Expect, paths, wanted, len(paths) == 0); err != nil {
 		return nil, err
 	}
 	rest := map[*merge.Change]merge.Content{} // of the files that keep some hunks

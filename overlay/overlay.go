@@ -212,7 +212,7 @@ func open(options Options) (_ *Overlay, err error) {
 	v.Joins = !change.IsGitDir(&v, host.Top, false)
 	t := tree.New(db, v, state.Dir(stateDir, options.Name), options.Events)
 	o := &Overlay{db: db, tree: t, host: root, stateDir: stateDir, name: options.Name, close: sync.OnceValue(closeAll)}
-	o.repos = &repo.Keeper{Tree: t, Host: root, Indexes: indexes, StateDir: stateDir, Name: options.Name}
+	o.repos = repo.NewKeeper(t, root, indexes, stateDir, options.Name)
 	notes, err := o.recover(isNew)
 	if err != nil {
 		// Not Close, which would free the contents that the interrupted commit still needs.

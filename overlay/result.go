@@ -32,6 +32,8 @@ type Result struct {
 	Notes []string
 	// Undoable is set if a commit changed the workspace or its repository, so that Undo will take it back.
 	Undoable bool
+	// Carried is what the git history that arrives holds beyond the Changes.
+	Carried []Carried
 }
 
 func newConflict(found merge.Finding) Note { return Note{found.Path, found.Why, string(found.Kind)} }
@@ -45,7 +47,7 @@ func pathsOf(changes []*merge.Change) (paths []string) {
 
 // listed returns those of the planner's changes that do not go without saying.
 func listed(set *change.Set, changes []*merge.Change) []Change {
-	return convert(set.Listed(changes), newChange)
+	return shown(set.Listed(changes))
 }
 
 // note adds a note about each of some paths.

@@ -21,7 +21,8 @@ Files that git ignores, and sensitive ones such as hooks, stay in the overlay un
 name them or pass their flag.`,
 		Example: `  agentfs commit
   agentfs commit src/ README.md
-  agentfs commit --branch fix-login -m "Fix the login form"`,
+  agentfs commit --branch fix-login -m "Fix the login form"
+  agentfs commit --branch fix-login --squash -m "Answer the review"`,
 		ValidArgsFunction: a.completeChanges,
 		RunE: a.withOwner(func(cmd *cobra.Command, client *ctl.Client, args []string) (err error) {
 			if request.Selection, err = a.selection(args); err != nil {
@@ -35,7 +36,8 @@ name them or pass their flag.`,
 	flags.BoolVar(&request.Ignored, "ignored", false, "also land what git ignores")
 	flags.BoolVar(&request.Sensitive, "sensitive", false, "also land sensitive files")
 	flags.StringVar(&request.Expect, "expect", "", "exit 3 if the changes differ from those of this `REVISION` of status or diff")
-	flags.StringVar(&request.Branch, "branch", "", "make the git branch `NAME` of the changes, and leave your files alone")
+	flags.StringVar(&request.Branch, "branch", "", "put the changes on the git branch `NAME`, and leave your files alone")
+	flags.BoolVar(&request.Squash, "squash", false, "with --branch, make one commit of the agent's changes alone")
 	flags.StringVarP(&request.Message, "message", "m", "", "with --branch, the `MESSAGE` for the agent's uncommitted work")
 	preferFlag(cmd, &request.Prefer)
 	a.jsonFlag(cmd)

@@ -30,6 +30,7 @@ What a patch leaves out is named on stderr.`,
 		Example: `  agentfs diff src/
   agentfs diff > work.patch
   agentfs diff --since before-tests --stat
+  agentfs diff --commits
   agentfs diff --tool meld`,
 		ValidArgsFunction: a.completeChanges,
 		RunE: a.withClient(func(cmd *cobra.Command, client *ctl.Client, args []string) (err error) {
@@ -44,9 +45,10 @@ What a patch leaves out is named on stderr.`,
 				return err
 			}
 			display.Omitted(os.Stderr, diff.Omitted)
-			if request.Since+request.Against == "" && len(diff.Files) > 0 {
+			if request.Since+request.Against == "" && !request.Commits {
 				if status, err := client.Status(cmd.Context(), ctl.StatusRequest{Root: a.root}); err == nil {
 					display.SensitiveIn(os.Stderr, diff, status)
+					display.CarriedIn(os.Stderr, status)
 				}
 			}
 			if exitCode && len(diff.Files) > 0 {
@@ -61,12 +63,13 @@ What a patch leaves out is named on stderr.`,
 	flags.BoolVar(&exitCode, "exit-code", false, "exit 1 if there are differences")
 	flags.StringVar(&request.Since, "since", "", "compare with this `CHECKPOINT`, not with the workspace")
 	flags.StringVar(&request.Against, "against", "", "compare with the overlay of this `NAME`")
+	flags.BoolVar(&request.Commits, "commits", false, "show the agent's git commits one by one")
 	flags.StringVar(&tool, "tool", "", "run `CMD` on two folders: copies of the changed files, before and after")
 	a.jsonFlag(cmd)
 	a.rootFlag(cmd)
 	a.pagerFlags(cmd)
-	cmd.MarkFlagsMutuallyExclusive("since", "against")
-	for _, other := range []string{"stat", "json", "exit-code"} {
+	cmd.MarkFlagsMutuallyExclusive("since", "against", "commits")
+	for _, other := range []string{"stat", "json", "exit-code", "commits"} {
 		cmd.MarkFlagsMutuallyExclusive("tool", other)
 	}
 	_ = cmd.RegisterFlagCompletionFunc("since", a.completeCheckpoints)

@@ -17,7 +17,7 @@ func (p *Page) Patch(patch string) {
 		switch {
 		case strings.HasPrefix(line, "@@"):
 			inHeader, color = false, cyan
-		case inHeader || strings.HasPrefix(line, "diff "):
+		case inHeader || strings.HasPrefix(line, "diff ") || strings.HasPrefix(line, "commit "):
 			inHeader, color = true, bold
 		case line[0] == '+':
 			color = green
@@ -106,5 +106,18 @@ func SensitiveIn(w io.Writer, diff *ctl.Diff, status *ctl.Status) {
 	}
 	if names != nil {
 		Warn(w, "the patch has sensitive files, which can run code or widen access: "+Some(names))
+	}
+}
+
+// CarriedIn names what the agent's git holds that a patch of the changes does not show.
+func CarriedIn(w io.Writer, status *ctl.Status) {
+	var names []string
+	for _, repository := range status.Git {
+		for _, carried := range repository.Carried {
+			names = append(names, carried.Raw())
+		}
+	}
+	if names != nil {
+		Warn(w, "the agent's git holds more than this patch, as `agentfs status` and `diff --commits` show: "+Some(names))
 	}
 }

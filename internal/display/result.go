@@ -30,7 +30,7 @@ func (p *Page) result(r *ctl.Result, limit int, done, nothing string) {
 	switch {
 	case len(r.Changes) > 0:
 		p.Line("%s: %s.", done, Summary(r.Changes))
-	case len(r.Notes)+len(r.Merged)+len(r.Conflicts) == 0:
+	case len(r.Notes)+len(r.Merged)+len(r.Conflicts)+len(r.Carried) == 0:
 		p.Line("%s.", nothing)
 	}
 }
@@ -45,6 +45,12 @@ func (p *Page) Committed(request ctl.CommitRequest, r *ctl.Result) {
 		done += " to the branch " + Escape(request.Branch)
 	}
 	p.result(r, limit, done, "Nothing to commit")
+	if len(r.Carried) > 0 {
+		p.Line("Beyond those changes, the history holds:")
+	}
+	for _, carried := range r.Carried {
+		p.Line("\t%s", p.paint(yellow, carriedLine(carried)))
+	}
 
 	held := classify(r.Held)
 	if n := len(held[Sensitive]); n > 0 {

@@ -3,6 +3,7 @@ package display
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -79,6 +80,9 @@ func (p *Page) heading(title, advice string) {
 // GitTitle heads what GitLines returns.
 func GitTitle(r ctl.Repository) string {
 	title := "Git"
+	if r.Worktree {
+		title = "Git worktree"
+	}
 	if r.Path != "" {
 		title += " in " + Escape(r.Path) + "/"
 	}
@@ -98,7 +102,15 @@ func GitLines(r ctl.Repository) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%.8s %s", commit.ID, Escape(commit.Subject)))
 	}
 	if len(r.Refs) > 0 {
-		lines = append(lines, "new or moved: "+Escape(strings.Join(r.Refs, ", ")))
+		lines = append(lines, "new or moved: "+refList(r.Refs))
+	}
+	for _, change := range r.Changes {
+		lines = append(lines, fmt.Sprintf("%-10s %s", change.Kind+":", Escape(change.Raw())))
+	}
+	if r.Fault != "" {
+		lines = append(lines, "the agent's history cannot be read: "+Escape(r.Fault))
+	} else if r.Worktree && len(r.Changes) == 0 {
+		lines = append(lines, "no changes against its HEAD")
 	}
 	if r.Staged {
 		lines = append(lines, "the agent has staged changes")
@@ -106,5 +118,25 @@ func GitLines(r ctl.Repository) (lines []string) {
 	if r.OwnerMoved {
 		lines = append(lines, "the workspace's HEAD has moved since the agent began to use git")
 	}
+	if len(r.Carried) > 0 {
+		lines = append(lines, "beyond the listed changes, git holds (`agentfs diff --commits` shows the commits):")
+	}
+	for _, carried := range r.Carried {
+		lines = append(lines, "  "+carriedLine(carried))
+	}
 	return lines
+}
+
+// refList names refs, but only counts those that Jujutsu makes for each snapshot.
+func refList(refs []string) string {
+	named := slices.DeleteFunc(slices.Clone(refs), func(ref string) bool { return strings.HasPrefix(ref, "refs/jj/keep/") })
+	if kept := len(refs) - len(named); kept > 0 {
+		named = append(named, Count(kept, "ref")+" of Jujutsu's")
+	}
+	return Escape(strings.Join(named, ", "))
+}
+
+func carriedLine(c ctl.Carried) string {
+	whose := cmp.Or(map[string]string{"owner": "yours", "agent": "agent's"}[c.Whose], Escape(c.Whose))
+	return fmt.Sprintf("%-8s %s  (%s)", whose+":", Escape(c.Raw()), Escape(c.Why))
 }

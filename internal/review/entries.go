@@ -49,15 +49,19 @@ type entry struct {
 func entriesOf(status *ctl.Status) []*entry {
 	var entries, ignored []*entry
 	git := &entry{kind: gitEntry}
-	commits := 0
+	commits, carried := 0, 0
 	for _, repository := range status.Git {
-		if len(repository.Commits)+len(repository.Refs) > 0 || repository.Staged {
+		hasWork := len(repository.Commits)+len(repository.Refs)+len(repository.Carried) > 0 || repository.Staged
+		if hasWork || repository.Worktree || repository.Fault != "" {
 			git.git = slices.Concat(git.git, []string{display.GitTitle(repository)}, display.GitLines(repository), []string{""})
-			commits += len(repository.Commits)
+			commits, carried = commits+len(repository.Commits), carried+len(repository.Carried)
 		}
 	}
 	if git.git != nil {
 		git.name = "git: " + display.Count(commits, "commit")
+		if carried > 0 {
+			git.name += ", " + display.Count(carried, "more path")
+		}
 		entries = append(entries, git)
 	}
 	folders := map[string]*entry{}

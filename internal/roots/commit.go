@@ -21,7 +21,7 @@ func (h *History) Commit(ctx context.Context, r *Root, options overlay.CommitOpt
 	if follower != nil && options.Branch != "" {
 		first, options.WorkTree = follower, r.Overlay // it holds the agent's commits
 	}
-	if follower != nil && whole {
+	if follower != nil && (whole || options.Branch != "") {
 		if err := follower.expect(ctx, inFollower.Expect); err != nil {
 			return nil, err
 		}

@@ -31,6 +31,7 @@ func (h *History) follow(ctx context.Context, leader *Root, result *overlay.Resu
 		return false
 	}
 	result.Notes = append(result.Notes, followed.Notes...)
+	result.Carried = append(result.Carried, followed.Carried...)
 	return followed.Undoable
 }
 

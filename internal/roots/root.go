@@ -80,6 +80,12 @@ func (r *Root) Files(pid int) Files { return r.Overlay.Fs(pid).(Files) }
 // Status returns the root's changes. An agent is not told of those whose names are now hidden.
 func (r *Root) Status(ctx context.Context, owner bool) (*overlay.Status, error) {
 	status, err := r.Overlay.Status(ctx)
+	if err == nil && !owner {
+		// These name files that may be hidden, and the agent can ask its own git.
+		for i := range status.Git {
+			status.Git[i].Carried, status.Git[i].Changes = nil, nil
+		}
+	}
 	if rules := r.Policy(); err == nil && !owner && rules.HasBlacklist() {
 		status.Changes = slices.DeleteFunc(slices.Clone(status.Changes), func(c overlay.Change) bool {
 			dir := c.Type == "dir"

@@ -47,7 +47,7 @@ func (p *plan) setEnvironment(options Options) error {
 		}
 	}
 	env := p.inherit(named)
-	env.spareGitSigning()
+	env.fitGit()
 	p.pinPnpmStore(env)
 	env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"           // the workspace is a mount, and may be a folder of a repository
 	env["HISTFILE"] = p.request.Home + "/.agentfs_history" // the owner's is hidden, and cannot be written
@@ -103,11 +103,15 @@ func lists(patterns []string, name string) bool {
 	})
 }
 
-// spareGitSigning lets git commit although the owner's signing keys are hidden.
-func (env environment) spareGitSigning() {
+// fitGit turns off what the owner's config may ask of git, and the sandbox cannot give or has no use for.
+func (env environment) fitGit() {
 	count, _ := strconv.Atoi(env["GIT_CONFIG_COUNT"])
-	for _, key := range []string{"commit.gpgSign", "tag.gpgSign"} {
-		env[fmt.Sprint("GIT_CONFIG_KEY_", count)], env[fmt.Sprint("GIT_CONFIG_VALUE_", count)] = key, "false"
+	for _, setting := range [][2]string{
+		{"commit.gpgSign", "false"}, {"tag.gpgSign", "false"}, // the keys are hidden
+		{"core.fsmonitor", "false"},                     // the owner's monitor is out of reach, and watches the workspace, not the view
+		{"gc.auto", "0"}, {"maintenance.auto", "false"}, // that would copy all objects into the overlay
+	} {
+		env[fmt.Sprint("GIT_CONFIG_KEY_", count)], env[fmt.Sprint("GIT_CONFIG_VALUE_", count)] = setting[0], setting[1]
 		count++
 	}
 	env["GIT_CONFIG_COUNT"] = strconv.Itoa(count)

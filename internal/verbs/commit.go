@@ -34,7 +34,7 @@ func Commit(c *Call, request ctl.CommitRequest) (any, error) {
 	options := overlay.CommitOptions{
 		Paths: paths, Hunks: hunksByPath(request.Hunks), Ignored: request.Ignored, Sensitive: request.Sensitive,
 		DryRun: request.DryRun, Prefer: request.Prefer, Expect: request.Expect,
-		Branch: request.Branch, Message: request.Message,
+		Branch: request.Branch, Message: request.Message, Squash: request.Squash,
 	}
 	if !c.flag("stream") {
 		return Land(c, r, options)
@@ -53,7 +53,7 @@ func Land(c *Call, r *roots.Root, options overlay.CommitOptions) (*ctl.Result, e
 		if !options.DryRun {
 			c.Record(ctl.Event{Kind: ctl.EventCommit, Op: "commit failed", Root: r.Slug, Detail: Failure(err).Message})
 		}
-		return nil, adviseCommit(err)
+		return nil, adviseCommit(err, options.Branch != "")
 	}
 	result := wireResult(landed)
 	// A file of which no hunk was chosen has only moved with its folder.
@@ -97,7 +97,7 @@ func reportProgress(stream Stream) (report func(done, total int), stop func()) {
 	}
 }
 
-func adviseCommit(err error) error {
+func adviseCommit(err error, toBranch bool) error {
 	isStale := func(n ctl.Note) bool { return n.ConflictKind == "revision" }
 	if slices.ContainsFunc(Failure(err).Conflicts, isStale) {
 		return advise(err, "the agent has gone on working: look at the changes again")
@@ -106,6 +106,10 @@ func adviseCommit(err error) error {
 	if slices.ContainsFunc(Failure(err).Conflicts, isLeftBySync) {
 		return advise(err, "let the agent resolve what sync left; --prefer overlay lands it as it is, and "+
 			"--prefer workspace drops it; or commit other paths")
+	}
+	if toBranch {
+		return advise(err, "let the agent merge the branch with git; or --prefer overlay takes the agent's side, "+
+			"and --prefer workspace the branch's; or choose another name")
 	}
 	return advise(err, "`agentfs sync` hands the conflicts to the agent; "+
 		"--prefer overlay or --prefer workspace settles them; or commit other paths")
@@ -213,7 +217,7 @@ func (c *Call) recordResult(kind, op string, r *roots.Root, result *ctl.Result) 
 func wireResult(r *overlay.Result) *ctl.Result {
 	return &ctl.Result{
 		Changes: wireChanges(r.Changes), Held: wireChanges(r.Held), Merged: r.Merged,
-		Conflicts: wireNotes(r.Conflicts), Notes: r.Notes,
+		Conflicts: wireNotes(r.Conflicts), Notes: r.Notes, Carried: wireCarried(r.Carried),
 	}
 }
 

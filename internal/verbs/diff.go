@@ -22,7 +22,7 @@ func Diff(c *Call) (any, error) {
 	}
 	r, options, err := c.diffOptions(ctl.DiffRequest{
 		Selection: ctl.Select(c.Query.Get("root"), c.Query["path"]...),
-		Ignored:   c.flag("ignored"), Binary: c.flag("binary"),
+		Ignored:   c.flag("ignored"), Binary: c.flag("binary"), Commits: c.flag("commits"),
 		Since: c.Query.Get("since"), Against: c.Query.Get("against"),
 	})
 	if err != nil {
@@ -36,11 +36,9 @@ func Diff(c *Call) (any, error) {
 	}
 	diff := wireDiff(result)
 	if follower := c.Roots.FollowerOf(r); follower != nil {
-		found, err := follower.Overlay.Status(c.Ctx)
-		if err != nil {
+		if err := c.addFollower(diff, &patch, follower, options); err != nil {
 			return nil, err
 		}
-		diff.Revision = roots.JoinRevisions(diff.Revision, found.Revision)
 	}
 	if !c.flag("stream") {
 		return diff, inline(diff, &patch)
@@ -51,6 +49,23 @@ func Diff(c *Call) (any, error) {
 		}
 	}
 	return nil, nil
+}
+
+// addFollower completes the diff of a linked worktree, whose history lies in another root.
+func (c *Call) addFollower(diff *ctl.Diff, patch io.Writer, follower *roots.Root, options overlay.DiffOptions) error {
+	if !options.Commits {
+		// Only the revision is wanted.
+		patch, options = io.Discard, overlay.DiffOptions{}
+	}
+	found, err := follower.Overlay.Diff(c.Ctx, patch, options)
+	if err != nil {
+		return err
+	}
+	diff.Revision = roots.JoinRevisions(diff.Revision, found.Revision)
+	if options.Commits {
+		diff.Files = append(diff.Files, wireDiff(found).Files...)
+	}
+	return nil
 }
 
 func inline(diff *ctl.Diff, patch *spool) error {
@@ -84,9 +99,12 @@ func (c *Call) diffOptions(request ctl.DiffRequest) (*roots.Root, overlay.DiffOp
 	r, paths, err := c.Roots.Resolve(request.Selection, c.Owner)
 	options := overlay.DiffOptions{
 		Paths: paths, Ignored: request.Ignored, Binary: request.Binary, Agent: !c.Owner, Against: request.Against,
+		Commits: request.Commits,
 	}
 	switch {
 	case err != nil:
+	case request.Commits && !c.Owner:
+		err = OwnerOnly("a diff of the commits")
 	case request.Against != "" && !c.Owner:
 		err = OwnerOnly("a diff against another overlay")
 	case request.Against != "":

@@ -76,7 +76,12 @@ func (o *Overlay) describe(ctx context.Context, chosen *roots.Root, owner bool) 
 		return status, nil
 	}
 	for _, r := range o.Roots.OfKind(roots.Extra, roots.Follower) {
-		if found, err = r.Status(ctx, owner); err != nil {
+		if r.Kind == roots.Follower && owner {
+			found, err = r.Overlay.StatusWith(ctx, chosen.Overlay)
+		} else {
+			found, err = r.Status(ctx, owner)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("in %s: %w", r.Path, err)
 		}
 		git := wireRepositories(found.Git)
@@ -107,6 +112,13 @@ func wireRepositories(repositories []overlay.Repository) []ctl.Repository {
 		return ctl.Repository{
 			Path: r.Path, Branch: r.Branch, OwnerMoved: r.OwnerMoved, Staged: r.Staged, Refs: list(r.Refs),
 			Commits: convert(r.Commits, func(c overlay.GitCommit) ctl.GitCommit { return ctl.GitCommit(c) }),
+			Carried: wireCarried(r.Carried), Worktree: r.Worktree, Changes: wireChanges(r.Changes), Fault: r.Fault,
 		}
+	})
+}
+
+func wireCarried(carried []overlay.Carried) []ctl.Carried {
+	return convert(carried, func(c overlay.Carried) ctl.Carried {
+		return ctl.Carried{Name: ctl.NameOf(c.Path), Whose: c.Whose, Why: c.Why}
 	})
 }

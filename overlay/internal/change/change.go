@@ -39,6 +39,8 @@ type Change struct {
 	Database string
 	// NeedsHistory marks a file that names objects of the agent's git.
 	NeedsHistory bool
+	// Worktree is the added one that it is a part of, if any.
+	Worktree *Worktree
 
 	// folded marks an object of a new repository.
 	folded bool
@@ -92,6 +94,8 @@ type Set struct {
 	Diff *merge.Diff
 	// All are sorted by path, and include the void and the implied.
 	All []*Change
+	// Worktrees are those that the agent has added.
+	Worktrees []*Worktree
 
 	of     map[*merge.Change]*Change
 	holder func() *holder

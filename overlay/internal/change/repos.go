@@ -60,6 +60,7 @@ func (g *gatherer) onlyFolders(dir uint64) bool {
 
 // guardRepos blocks the changes that would break a repository of the owner's.
 func (s *Set) guardRepos() {
+	s.findWorktrees()
 	for _, c := range s.All {
 		removes := c.Kind == merge.Deleted || c.Kind == merge.Renamed
 		edits := c.Kind == merge.Modified && !c.IsDir()
@@ -88,25 +89,6 @@ func textOf(file merge.File) (text []byte) {
 		text, _ = content.Text()
 	}
 	return text
-}
-
-// makesWorktree reports whether a new file is part of what links a new worktree to a repository of
-// the owner's. Its HEAD and index can name objects that never land, which would break the owner's git gc.
-func (s *Set) makesWorktree(c *Change) bool {
-	dir, name := host.Split(c.Path)
-	if name == git.DotGit && !c.IsDir() {
-		_, tree, linked := strings.Cut(strings.TrimSpace(string(textOf(c.Ours))), "/.git/worktrees/")
-		return linked && slices.ContainsFunc(s.Repos, func(repo *Repo) bool {
-			place, err := s.Overlay.Find(host.Join(repo.Place.Path, "worktrees/"+tree))
-			return err == nil && !place.Backed()
-		})
-	}
-	if c.Parent != nil && s.of[c.Parent].Blocked == newTree {
-		return true
-	}
-	return c.IsDir() && slices.ContainsFunc(s.Repos, func(repo *Repo) bool {
-		return dir == host.Join(repo.Place.Path, "worktrees")
-	})
 }
 
 // formatLine matches the settings of a git config that say how refs and objects are stored.

@@ -72,13 +72,14 @@ func (rs *Revisions) Remember(r *Revision) string {
 	return r.Name
 }
 
-// Expect makes sure that the chosen changes are now as they were in the revision of a name.
-func (rs *Revisions) Expect(name string, now *Revision, paths Paths, chosen []*Change) error {
+// Expect makes sure that the chosen changes are now as they were in the revision of a name,
+// and the history too if that lands with them.
+func (rs *Revisions) Expect(name string, now *Revision, paths Paths, chosen []*Change, history bool) error {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	at := slices.IndexFunc(rs.recent, func(r *Revision) bool { return r.Name == name })
 	if at >= 0 {
-		return rs.recent[at].compare(now, paths, chosen)
+		return rs.recent[at].compare(now, paths, chosen, history)
 	}
 	samePlain := len(name) == len(now.Name) && name[:plainDigits] == now.Name[:plainDigits]
 	if name == now.Name || samePlain && !slices.ContainsFunc(chosen, func(c *Change) bool { return c.Ignored }) {
@@ -87,7 +88,7 @@ func (rs *Revisions) Expect(name string, now *Revision, paths Paths, chosen []*C
 	return merge.Refuse(merge.Top, merge.Revision.With(fmt.Sprintf("the changes are not those of revision %q", name)))
 }
 
-func (r *Revision) compare(now *Revision, paths Paths, chosen []*Change) error {
+func (r *Revision) compare(now *Revision, paths Paths, chosen []*Change, history bool) error {
 	differ := map[string]bool{}
 	for _, c := range chosen {
 		if of := (subject{c.Kind, c.Path}); r.versions[of] != now.versions[of] {
@@ -97,7 +98,7 @@ func (r *Revision) compare(now *Revision, paths Paths, chosen []*Change) error {
 	for _, versions := range []map[subject]version{r.versions, now.versions} {
 		for of, v := range versions {
 			_, stays := now.versions[of]
-			historyDiffers := of.kind == "" && len(paths) == 0 && r.versions[of] != now.versions[of]
+			historyDiffers := of.kind == "" && history && r.versions[of] != now.versions[of]
 			changeIsGone := of.kind != "" && !stays && !v.ignored && paths.Cover(of.path)
 			if historyDiffers || changeIsGone {
 				differ[of.path] = true

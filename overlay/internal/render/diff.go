@@ -111,6 +111,7 @@ func (df *Differ) Changes(ctx context.Context, set *change.Set) error {
 		moves := c.Kind == merge.Renamed && c.IsDir()
 		var err error
 		switch {
+		case c.Worktree != nil && !c.Conflict.Exists():
 		case !moves && !df.Request.Paths.Want(c.Change) || df.skipsIgnored(c.Ignored, c.Path, c.IgnoredUnder):
 		case c.Conflict.Kind == merge.Vanished:
 			df.omit(c.Path, c.Conflict.Why)
@@ -128,6 +129,34 @@ func (df *Differ) Changes(ctx context.Context, set *change.Set) error {
 		}
 	}
 	return nil
+}
+
+// InWorktrees gives the files of some added worktrees as new ones. Changes leaves them all out.
+func (df *Differ) InWorktrees(set *change.Set, wanted func(*change.Worktree) bool) error {
+	for _, c := range set.Listed(set.Diff.Changes) {
+		folded := c.Worktree != nil && !c.Conflict.Exists() && !c.IsDir()
+		if !folded || !wanted(c.Worktree) || !df.Request.Paths.Want(c.Change) {
+			continue
+		}
+		if err := df.file(c, side{}, sideOf(df.view, c.Path, c.Place)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Against gives the file at a path of the view against an old version. It follows Changes.
+func (df *Differ) Against(old patch.Side, path string) error {
+	if !df.Request.Paths.Cover(path) {
+		return nil
+	}
+	now := side{path: path}
+	if place, err := df.view.Find(path); err == nil && !place.IsDir() {
+		now = sideOf(df.view, path, &place)
+	}
+	content := change.NewText(old.Content)
+	content.Target = string(old.Content)
+	return df.file(nil, side{path, old.Mode, content, df.view.Allowed(path, false)&policy.Read != 0}, now)
 }
 
 // before returns a change's base or, if the bytes of that were not kept, the workspace's file.

@@ -5,233 +5,295 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
-	"golang.org/x/sys/unix"
 )
 
-// Branch is a branch in the making: the agent's commits and its uncommitted work.
-// The owner's files, index and HEAD stay as they are, and so does the overlay.
+// Branch is a commit to a branch: of the agent's commits and its uncommitted work.
+// The owner's files, index and HEAD stay as they are, and so do the overlay's changes.
 type Branch struct {
 	*Commit
 	Name, Message string
+	// Squash leaves the agent's commits out, and makes one of its changes.
+	Squash bool
+	// Prefer settles a conflict with what the owner has put on the branch.
+	Prefer merge.Side
 	// GitDir keeps the overlay of a linked worktree's git directory, which holds the agent's commits.
 	GitDir *Keeper
 
-	// Changes are what the branch holds, and Landing makes it. That is nil if there is nothing to make.
+	// Changes are what the branch gains, and Landing moves it. That is nil if it gains nothing, and in a dry run.
 	Changes []*change.Change
 	Landing *git.Landing
+	Carried []Carried
 	Notes   []string
 
-	// withOwners are the changes whose edits by the owner the branch's start has too.
-	withOwners map[*change.Change]bool
+	owners git.Repo
+	// prefix turns a path of the view into one of git's.
+	prefix  string
+	target  git.Branch
+	builder *git.Builder
+	// tip is the branch's new commit, and sent the agent's side of it.
+	tip  string
+	sent git.Files
+}
+
+func (b *Branch) note(format string, args ...any) {
+	b.Notes = append(b.Notes, fmt.Sprintf(format, args...))
 }
 
 // Make stores the branch's objects, unless the run is dry.
-func (b *Branch) Make() error {
-	k := b.Keeper
-	owners, found := k.owners()
-	if !found || !git.Installed() {
-		return problem.Usage("commit without --branch", "a branch needs git, and a workspace that is a git repository")
-	}
-	ref, err := owners.CheckBranch(b.Name)
-	if errors.Is(err, git.ErrBranchName) || errors.Is(err, git.ErrBranchExists) {
-		return problem.Usage("choose another name", "%q: %v", b.Name, err)
+func (b *Branch) Make(p *tree.Paused) error {
+	if err := b.findTarget(); err != nil {
+		return err
 	}
 	b.leaveOutNested()
-	if err != nil || b.DryRun {
-		return err
-	}
-	start := owners.Head().Commit
-	tip, err := k.agentTip(b.Overlay, b.GitDir, start)
+	w, err := b.build()
 	if err != nil {
-		return err
+		return explainBranch(err)
 	}
-	tip = b.fitTo(owners, tip)
-	parent := tip
-	prefix := strings.TrimPrefix(owners.Rel(k.Host.Abs(host.Top))+"/", "/")
-	committed, err := owners.Touched(tip)
-	if err != nil {
-		return err
+	if b.tip == "" {
+		b.Changes, b.Carried = nil, nil
 	}
-	scratch, remove, err := k.scratch()
-	defer remove()
-	if err != nil {
-		return err
+	if b.tip == "" || b.DryRun {
+		return nil
 	}
-	work := filepath.Join(scratch, "work")
-	paths, err := b.exportWork(filepath.Join(work, prefix), committed, prefix)
-	if err != nil {
-		return err
+	made := git.Range{Tips: []string{b.tip}, Not: []string{w.parent, b.target.Tip}}
+	if b.GitDir == nil {
+		err = b.Keeper.keep(p, b.owners, made)
+	} else {
+		err = b.GitDir.Tree.Pause(false, func(p *tree.Paused) error { return b.GitDir.keep(p, b.owners, made) })
 	}
-	message := cmp.Or(b.Message, "Uncommitted work of overlay "+k.Name)
-	tip, err = owners.CommitWork(tip, work, filepath.Join(scratch, "index"), paths, message)
-	if err != nil || tip == "" || tip == parent && owners.Has(start, tip) {
-		b.Changes = nil
-		return err
+	b.Landing = &git.Landing{Dir: b.owners.Dir, Refs: []git.RefUpdate{{Name: b.target.Ref, Old: b.target.Tip, New: b.tip}}}
+	if b.target.Tip == "" {
+		b.note("made the branch %s at %.7s; the overlay keeps its changes", b.Name, b.tip)
+	} else {
+		b.note("moved the branch %s on from %.7s to %.7s; the overlay keeps its changes", b.Name, b.target.Tip, b.tip)
 	}
-	b.Landing = &git.Landing{Dir: owners.Dir, Refs: []git.RefUpdate{{Name: ref, New: tip}}}
-	b.Notes = append(b.Notes, fmt.Sprintf("made the branch %s at %.7s; the overlay keeps its changes", b.Name, tip))
+	return explainBranch(err)
+}
+
+// Apply notes the round, in the commit's transaction.
+func (b *Branch) Apply(e *rewrite.Editor) error {
+	b.Keeper.noteRound(e, b.target.Ref, b.tip, b.sent)
 	return nil
 }
 
-// nestedRepo returns the outermost submodule or nested repository that a path lies in, or the empty string.
-func (b *Branch) nestedRepo(path string) (top string) {
-	for dir := host.Parent(path); dir != host.Top; dir = host.Parent(dir) {
-		if b.Shows(dir + "/.git") {
-			top = dir
-		}
+func explainBranch(err error) error {
+	switch {
+	case errors.Is(err, git.ErrSigning):
+		return problem.New(err, "commit.gpgSign is on, and signing cannot ask for a passphrase here: unlock the key in "+
+			"ssh-agent or gpg-agent; the daemon has the environment that it was started with", "%v", err)
+	case isFull(err):
+		return problem.New(err, makeRoom, "the branch cannot be stored: %v", err)
 	}
-	return top
+	return err
 }
 
-// leaveOutNested reports the changes that belong to another repository's history than the branch's.
-func (b *Branch) leaveOutNested() {
-	noted := map[string]bool{"": true}
-	b.Changes = slices.DeleteFunc(slices.Clone(b.Chosen), func(c *change.Change) bool {
-		if c.Implied() {
-			return true
-		}
-		top := b.nestedRepo(c.Path)
-		if !noted[top] {
-			noted[top] = true
-			b.Notes = append(b.Notes, fmt.Sprintf("the changes in %q stay off the branch: it is a repository of its own", top))
-		}
-		return top != ""
-	})
+// findTarget makes sure that the branch is new, or is one that this overlay may add to.
+func (b *Branch) findTarget() (err error) {
+	var found bool
+	if b.owners, found = b.Keeper.owners(); !found || !git.Installed() {
+		return problem.Usage("commit without --branch", "a branch needs git, and a workspace that is a git repository")
+	}
+	if above := b.owners.Rel(b.Keeper.Host.Abs(host.Top)); above != "" {
+		b.prefix = above + "/"
+	}
+	b.sent = git.Files{}
+	b.target, err = b.owners.FindBranch(b.Name)
+	if errors.Is(err, git.ErrBranchName) || errors.Is(err, git.ErrBranchExists) {
+		return problem.Usage("choose another name", "%q: %v", b.Name, err)
+	}
+	if err != nil || b.target.Tip == "" {
+		return err
+	}
+	round := b.Keeper.lastRound(b.Overlay.Tables, b.owners, b.target)
+	switch {
+	case round == "":
+		return problem.Usage("choose another name", "%q: %v, and holds no commit that this overlay put there",
+			b.Name, git.ErrBranchExists)
+	case b.target.Busy != "":
+		return problem.Usage("commit again once no work tree is on it, as after `git switch -`",
+			"the branch %q cannot move, since %s", b.Name, b.target.Busy)
+	}
+	b.sent = sentIn(b.Overlay.Tables, round)
+	return nil
 }
 
-// agentTip imports the agent's commits and returns its HEAD, which is the owner's until it is pinned.
-func (k *Keeper) agentTip(v *view.View, gitDir *Keeper, owners string) (tip string, err error) {
-	tip = owners
+// build makes the commits, and sets the tip if the branch gains anything.
+func (b *Branch) build() (*work, error) {
+	scratch, remove, err := b.Keeper.scratch()
+	defer remove()
+	if err != nil {
+		return nil, err
+	}
+	agent, err := b.readAgent(scratch)
+	if err != nil {
+		return nil, err
+	}
+	if b.builder, err = git.NewBuilder(scratch, b.owners, b.DryRun); err != nil {
+		return nil, err
+	}
+	w, err := b.layWork(agent, scratch)
+	if err != nil {
+		return nil, err
+	}
+	if b.builder.Has(w.parent, b.target.Tip) {
+		err = b.extend(w)
+	} else {
+		err = b.addRound(w)
+	}
+	if err != nil || b.tip == "" {
+		return w, err
+	}
+	if err := b.describeCommits(agent, w); err != nil || b.DryRun {
+		return w, err
+	}
+	return w, b.builder.Deliver(b.tip)
+}
+
+// readAgent puts a shadow in the scratch folder, if the agent has a git of its own.
+func (b *Branch) readAgent(scratch string) (line, error) {
+	head := b.owners.Head()
+	agent := line{head: head.Commit, from: head}
 	read := func(holder, workTree *Keeper, v *view.View, path string) error {
 		dir, err := v.Find(path)
 		r := holder.open(v, &dir, workTree)
 		if err != nil || r == nil {
 			return nil //nolint:nilerr // the git directory is not in this overlay
 		}
-		return holder.withShadow(v, r, false, func(shadow *git.Shadow) error {
-			tip = shadow.Head.Commit
-			return nil
-		})
-	}
-	if gitDir == nil {
-		err = read(k, nil, v, ".git")
-	} else {
-		err = gitDir.Tree.Pause(true, func(p *tree.Paused) error {
-			return cmp.Or(gitDir.pinIfChanged(p.Caller(), host.Top), read(gitDir, k, p.View, host.Top))
-		})
-	}
-	return tip, err
-}
-
-// fitTo keeps a branch from taking back what the owner committed after the agent began on a file.
-// If they conflict, the branch starts from before them, which it returns.
-func (b *Branch) fitTo(owners git.Repo, tip string) string {
-	var old string
-	var differences map[string][2]git.Version
-	if log := heads(parseHeads(b.Overlay.Tables.Note(noteHeads))); len(log) > 0 && tip != "" && log.began(b.Chosen).Commit != "" {
-		old = log.began(b.Chosen).Commit
-		differences, _ = owners.Git().Differences(old, owners.MergeBase(owners.Head().Commit, tip)) // the old commit may be gone
-	}
-	var clashes []string
-	b.withOwners = map[*change.Change]bool{}
-	for _, c := range b.Chosen {
-		_, moved := differences[owners.Rel(b.Keeper.Host.Abs(cmp.Or(c.Source, c.Path)))]
-		b.withOwners[c] = moved && c.Merges()
-		if moved && c.Conflict.Exists() && !c.Merges() {
-			clashes = append(clashes, c.Path)
-		}
-	}
-	if len(clashes) > 0 && owners.Has(owners.Head().Commit, tip) {
-		clear(b.withOwners)
-		b.Notes = append(b.Notes, fmt.Sprintf("the branch starts at %.7s, since the owner's later commits conflict with the change to %q", old, clashes[0]))
-		return old
-	}
-	for _, path := range clashes {
-		b.Notes = append(b.Notes, fmt.Sprintf("on the branch, the agent's %q replaces what the owner has committed there", path))
-	}
-	return tip
-}
-
-// exportWork writes the agent's version of each path that it has changed, and returns all of them as git names them.
-func (b *Branch) exportWork(dir string, committed []string, prefix string) ([]string, error) {
-	paths, parts, held := map[string]bool{}, map[string]merge.Content{}, b.heldPaths()
-	for _, name := range committed {
-		// It may have been put back since, which is no change.
-		if path, inside := strings.CutPrefix(name, prefix); inside && b.Whole && !change.Protects(b.Overlay, path) {
-			paths[path] = true
-		}
-	}
-	for _, c := range b.Chosen {
-		switch {
-		case c.Void:
-		case !c.IsDir():
-			paths[c.Path], paths[cmp.Or(c.Source, c.Path)], parts[c.Path] = true, true, c.Part()
-			if b.withOwners[c] {
-				parts[c.Path] = c.Result().Content
-			}
-		case c.Kind == merge.Renamed:
-			err := change.WalkReal(b.Overlay, c.Source, func(source string, kind uint32) error {
-				path := c.Path + source[len(c.Source):]
-				if kind != unix.S_IFDIR && (!b.Ignores(path, false) || !b.Ignores(source, false)) {
-					paths[source], paths[path] = true, true
-				}
-				return nil
-			})
-			if err != nil {
-				return nil, err
-			}
-		}
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	var names []string
-	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		if held.Cover(path) || git.AtDir(path) || b.nestedRepo(path) != "" {
-			continue
-		}
-		place, err := b.Overlay.Find(path)
-		if err == nil && place.IsDir() && b.Shows(path+"/.git") {
-			continue // a submodule
-		}
-		if names = append(names, prefix+path); err == nil {
-			err = b.exportOne(&place, filepath.Join(dir, path), parts[path])
-		}
-		if err != nil && !errors.Is(err, unix.ENOENT) {
-			return nil, err
-		}
-	}
-	return names, nil
-}
-
-func (b *Branch) exportOne(place *view.Place, path string, part merge.Content) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	switch st := b.Overlay.Stat(place); {
-	case part != nil:
-		text, _ := part.(*change.Content).Text() // it is in memory
-		return os.WriteFile(path, text, os.FileMode(st.Mode&0o100|0o600))
-	case st.IsRegular():
-		return exportFile(b.Overlay, place, path, os.FileMode(st.Mode&0o100|0o600))
-	case st.IsSymlink():
-		target, err := b.Overlay.Readlink(place)
+		shadow, err := r.shadow(v, scratch)
 		if err != nil {
 			return err
 		}
-		return os.Symlink(target, path)
+		agent = line{shadow.Head.Commit, shadow.Pinned.Head, shadow.Arriving().Not}
+		if b.DryRun {
+			return nil
+		}
+		return r.importLFS(v)
 	}
-	return nil
+	if b.GitDir == nil {
+		err := read(b.Keeper, nil, b.Overlay, git.DotGit)
+		return agent, err
+	}
+	err := b.GitDir.Tree.Pause(true, func(p *tree.Paused) error {
+		return cmp.Or(b.GitDir.pinIfChanged(p.Caller(), host.Top), read(b.GitDir, b.Keeper, p.View, host.Top))
+	})
+	return agent, err
+}
+
+func (b *Branch) message() string {
+	if b.Squash {
+		return cmp.Or(b.Message, "Work of overlay "+b.Keeper.Name)
+	}
+	return cmp.Or(b.Message, "Uncommitted work of overlay "+b.Keeper.Name)
+}
+
+// commitWork returns the agent's history with its uncommitted work on top.
+func (b *Branch) commitWork(w *work) (string, error) {
+	if !w.uncommitted {
+		return w.parent, nil
+	}
+	return b.builder.Commit(w.files, b.message(), w.parent)
+}
+
+// extend is for a new branch, and for one that the agent's history holds.
+func (b *Branch) extend(w *work) (err error) {
+	isOwners := w.parent == w.start || b.builder.Has(b.owners.Head().Commit, w.parent)
+	if !w.uncommitted && (isOwners || w.parent == b.target.Tip) {
+		return nil
+	}
+	clear(b.sent)
+	for name := range w.changed {
+		b.sent[name] = w.files[name]
+	}
+	b.tip, err = b.commitWork(w)
+	return err
+}
+
+// addRound is for a branch that has commits which the agent's history lacks.
+func (b *Branch) addRound(w *work) error {
+	old, err := b.builder.Files(b.target.Tip)
+	if err != nil {
+		return err
+	}
+	files, err := b.join(w, b.sent)
+	if err != nil {
+		return err
+	}
+	b.Changes = slices.DeleteFunc(b.Changes, func(c *change.Change) bool {
+		return !c.IsDir() && files[b.prefix+c.Path] == old[b.prefix+c.Path]
+	})
+	switch hasParent := b.builder.Has(b.target.Tip, w.parent); {
+	case hasParent && maps.Equal(files, old):
+	case hasParent:
+		b.tip, err = b.builder.Commit(files, b.message(), b.target.Tip)
+	case w.parent == w.start:
+		// The start has moved on, as by a sync. As a parent, it keeps the owner's commits from passing for the branch's.
+		b.tip, err = b.builder.Commit(files, b.message(), b.target.Tip, w.start)
+	default:
+		var agents string
+		if agents, err = b.commitWork(w); err == nil {
+			message := fmt.Sprintf("Merge overlay %s into %s", b.Keeper.Name, b.Name)
+			b.tip, err = b.builder.Commit(files, message, b.target.Tip, agents)
+		}
+	}
+	return err
+}
+
+// describeCommits says what the agent's own commits bring to the branch.
+func (b *Branch) describeCommits(agent line, w *work) error {
+	if w.parent == w.start {
+		return nil
+	}
+	// Whatever else the agent began with is news to the branch too, unless the agent set out from it.
+	arriving := git.Range{Tips: []string{w.parent}, Not: []string{w.start, agent.from.Commit, b.target.Tip}}
+	traces, err := b.builder.Traces(arriving, agent.from.Commit, w.parent, nil)
+	if err != nil {
+		return err
+	}
+	carried, err := comparison{set: b.Set, traces: traces, work: host.Top, matches: matches{}}.carried(b.Chosen)
+	b.Carried = append(b.Carried, carried...)
+	sortCarried(b.Carried)
+	b.Carried = slices.Compact(b.Carried)
+	b.Notes = append(b.Notes, unsignedNotes(b.owners, b.builder.Git, arriving)...)
+	return err
+}
+
+// nestedRepo returns the outermost submodule or nested repository that a path lies in, or the empty string.
+func (b *Branch) nestedRepo(path string) (top string) {
+	for dir := host.Parent(path); dir != host.Top; dir = host.Parent(dir) {
+		if b.Shows(host.Join(dir, git.DotGit)) {
+			top = dir
+		}
+	}
+	return top
+}
+
+// belongs reports whether a change is one to the files of the branch's repository.
+func (b *Branch) belongs(f fileChange) bool {
+	return !git.AtDir(f.path) && b.nestedRepo(f.path) == "" && (f.own == nil || !f.own.NeedsHistory)
+}
+
+// leaveOutNested reports the changes that belong to another repository's history than the branch's.
+func (b *Branch) leaveOutNested() {
+	noted := map[string]bool{"": true}
+	b.Changes = slices.DeleteFunc(slices.Clone(b.Chosen), func(c *change.Change) bool {
+		if c.Implied() || c.NeedsHistory || git.AtDir(c.Path) {
+			return true
+		}
+		top := b.nestedRepo(c.Path)
+		if !noted[top] {
+			noted[top] = true
+			b.note("the changes in %q stay off the branch: it is a repository of its own", top)
+		}
+		return top != ""
+	})
 }

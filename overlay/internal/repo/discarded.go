@@ -51,7 +51,7 @@ func addDiscarded(e *rewrite.Editor, set *change.Set, changes []*change.Change) 
 	e.PutNote(noteDiscarded, note.String())
 }
 
-// ForgetDiscarded ends a linked worktree's note, once its git directory follows the owner's again.
+// ForgetDiscarded ends a linked worktree's notes, once its git directory follows the owner's again.
 func (k *Keeper) ForgetDiscarded(gitDir *Keeper) {
 	pinned := true
 	gitDir.Tree.Look(func(v *view.View) {
@@ -61,7 +61,12 @@ func (k *Keeper) ForgetDiscarded(gitDir *Keeper) {
 	})
 	if !pinned {
 		// A note that stays can at worst send later history to a side branch.
-		_ = k.Tree.Pause(false, func(p *tree.Paused) error { return k.Tree.SetNote(p.Caller(), noteDiscarded, "") })
+		_ = k.Tree.Pause(false, func(p *tree.Paused) error {
+			if !hasRounds(p.View.Tables) {
+				_ = k.Tree.SetNote(p.Caller(), noteLanded, "")
+			}
+			return k.Tree.SetNote(p.Caller(), noteDiscarded, "")
+		})
 	}
 }
 
@@ -70,11 +75,8 @@ func (k *Keeper) ForgetDiscarded(gitDir *Keeper) {
 func discarded(v *view.View, stored func(blob string) int64) func(path string, version git.Version) bool {
 	paths := discardedPaths(v)
 	return func(path string, version git.Version) bool {
-		var last int64
-		for at := path; at != host.Top && len(paths) > 0; at = host.Parent(at) {
-			last = max(last, paths[at])
-		}
-		return last != 0 && stored(version.Blob) <= last && !shows(v, path, version)
+		last := discardedAt(paths, path)
+		return last != 0 && stored(version.Blob) <= last && !fileAt(v, path).is(version)
 	}
 }
 
@@ -90,17 +92,10 @@ func (r *repository) stored(v *view.View, id string) int64 {
 	return place.Inode.Since
 }
 
-// shows reports whether the view has a version at a path. When in doubt, it has not.
-func shows(v *view.View, path string, version git.Version) bool {
-	place, err := v.Find(path)
-	if err != nil || place.IsDir() {
-		return version.Blob == ""
+// discardedAt returns when a path, or a folder above it, was last discarded, or 0.
+func discardedAt(paths map[string]int64, path string) (last int64) {
+	for at := path; at != host.Top && len(paths) > 0; at = host.Parent(at) {
+		last = max(last, paths[at])
 	}
-	st := v.Stat(&place)
-	if st.IsSymlink() {
-		target, err := v.Readlink(&place)
-		return err == nil && version.Holds([]byte(target))
-	}
-	content, err := v.Read(&place, view.SumMax)
-	return err == nil && version.Holds(content) && version.Executable == (st.Mode&0o100 != 0)
+	return last
 }

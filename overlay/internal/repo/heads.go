@@ -135,11 +135,7 @@ func (k *Keeper) Suspect(set *change.Set) {
 	for _, old := range slices.Compact(olds) {
 		k.judgeReverts(set, changes, repo, old, now.Commit)
 	}
-	for _, c := range changes {
-		if then := log.at(c.Since()); c.Since() != 0 && then.Branch != now.Branch && !c.Suspicion.Exists() {
-			c.Suspicion = merge.Switched.With(then.Name(), now.Name())
-		}
-	}
+	judgeSwitches(changes, log, repo, now)
 	for _, nested := range set.Repos {
 		if nested.Place.Path == ".git" || nested.Place.Path == host.Top || nested.Moved {
 			continue
@@ -148,6 +144,23 @@ func (k *Keeper) Suspect(set *change.Set) {
 			r.owners.Work = k.Host.Abs(r.work)
 			inside := slices.DeleteFunc(slices.Clone(changes), func(c *change.Change) bool { return !host.Within(c.Path, r.work) })
 			k.judgeReverts(set, inside, r.owners, r.pin.Trees[""].Head.Commit, r.owners.Head().Commit)
+		}
+	}
+}
+
+// judgeSwitches marks the changes that were begun on another branch, unless it was other agents' work that led from there.
+func judgeSwitches(changes []*change.Change, log heads, repo git.Repo, now git.Head) {
+	switched := map[string]bool{now.Branch: false}
+	for _, c := range changes {
+		if c.Since() == 0 || c.Suspicion.Exists() {
+			continue
+		}
+		then := log.at(c.Since())
+		if _, known := switched[then.Branch]; !known {
+			switched[then.Branch] = !repo.Landed(then, now)
+		}
+		if switched[then.Branch] {
+			c.Suspicion = merge.Switched.With(then.Name(), now.Name())
 		}
 	}
 }
@@ -172,7 +185,7 @@ func reverts(c *change.Change, old, now git.Version) bool {
 		return c.Kind == merge.Deleted && old.Blob == ""
 	case old.Blob == now.Blob || c.Kind == merge.Modified && !c.Writes():
 		mode := c.Result().Mode
-		return old.Executable != now.Executable && (mode^c.Now.Mode)&0o100 != 0 && (mode&0o100 != 0) == old.Executable
+		return old.Executable() != now.Executable() && (mode^c.Now.Mode)&0o100 != 0 && (mode&0o100 != 0) == old.Executable()
 	case c.Ours.Content == nil:
 		return false
 	case c.Stat.IsSymlink():

@@ -11,6 +11,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"golang.org/x/sys/unix"
 )
 
 // Commit is a commit as git's part of it needs to know it.
@@ -30,6 +31,10 @@ type Release struct {
 	Notes []string
 	// Landings are what a commit does to the owner's refs.
 	Landings []*git.Landing
+	// Carried is what those bring beyond the changes that land.
+	Carried []Carried
+	// LeavesOut is set if history that the agent has fetched goes without landing.
+	LeavesOut bool
 
 	set   *change.Set
 	repos []*change.Repo
@@ -79,12 +84,25 @@ func (k *Keeper) CanLand(set *change.Set) bool {
 }
 
 // Land imports the agent's objects, unless the run is dry, and plans the rest of git's part of a commit.
-func (c *Commit) Land() (*Release, error) {
-	release := &Release{set: c.Set}
-	if !c.Whole {
-		return release, nil
+func (c *Commit) Land() (release *Release, err error) {
+	release = &Release{set: c.Set, notes: map[string]string{noteLanded: ""}}
+	if c.Whole {
+		release.notes[noteLinked] = ""
+		if err := c.landRepos(release); err != nil {
+			return nil, err
+		}
 	}
-	release.notes = map[string]string{noteLinked: ""}
+	staying := slices.DeleteFunc(slices.Clone(c.Repos), func(repo *change.Repo) bool {
+		return slices.Contains(release.repos, repo)
+	})
+	historyGoesOn := AnyPinned(c.Overlay, staying) || gitLiesElsewhere(c.Overlay.Host) || hasRounds(c.Overlay.Tables)
+	if historyGoesOn && !c.DryRun {
+		release.notes[noteLanded], err = c.landedNote()
+	}
+	return release, err
+}
+
+func (c *Commit) landRepos(release *Release) error {
 	var workTree *Keeper
 	if c.WorkTree != nil {
 		workTree = c.WorkTree.Keeper
@@ -100,24 +118,39 @@ func (c *Commit) Land() (*Release, error) {
 			continue
 		default:
 			if err := c.landRepo(r, release); err != nil {
-				return nil, problem.New(err,
-					"`agentfs commit .` lands the files alone, and `agentfs discard "+repo.Place.Path+"` drops the history",
-					"the agent's history in %q cannot land: %v", repo.Place.Path, err)
+				return explainHistory(err, repo.Place.Path)
 			}
 		}
 		release.repos = append(release.repos, repo)
 	}
-	return release, nil
+	return nil
+}
+
+const makeRoom = "nothing was changed, and the overlay keeps all the work; free some space, and commit again"
+
+func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
+
+func explainHistory(err error, gitDir string) error {
+	hint := "nothing was changed; `agentfs commit .` lands the files alone, and leaves the history in the overlay"
+	if isFull(err) {
+		hint = makeRoom
+	}
+	return problem.New(err, hint, "the agent's history in %q cannot land: %v", gitDir, err)
 }
 
 func (c *Commit) landRepo(r *repository, release *Release) error {
-	stored := func(blob string) int64 { return r.stored(c.Overlay, blob) }
-	held := c.holds(r.work, stored)
+	files, work := c, r.work
 	if c.WorkTree != nil {
-		held = c.WorkTree.holds(host.Top, stored)
+		files, work = c.WorkTree, host.Top
 	}
-	return c.Keeper.withShadow(c.Overlay, r, c.DryRun, func(shadow *git.Shadow) error {
-		landing, err := shadow.Plan(r.pin, r.pin.Trees[r.tree], c.Keeper.Name, held)
+	held := files.holds(work, func(blob string) int64 { return r.stored(c.Overlay, blob) })
+	return c.Keeper.withShadow(c.Overlay, r, func(shadow *git.Shadow) error {
+		if !c.DryRun {
+			if err := errors.Join(shadow.Import(), r.importLFS(c.Overlay)); err != nil {
+				return err
+			}
+		}
+		landing, err := shadow.Plan(c.Keeper.Name, held)
 		if err != nil {
 			return err
 		}
@@ -125,30 +158,36 @@ func (c *Commit) landRepo(r *repository, release *Release) error {
 			release.Notes = append(release.Notes, fmt.Sprintf("git%s follows the agent's: %s", in(r.work), summary))
 		}
 		release.Notes = append(release.Notes, landing.Notes...)
-		if !landing.Empty() {
-			release.Landings = append(release.Landings, landing)
+		release.LeavesOut = release.LeavesOut || len(shadow.LeftOut) > 0
+		if landing.Empty() {
+			return nil
 		}
-		return nil
+		release.Landings = append(release.Landings, landing)
+		release.Notes = append(release.Notes, unsignedNotes(r.owners, shadow.Git, shadow.Arriving())...)
+		traces, err := shadow.Brings(len(landing.Index) > 0)
+		if err != nil {
+			return err
+		}
+		carried, err := comparison{set: files.Set, traces: traces, work: work, matches: matches{}}.carried(files.Chosen)
+		release.Carried = append(release.Carried, carried...)
+		return err
 	})
 }
 
-// withShadow runs work on a shadow whose objects are, but in a dry run, in the owner's repository.
-func (k *Keeper) withShadow(v *view.View, r *repository, dryRun bool, work func(*git.Shadow) error) error {
-	dir, remove, err := k.scratch()
-	defer remove()
-	if err != nil {
-		return err
+// unsignedNotes says so if the owner signs commits, and some that arrive are not signed.
+func unsignedNotes(owners git.Repo, objects git.Git, arriving git.Range) []string {
+	if !owners.Signs() {
+		return nil
 	}
-	shadow, err := r.shadow(v, dir)
-	if err != nil {
-		return err
+	count, _ := objects.Unsigned(arriving) // the landing has read the same commits
+	const advice = "; `agentfs commit --branch NAME --squash` makes one signed commit instead"
+	switch count {
+	case 0:
+		return nil
+	case 1:
+		return []string{"1 commit of the agent's arrives unsigned" + advice}
 	}
-	if !dryRun {
-		if err := errors.Join(shadow.Import(r.pin), r.importLFS(v)); err != nil {
-			return err
-		}
-	}
-	return work(shadow)
+	return []string{fmt.Sprintf("%d commits of the agent's arrive unsigned%s", count, advice)}
 }
 
 // heldPaths covers both ends of each held change, and nothing else even if there is none.
@@ -210,4 +249,14 @@ func Discard(set *change.Set, paths change.Paths, discarded []*change.Change) *R
 		release.Notes = append(release.Notes, "the agent's git commits, branches and index are dropped")
 	}
 	return release
+}
+
+// TieJujutsu adds Jujutsu's folder to the paths of a discard that drops the history which its files name.
+func TieJujutsu(set *change.Set, paths change.Paths) {
+	for _, repo := range set.Repos {
+		folder := host.Join(host.Parent(repo.Place.Path), git.Jujutsu)
+		if paths[repo.Place.Path] && set.Shows(folder) {
+			paths[folder] = true
+		}
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
@@ -68,10 +67,12 @@ func in(work string) string {
 	return fmt.Sprintf(" in %q", work)
 }
 
+func (k *Keeper) scratchDir() string { return filepath.Join(state.Dir(k.StateDir, k.Name), "scratch") }
+
 // scratch returns an empty folder in the state directory. It is the caller's alone until it is removed.
 func (k *Keeper) scratch() (dir string, remove func(), err error) {
 	k.scratchMu.Lock()
-	dir = filepath.Join(state.Dir(k.StateDir, k.Name), "scratch")
+	dir = k.scratchDir()
 	_ = os.RemoveAll(dir) // a kill may have left it
 	return dir, func() {
 		_ = os.RemoveAll(dir)
@@ -130,7 +131,7 @@ func (r *repository) shadow(v *view.View, dir string) (*git.Shadow, error) {
 		}
 		return exportFile(v, place, filepath.Join(dir, name), 0o600)
 	}
-	return git.NewShadow(dir, r.owners, func() (err error) {
+	return git.NewShadow(dir, r.owners, r.pin, r.tree, func() (err error) {
 		names := []string{"objects", "refs", "packed-refs", "reftable", "logs/refs/stash", filepath.Join(r.tree, "HEAD"), filepath.Join(r.tree, "index")}
 		if r.tree != "" {
 			names = append(names, r.tree+"/reftable")
@@ -150,51 +151,18 @@ func (r *repository) shadow(v *view.View, dir string) (*git.Shadow, error) {
 	})
 }
 
-// Status is what the agent has done in one repository.
-type Status struct {
-	Path, Branch       string
-	OwnerMoved, Staged bool
-	Commits            []git.Commit
-	Refs               []string
-}
-
-// Report says what the agent has done in each pinned repository.
-func (k *Keeper) Report(set *change.Set) (reports []Status) {
-	k.reportsMu.Lock()
-	defer k.reportsMu.Unlock()
-	known := k.reports
-	k.reports = map[string]*Status{}
-	for _, repo := range set.Repos {
-		r := k.open(set.Overlay, &repo.Place, nil)
-		if r == nil {
-			continue
-		}
-		head := r.owners.Head()
-		key := fmt.Sprint(repo.Place.Path, repoVersion(set.Overlay, r.dir), head, r.pin.Trees)
-		if k.reports[key] = known[key]; known[key] == nil {
-			k.reports[key] = k.reportRepo(set.Overlay, r)
-			k.reports[key].OwnerMoved = head != r.pin.Trees[r.tree].Head
-		}
-		reports = append(reports, *k.reports[key])
-	}
-	return reports
-}
-
-// reportRepo says what it can: the agent may have broken its repository, and status must still work.
-func (k *Keeper) reportRepo(v *view.View, r *repository) *Status {
-	report := &Status{Path: view.PolicyPath(r.work)}
+// withShadow runs work on a shadow of the repository.
+func (k *Keeper) withShadow(v *view.View, r *repository, work func(*git.Shadow) error) error {
 	dir, remove, err := k.scratch()
 	defer remove()
 	if err != nil {
-		return report
+		return err
 	}
 	shadow, err := r.shadow(v, dir)
 	if err != nil {
-		return report
+		return err
 	}
-	report.Branch, report.Refs, report.Staged = shadow.Head.Name(), shadow.Moved(r.pin), shadow.Staged()
-	report.Commits, _ = shadow.Commits(r.pin)
-	return report
+	return work(shadow)
 }
 
 // importLFS adds the large files that the agent's pointers name, if they are what their names say.
@@ -212,6 +180,7 @@ func (r *repository) importLFS(v *view.View) error {
 		}
 		_ = os.Remove(path + ".new")
 		if err := exportFile(v, place, path+".new", 0o644); err != nil {
+			_ = os.Remove(path + ".new") // it may fill the disk
 			return err
 		}
 		return os.Rename(path+".new", path)

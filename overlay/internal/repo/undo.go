@@ -3,9 +3,7 @@ package repo
 import (
 	"errors"
 	"fmt"
-	"strings"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
@@ -31,7 +29,7 @@ type Undoing struct {
 	repins []repin
 }
 
-// Undo plans the way back from a commit's landings, and keeps the refs that are about to be taken back in the view.
+// Undo plans the way back from a commit's landings, and keeps the history that is about to be taken back in the view.
 func (k *Keeper) Undo(p *tree.Paused, done []*git.Landing) (*Undoing, error) {
 	u := &Undoing{keeper: k}
 	for _, landing := range done {
@@ -40,18 +38,23 @@ func (k *Keeper) Undo(p *tree.Paused, done []*git.Landing) (*Undoing, error) {
 		feasible := inverse.Feasible()
 		switch summary := feasible.Summary(); {
 		case summary == "":
+		case madeBranch(landing) && landing.Refs[0].Old != "":
+			u.Notes = append(u.Notes, fmt.Sprintf("the branch %s goes back to %.7s from %.12s",
+				summary, landing.Refs[0].Old, landing.Refs[0].New))
 		case madeBranch(landing):
 			// The overlay may have been discarded since.
 			u.Notes = append(u.Notes, fmt.Sprintf("the branch %s goes; `git branch NAME %.12s` brings it back", summary, landing.Refs[0].New))
 		default:
 			u.Notes = append(u.Notes, "git goes back: "+summary)
 		}
-		rest, inside := strings.CutPrefix(git.At(landing.Dir).Common+"/", k.Host.Abs(host.Top)+"/")
-		path := below(host.Top, strings.TrimSuffix(rest, "/"))
+		path, inside := k.pathOf(git.At(landing.Dir))
 		dir, err := p.View.Find(path)
 		// A branch that was made from the overlay left all in it.
 		if !inside || err != nil || madeBranch(landing) {
 			continue
+		}
+		if err := k.keep(p, git.At(landing.Dir), landing.Brought()); err != nil {
+			return nil, fmt.Errorf("the overlay cannot take the agent's commits back: %w", err)
 		}
 		r := k.open(p.View, &dir, nil)
 		u.repins = append(u.repins, repin{path, feasible.Refs, r == nil || r.owners.Tree() == r.pin.Trees[r.tree]})

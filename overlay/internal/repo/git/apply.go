@@ -17,6 +17,7 @@ const (
 func (l *Landing) Apply() (notes []string) {
 	repo := At(l.Dir)
 	owner, follows := repo.Git(), true
+	l.createKept(owner)
 	refs, _ := owner.Refs()
 	busy, head := repo.busy(), repo.Head()
 	for _, ref := range l.Refs {
@@ -47,12 +48,14 @@ func (l *Landing) Apply() (notes []string) {
 		return notes
 	}
 	var err error
+	// Other overlays read in the reflog that this was no switch of the owner's.
+	logged, message := owner.set("core.logAllRefUpdates", "true"), switchMessage(head, l.NewHead)
 	switch {
 	case head.samePlace(l.NewHead):
 	case l.NewHead.Branch != "":
-		_, err = owner.patiently("", "symbolic-ref", "-m", reflogMessage, "HEAD", l.NewHead.Branch)
+		_, err = logged.patiently("", "symbolic-ref", "-m", message, "HEAD", l.NewHead.Branch)
 	default:
-		_, err = owner.patiently("", "update-ref", "-m", reflogMessage, "--no-deref", "HEAD", l.NewHead.Commit)
+		_, err = logged.patiently("", "update-ref", "-m", message, "--no-deref", "HEAD", l.NewHead.Commit)
 	}
 	if err == nil {
 		err = l.applyIndex(repo)

@@ -20,6 +20,8 @@ func (l *lander) asideName(name, id string) string {
 	kind := "refs/heads/"
 	if strings.HasPrefix(name, "refs/tags/") {
 		kind = "refs/tags/"
+	} else if !isOrdinary(name) {
+		kind = "refs/"
 	}
 	first := "agentfs/" + l.overlay + "/" + shortName(name)
 	if clash(l.refs, kind+first) != "" || clash(l.reserved, kind+first) != "" {
@@ -28,7 +30,7 @@ func (l *lander) asideName(name, id string) string {
 	for n, aside := 2, kind+first; ; n, aside = n+1, fmt.Sprintf("%s%s-%d", kind, first, n) {
 		switch old := l.refs[aside]; {
 		case l.reserved[aside] != "" || clash(l.refs, aside)+clash(l.reserved, aside) != "":
-		case old == "" || old == id || aside != l.OldHead.Branch && l.busy[aside] == "" && kind == "refs/heads/" && l.objects.isAncestor(old, id):
+		case old == "" || old == id || aside != l.OldHead.Branch && l.busy[aside] == "" && kind != "refs/tags/" && l.objects.isAncestor(old, id):
 			l.reserved[aside] = id
 			return aside
 		}
@@ -69,16 +71,13 @@ func (l *lander) advice(name, id, why string) string {
 
 // Summary names what the landing changes, but for side branches, or is empty.
 func (l *Landing) Summary() string {
-	const most = 8
 	var parts []string
 	for _, ref := range l.Refs {
 		if !ref.Side {
 			parts = append(parts, shortName(ref.Name))
 		}
 	}
-	if len(parts) > most {
-		parts = append(parts[:most:most], fmt.Sprintf("%d more refs", len(parts)-most))
-	}
+	parts = some(parts, "refs")
 	if l.movesHead() {
 		parts = append(parts, "HEAD (to "+l.NewHead.describe()+")")
 	}

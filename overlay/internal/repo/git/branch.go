@@ -3,85 +3,215 @@ package git
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"slices"
 	"strings"
 )
 
-// Errors of CheckBranch.
+// Errors of FindBranch.
 var (
 	ErrBranchName   = errors.New("not a valid name for a branch")
 	ErrBranchExists = errors.New("the branch exists already")
 )
 
-// CheckBranch returns the full name of a branch that can be made.
-func (r Repo) CheckBranch(name string) (string, error) {
-	ref := "refs/heads/" + name
-	if _, err := r.Git().run("check-ref-format", ref); err != nil || strings.HasPrefix(name, "-") || name == "HEAD" {
-		return "", ErrBranchName
-	}
-	refs, err := r.Git().Refs()
-	// HEAD may be on a branch that has no commit yet.
-	if refs[ref] != "" || clash(refs, ref) != "" || r.Head().Branch == ref {
-		return "", ErrBranchExists
-	}
-	return ref, err
+// Branch is one of the owner's, or one that can be made.
+type Branch struct {
+	Ref string
+	// Tip is empty if there is no such branch yet.
+	Tip string
+	// Busy says why it must not move, if it must not.
+	Busy string
 }
 
-// Touched lists the paths that the commits up to tip change, since those of the owner's HEAD.
-func (r Repo) Touched(tip string) ([]string, error) { return r.Git().touched(r.Head().Commit, tip) }
-
-// CommitWork returns a commit on top of parent in which some paths are as in
-// the scratch work tree, or parent itself if that changes nothing. It touches no ref, and not the owner's index.
-func (r Repo) CommitWork(parent, work, indexFile string, paths []string, message string) (string, error) {
-	g := Git{dir: r.Dir, work: work}.with("GIT_WORK_TREE="+work, "GIT_INDEX_FILE="+indexFile).with(r.scratchSettings()...)
-	start, args := "--empty", []string{"commit-tree", "--no-gpg-sign"}
-	if parent != "" {
-		start, args = parent, append(args, "-p", parent)
+// FindBranch looks a branch up by its short name.
+func (r Repo) FindBranch(name string) (Branch, error) {
+	ref := "refs/heads/" + name
+	if _, err := r.Git().run("check-ref-format", ref); err != nil || strings.HasPrefix(name, "-") || name == "HEAD" {
+		return Branch{}, ErrBranchName
 	}
-	if _, err := g.run("read-tree", start); err != nil {
+	refs, err := r.Git().Refs()
+	branch := Branch{Ref: ref, Tip: refs[ref], Busy: r.busy()[ref]}
+	if r.Head().Branch == ref {
+		branch.Busy = "it is checked out"
+	}
+	// HEAD may be on a branch that has no commit yet.
+	if clash(refs, ref) != "" || branch.Tip == "" && branch.Busy != "" {
+		return Branch{}, ErrBranchExists
+	}
+	return branch, err
+}
+
+// Builder makes commits under the owner's configuration, but in a scratch folder. Only Deliver writes to the owner's
+// repository, so that gets nothing but what the last commit reaches.
+type Builder struct {
+	Git
+	owners Repo
+	dir    string
+	sign   bool
+}
+
+// NewBuilder works in a scratch folder. If that is a shadow's, it can build on the agent's commits.
+func NewBuilder(dir string, owners Repo, dryRun bool) (*Builder, error) {
+	g, err := owners.borrowing(dir + "/objects")
+	// Writing a split index can delete the shared part of the owner's.
+	g = g.with("GIT_INDEX_FILE="+dir+"/built").set("core.splitIndex", "false").set("core.sparseCheckout", "false")
+	if dryRun {
+		g = g.set("lfs.storage", dir+"/lfs")
+	}
+	// Nothing here has to outlast a crash.
+	return &Builder{Git: g.set("core.fsync", "none"), owners: owners, dir: dir, sign: !dryRun && owners.Signs()}, err
+}
+
+// load makes the scratch index hold some files.
+func (b *Builder) load(files Files) error {
+	if err := os.RemoveAll(b.dir + "/built"); err != nil {
+		return err
+	}
+	var entries strings.Builder
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintf(&entries, "%s %s\t%s\x00", files[path].Mode, files[path].Blob, path)
+	}
+	_, err := b.feed(entries.String(), "update-index", "-z", "--index-info")
+	return err
+}
+
+// Store adds some files of a scratch work tree, through the owner's filters, and returns their versions.
+// The attributes that the work tree lacks come from the files around.
+func (b *Builder) Store(work string, paths []string, around Files) (Files, error) {
+	stored := Files{}
+	if len(paths) == 0 {
+		return stored, nil
+	}
+	if err := b.load(around); err != nil {
+		return nil, err
+	}
+	g := b.with("GIT_WORK_TREE=" + work)
+	g.work, g.filtersIn = work, b.owners.Work
+	_, err := g.feed(strings.Join(paths, "\x00")+"\x00", "update-index", "--add", "--replace", "-z", "--stdin")
+	if err != nil {
+		return nil, err
+	}
+	out, err := g.run("ls-files", "-z", "--stage")
+	all := Files{}
+	for _, record := range fields(out, "\x00") {
+		line, path, _ := strings.Cut(record, "\t")
+		all[path] = entryVersion(line)
+	}
+	for _, path := range paths {
+		stored.Set(path, all[path])
+	}
+	return stored, err
+}
+
+// mergeMax is the size of the largest text that is merged.
+const mergeMax = 8 << 20
+
+// Merge merges one file three ways, as the owner's attributes say. Where that conflicts, the result is that of the
+// preferred side, and for Neither it is ours.
+func (b *Builder) Merge(path string, base, ours, theirs Version, prefer Side) (merged Version, clean bool, err error) {
+	switch {
+	case base == theirs || ours == theirs:
+		return ours, true, nil
+	case base == ours:
+		return theirs, true, nil
+	}
+	whole := ours
+	if prefer == Theirs {
+		whole = theirs
+	}
+	if !base.isRegular() || !ours.isRegular() || !theirs.isRegular() {
+		return whole, false, nil
+	}
+	merged = Version{pick(base.Blob, ours.Blob, theirs.Blob), pick(base.Mode, ours.Mode, theirs.Mode)}
+	if merged.Exists() {
+		return merged, true, nil
+	}
+	text, clean, err := b.mergeText(path, [3]Version{base, ours, theirs}, prefer)
+	if err != nil || text == nil {
+		return whole, false, err
+	}
+	merged.Blob, err = b.feed(string(text), "hash-object", "-w", "--stdin", "--no-filters")
+	return merged, clean, err
+}
+
+// pick returns the side that has changed, or the empty string if both have.
+func pick(base, ours, theirs string) string {
+	switch {
+	case base == theirs || ours == theirs:
+		return ours
+	case base == ours:
+		return theirs
+	}
+	return ""
+}
+
+// mergeText returns nil for files that do not merge by line, and for a conflict that no side is to win.
+func (b *Builder) mergeText(path string, versions [3]Version, prefer Side) (text []byte, clean bool, err error) {
+	drivers, err := Drivers(b.owners.Work, []string{path})
+	if err != nil || drivers[path] == NoMerge {
+		return nil, false, err
+	}
+	var texts [3][]byte
+	for i, version := range versions {
+		texts[i], err = b.Blob(version)
+		if err != nil || len(texts[i]) > mergeMax || slices.Contains(texts[i], 0) {
+			return nil, false, nil //nolint:nilerr // the owner may have pruned the base
+		}
+	}
+	first := Neither
+	if drivers[path] == UnionMerge {
+		first = Union
+	}
+	text, clean, err = Merge(texts[0], texts[1], texts[2], first)
+	switch {
+	case err != nil || !clean && prefer == Neither:
+		return nil, false, err
+	case !clean:
+		text, _, err = Merge(texts[0], texts[1], texts[2], prefer)
+	}
+	return append([]byte{}, text...), clean, err
+}
+
+// ErrSigning marks a commit that could not be signed.
+var ErrSigning = errors.New("the commit cannot be signed")
+
+// Commit makes a commit of some files. An empty parent is none.
+func (b *Builder) Commit(files Files, message string, parents ...string) (string, error) {
+	if err := b.load(files); err != nil {
 		return "", err
 	}
-	before, err := g.run("write-tree")
-	if err == nil && len(paths) > 0 {
-		_, err = g.feed(strings.Join(paths, "\x00")+"\x00", "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-	}
+	tree, err := b.run("write-tree", "--missing-ok") // Deliver checks that
 	if err != nil {
 		return "", err
 	}
-	tree, err := g.run("write-tree")
-	if err != nil || tree == before {
-		return parent, err
+	args := []string{"commit-tree", tree, "--no-gpg-sign"}
+	if b.sign {
+		args[2] = "--gpg-sign"
 	}
-	if _, err := g.run("var", "GIT_COMMITTER_IDENT"); err != nil {
-		g = g.with("GIT_AUTHOR_NAME=agentfs", "GIT_AUTHOR_EMAIL=agentfs@localhost", "GIT_COMMITTER_NAME=agentfs", "GIT_COMMITTER_EMAIL=agentfs@localhost")
-	}
-	return g.feed(strings.TrimRight(message, "\n")+"\n", append(args, tree)...)
-}
-
-// scratchSettings is the environment that fits the owner's configuration to a scratch work tree and index.
-func (r Repo) scratchSettings() []string {
-	// Writing a split index can delete the shared part of the owner's.
-	settings := [][2]string{{"core.splitIndex", "false"}}
-	filters, _ := r.Git().run("config", "-z", "--get-regexp", `^filter\..*\.(clean|process)$`)
-	for _, filter := range fields(filters, "\x00") {
-		// A filter may name a script of the work tree, which must be the owner's. LFS names none, and looks at the file by its path.
-		if name, command, _ := strings.Cut(filter, "\n"); command != "" && !strings.HasPrefix(name, "filter.lfs.") {
-			settings = append(settings, [2]string{name, `export GIT_WORK_TREE="$AGENTFS_WORK_TREE"; cd "$GIT_WORK_TREE" || exit; ` + command})
+	for _, parent := range parents {
+		if parent != "" {
+			args = append(args, "-p", parent)
 		}
 	}
-	env := []string{"AGENTFS_WORK_TREE=" + r.Work, fmt.Sprint("GIT_CONFIG_COUNT=", len(settings))}
-	for i, setting := range settings {
-		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting[1]))
+	g := b.Git
+	if _, err := g.run("var", "GIT_COMMITTER_IDENT"); err != nil {
+		g = g.with("GIT_AUTHOR_NAME=agentfs", "GIT_AUTHOR_EMAIL=agentfs@localhost")
+		g = g.with("GIT_COMMITTER_NAME=agentfs", "GIT_COMMITTER_EMAIL=agentfs@localhost")
 	}
-	return env
+	id, err := g.feed(strings.TrimRight(message, "\n")+"\n", args...)
+	if err != nil && b.sign {
+		return "", fmt.Errorf("%w: %w", ErrSigning, err)
+	}
+	return id, err
 }
 
-// MergeBase returns the newest commit that two have in common, or the empty string.
-func (r Repo) MergeBase(a, b string) string {
-	base, _ := r.Git().run("merge-base", a, b)
-	return base
-}
-
-// Has reports whether a commit is in the history of another.
-func (r Repo) Has(history, commit string) bool {
-	return history == commit || r.Git().isAncestor(commit, history)
+// Deliver adds a commit, and all that it reaches, to the owner's repository.
+func (b *Builder) Deliver(commit string) error {
+	refs, err := b.owners.Git().Refs()
+	if err != nil {
+		return err
+	}
+	known := slices.AppendSeq([]string{b.owners.Head().Commit}, maps.Values(refs))
+	return b.owners.explainFetch(b.owners.fetch(b.Git, Range{[]string{commit}, known}, b.dir))
 }

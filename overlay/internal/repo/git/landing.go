@@ -66,6 +66,9 @@ func (l *Landing) Feasible() *Landing {
 func (l *Landing) Inverse() *Landing {
 	inverse := &Landing{Dir: l.Dir, OldHead: l.NewHead, NewHead: l.OldHead}
 	for _, ref := range l.Refs {
+		if strings.HasPrefix(ref.Name, jujutsuKeeps) {
+			continue // the owner's jj may have come to name the commit, and removes the ref itself once it does not
+		}
 		inverse.Refs = append(inverse.Refs, RefUpdate{Name: ref.Name, Old: ref.New, New: ref.Old, Leads: ref.Leads, Side: ref.Side})
 	}
 	for _, change := range l.Index {
@@ -73,6 +76,20 @@ func (l *Landing) Inverse() *Landing {
 	}
 	inverse.noteSkipped()
 	return inverse
+}
+
+// Brought returns the history and the staged files that the landing brought.
+func (l *Landing) Brought() Range {
+	brought := Range{[]string{l.NewHead.Commit}, []string{l.OldHead.Commit}}
+	for _, ref := range l.Refs {
+		brought.Tips, brought.Not = append(brought.Tips, ref.New), append(brought.Not, ref.Old)
+	}
+	for _, change := range l.Index {
+		for _, line := range fields(change.New, "\n") {
+			brought.Tips = append(brought.Tips, entryVersion(line).Blob)
+		}
+	}
+	return brought
 }
 
 // Why a branch that is no fast-forward does not land as itself.
@@ -102,8 +119,8 @@ type Holds struct {
 }
 
 // Plan says how the agent's history arrives. Unless its objects have been imported, that is only a forecast.
-func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held Holds) (*Landing, error) {
-	head := s.owners.Head()
+func (s *Shadow) Plan(overlay string, held Holds) (*Landing, error) {
+	head, pin, tree := s.owners.Head(), s.pin, s.Pinned
 	l := &lander{
 		Landing: &Landing{Dir: s.owners.Dir, OldHead: head, NewHead: head}, shadow: s, objects: s.Git, overlay: overlay,
 		reserved: map[string]string{}, busy: s.owners.busy(),
@@ -119,7 +136,7 @@ func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held Holds) (*Landing
 	if err != nil {
 		return nil, err
 	}
-	moved := s.Moved(pin)
+	moved := s.movedOrdinary(pin)
 	for _, name := range moved {
 		l.reserved[name] = s.Refs[name]
 	}
@@ -149,6 +166,7 @@ func (s *Shadow) Plan(pin *Pin, tree Tree, overlay string, held Holds) (*Landing
 	for _, id := range s.stashes {
 		l.setAside(stash, id, l.whyAside(stash, pin))
 	}
+	l.keepOthers()
 	switch {
 	case stay == "":
 		l.NewHead, l.Index = s.Head, index
@@ -202,7 +220,7 @@ func (l *lander) whyStay(pinned Tree, held Holds) (index []IndexChange, why stri
 	}
 	var paths []string
 	for _, tip := range []string{l.shadow.Head.Commit, l.shadow.Refs[pinned.Head.Branch]} {
-		touched, err := l.objects.touched(pinned.Head.Commit, tip)
+		touched, err := l.objects.Touched(pinned.Head.Commit, tip)
 		if paths = append(paths, touched...); err != nil {
 			return nil, "", err
 		}
@@ -239,7 +257,7 @@ func (l *lander) whyStay(pinned Tree, held Holds) (index []IndexChange, why stri
 // entryVersion returns the version in a path's first entry.
 func entryVersion(lines string) Version {
 	if words := strings.Fields(lines); len(words) > 1 {
-		return Version{words[1], strings.HasSuffix(words[0], "755")}
+		return Version{words[1], words[0]}
 	}
 	return Version{}
 }

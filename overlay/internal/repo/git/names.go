@@ -15,6 +15,9 @@ import (
 // DotGit is the name, in a work tree, of its git directory or of the file that points to that.
 const DotGit = ".git"
 
+// Jujutsu is the name of the folder that jj keeps beside a .git.
+const Jujutsu = ".jj"
+
 // InDir reports whether a path lies below a git directory.
 func InDir(path string) bool {
 	return strings.HasPrefix(path, ".git/") || strings.Contains(path, "/.git/")

@@ -10,18 +10,17 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-)
 
-// Installed reports whether there is a git to run.
-func Installed() bool {
-	_, err := exec.LookPath("git")
-	return err == nil
-}
+	"golang.org/x/sys/unix"
+)
 
 // Git runs plumbing commands on one git directory.
 type Git struct {
 	dir, work string
 	env       []string
+	settings  []setting
+	// filtersIn is the work tree in which the owner's clean filters run. If it is empty, they do not.
+	filtersIn string
 }
 
 // Git returns the runner for the repository.
@@ -32,38 +31,70 @@ func (g Git) with(env ...string) Git {
 	return g
 }
 
+func (g Git) set(name, value string) Git {
+	g.settings = append(slices.Clip(g.settings), setting{name, value})
+	return g
+}
+
 func (g Git) command(args ...string) *exec.Cmd {
-	// No hook or monitor runs, whoever wrote it, and nothing is fetched.
-	cmd := exec.Command("git", append([]string{
-		"-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never",
-		"-c", "core.fsync=all", "-c", "log.showSignature=false",
-	}, args...)...)
-	cmd.Dir, cmd.Env = cmp.Or(g.work, "/"), g.environment()
+	cmd := g.asConfigured(args...)
+	cmd.Env = append(cmd.Env, settingsEnv(g.settings)...)
+	cmd.Args = []string{"git"}
+	for _, one := range always {
+		if !slices.ContainsFunc(g.settings, func(own setting) bool { return own.name == one.name }) {
+			cmd.Args = append(cmd.Args, "-c", one.name+"="+one.value)
+		}
+	}
+	cmd.Args = append(cmd.Args, args...)
 	return cmd
 }
 
-func (g Git) environment() []string {
+// inherited are the variables of git's that hold for its commands here too.
+var inherited = []string{
+	"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
+	"GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH",
+}
+
+// asConfigured returns a command that has none of our settings.
+func (g Git) asConfigured(args ...string) *exec.Cmd {
 	// The daemon's starter may have been inside a hook, with GIT_DIR and its like set.
 	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "GIT_") && !slices.ContainsFunc(
-			[]string{"GIT_AUTHOR_NAME=", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=", "GIT_COMMITTER_EMAIL=", "GIT_CONFIG_GLOBAL=", "GIT_CONFIG_NOSYSTEM=", "GIT_EXEC_PATH="},
-			func(kept string) bool { return strings.HasPrefix(variable, kept) })
+		name, _, _ := strings.Cut(variable, "=")
+		return strings.HasPrefix(name, "GIT_") && !slices.Contains(inherited, name)
 	})
 	if g.dir != "" {
 		env = append(env, "GIT_DIR="+g.dir)
 	}
-	return slices.Concat(env, []string{"LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1", "GIT_OPTIONAL_LOCKS=0"}, g.env)
+	dirs := searchPath()
+	env = append(env, "PATH="+strings.Join(dirs, ":"), "LC_ALL=C", "GIT_ALLOW_PROTOCOL=",
+		"GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1", "GIT_OPTIONAL_LOCKS=0")
+	cmd := &exec.Cmd{Args: append([]string{"git"}, args...), Dir: cmp.Or(g.work, "/"), Env: append(env, g.env...)}
+	cmd.Path, cmd.Err = findGit(dirs)
+	return cmd
 }
 
 func (g Git) pipe(in io.Reader, out io.Writer, args ...string) error {
+	g, err := g.disarmed(args)
+	if err != nil {
+		return err
+	}
 	var complaint bytes.Buffer
 	cmd := g.command(args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, &complaint
-	err := cmd.Run()
-	if line, _, _ := strings.Cut(complaint.String(), "\n"); err != nil {
-		return fmt.Errorf("git %s: %s (%w)", args[0], line, err)
+	if err = cmd.Run(); err == nil {
+		return nil
 	}
-	return nil
+	// Git's only way to tell is in its message, which LC_ALL keeps in English.
+	for _, errno := range []unix.Errno{unix.ENOSPC, unix.EDQUOT} {
+		if strings.Contains(strings.ToLower(complaint.String()), errno.Error()) {
+			return fmt.Errorf("git %s: %w", args[0], errno)
+		}
+	}
+	if strings.Contains(complaint.String(), "Out of diskspace") {
+		return fmt.Errorf("git %s: %w", args[0], unix.ENOSPC)
+	}
+	line, _, _ := strings.Cut(complaint.String(), "\n")
+	return fmt.Errorf("git %s: %s (%w)", args[0], line, err)
 }
 
 func (g Git) feed(input string, args ...string) (string, error) {
@@ -85,9 +116,9 @@ func (g Git) Head() (head Head) {
 	return head
 }
 
-// Refs returns the branches, the tags, the notes and the stash.
+// Refs returns all refs but the symbolic ones.
 func (g Git) Refs() (map[string]string, error) {
-	out, err := g.run("for-each-ref", "--format=%(objectname) %(refname) %(symref)", "refs/heads", "refs/tags", notes, stash)
+	out, err := g.run("for-each-ref", "--format=%(objectname) %(refname) %(symref)")
 	refs := map[string]string{}
 	for _, line := range fields(out, "\n") {
 		if words := fields(line, " "); len(words) == 2 {
@@ -96,11 +127,6 @@ func (g Git) Refs() (map[string]string, error) {
 	}
 	return refs, err
 }
-
-const (
-	notes = "refs/notes"
-	stash = "refs/stash"
-)
 
 // Settings are the parts of the owner's configuration that decide what is held back.
 type Settings struct {
@@ -118,9 +144,8 @@ func (r Repo) Settings() Settings {
 		settings.Excludes = filepath.Join(config, "git", "ignore")
 	}
 	// Not through run, whose own hooksPath would be the answer.
-	cmd := exec.Command("git", "config", "-z", "--type=path", "--get-regexp", `^core\.(hookspath|excludesfile)$|^include(if\..*)?\.path$`)
-	cmd.Dir, cmd.Env = "/", r.Git().environment()
-	out, _ := cmd.Output()
+	const names = `^core\.(hookspath|excludesfile)$|^include(if\..*)?\.path$`
+	out, _ := Git{dir: r.Dir}.asConfigured("config", "-z", "--type=path", "--get-regexp", names).Output()
 	for _, setting := range fields(string(out), "\x00") {
 		switch name, value, _ := strings.Cut(setting, "\n"); name {
 		case "core.hookspath":
@@ -132,35 +157,6 @@ func (r Repo) Settings() Settings {
 		}
 	}
 	return settings
-}
-
-// Version is a file in a commit. The zero one stands for no file.
-type Version struct {
-	Blob       string
-	Executable bool
-}
-
-// Differences maps each path that differs between two commits to its version in each. An empty old one has no files.
-func (g Git) Differences(old, now string) (map[string][2]Version, error) {
-	if now == "" || now == old {
-		return nil, nil
-	}
-	out, err := g.run("diff-tree", "-r", "-z", "--no-renames", cmp.Or(old, objectName("tree", nil, len(now))), now)
-	differences := map[string][2]Version{}
-	for pair := range slices.Chunk(fields(out, "\x00"), 2) {
-		words := strings.Fields(pair[0]) // both modes, both blobs, and a letter
-		if len(pair) != 2 || len(words) != 5 {
-			continue
-		}
-		var versions [2]Version
-		for side := range versions {
-			if blob := words[2+side]; strings.Trim(blob, "0") != "" {
-				versions[side] = Version{blob, strings.HasSuffix(words[side], "755")}
-			}
-		}
-		differences[pair[1]] = versions
-	}
-	return differences, err
 }
 
 // WorkTree returns the work tree, which a submodule's git directory names in its config.

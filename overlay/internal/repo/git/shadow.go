@@ -1,9 +1,9 @@
 package git
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -34,26 +34,34 @@ func (r Repo) Tree() Tree {
 // refs, HEAD, index and new objects in a scratch directory, with a config of ours.
 type Shadow struct {
 	Git
-	Refs   map[string]string
-	Head   Head
-	owners Repo
+	Refs map[string]string
+	Head Head
+	// Pinned is the work tree's part of the pin.
+	Pinned Tree
+	// LeftOut names the history that Import could not add, though the rest can land.
+	LeftOut []string
+
+	pin        *Pin
+	owners     Repo
+	ownersRefs map[string]string
+	// others are the refs of other kinds that arrive.
+	others map[string]string
 	// stashes are the agent's own, but for the newest, which is among the Refs.
-	stashes []string
-	// partial is set for a partial clone, in which objects may be missing.
-	partial, imported bool
+	stashes  []string
+	imported bool
 }
 
 // LinkedDir is the folder of a shadow for the reftable of a linked worktree, which holds its HEAD.
 const LinkedDir = "linked"
 
 // NewShadow makes a shadow in an empty directory, which fill puts the agent's files in.
-func NewShadow(dir string, owners Repo, fill func() error) (*Shadow, error) {
+// tree is the work tree's key in the pin.
+func NewShadow(dir string, owners Repo, pin *Pin, tree string, fill func() error) (*Shadow, error) {
 	config := "[core]\nbare = true\nrepositoryformatversion = 1\n[extensions]\n"
 	if format, _ := owners.Git().run("config", "--local", "extensions.objectformat"); format != "" {
 		config += "objectformat = " + format + "\n"
 	}
-	promisors, _ := owners.Git().run("config", "--get-regexp", `^(remote\..*\.promisor|extensions\.partialclone)$`)
-	if promisors != "" {
+	if owners.partial() {
 		config += "partialclone = origin\n" // with no place to fetch from
 	}
 	err := errors.Join(fill(), os.MkdirAll(dir+"/refs", 0o700), os.MkdirAll(dir+"/objects/info", 0o700))
@@ -76,7 +84,7 @@ func NewShadow(dir string, owners Repo, fill func() error) (*Shadow, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Shadow{Git: Git{dir: dir}, owners: owners, partial: promisors != ""}
+	s := &Shadow{Git: Git{dir: dir}, Pinned: pin.Trees[tree], pin: pin, owners: owners}
 	s.Head = heads.Head()
 	if s.Refs, err = s.Git.Refs(); s.Refs[stash] != "" {
 		known := owners.Git().stashLog()
@@ -85,9 +93,16 @@ func NewShadow(dir string, owners Repo, fill func() error) (*Shadow, error) {
 			delete(s.Refs, stash) // the agent has at most dropped some of the owner's
 		}
 	}
-	if err == nil && s.Head == (Head{}) {
-		err = errors.New("its HEAD cannot be read")
+	if err != nil {
+		return nil, err
 	}
+	if s.Head == (Head{}) {
+		return nil, errors.New("its HEAD cannot be read")
+	}
+	if s.ownersRefs, err = owners.Git().Refs(); err != nil {
+		return nil, err
+	}
+	s.others, err = s.otherRefs(pin)
 	return s, err
 }
 
@@ -96,41 +111,47 @@ func (g Git) stashLog() []string {
 	return fields(out, "\n")
 }
 
-// Moved lists the refs that the agent has made or moved.
-func (s *Shadow) Moved(pin *Pin) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Refs)), func(name string) bool { return s.Refs[name] == pin.Refs[name] })
+func (s *Shadow) movedOrdinary(pin *Pin) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Refs)), func(name string) bool {
+		return !isOrdinary(name) || s.Refs[name] == pin.Refs[name]
+	})
 }
 
-// revisions is input for git that names the agent's new history.
-func (s *Shadow) revisions(pin *Pin) (string, error) {
-	known, err := s.owners.Git().Refs()
-	var lines []string
-	for _, name := range s.Moved(pin) {
-		lines = append(lines, s.Refs[name]+"\n")
-	}
-	for _, id := range s.stashes {
-		lines = append(lines, id+"\n")
-	}
-	if s.Head.Commit != "" {
-		lines = append(lines, s.Head.Commit+"\n")
-	}
-	if known[""] = s.owners.Head().Commit; len(lines) == 0 {
-		return "", err
-	}
-	for _, id := range known {
-		if id != "" {
-			lines = append(lines, "^"+id+"\n")
-		}
-	}
-	return strings.Join(lines, ""), err
+// Moved lists the refs that the agent has made or moved and that arrive, but for those that it has only fetched.
+func (s *Shadow) Moved() []string {
+	return append(s.movedOrdinary(s.pin), slices.DeleteFunc(slices.Sorted(maps.Keys(s.others)), isFetched)...)
 }
+
+// tips returns all that the agent's own history ends in.
+func (s *Shadow) tips() []string {
+	tips := append([]string{s.Head.Commit}, s.stashes...)
+	for _, name := range s.Moved() {
+		tips = append(tips, s.Refs[name])
+	}
+	return tips
+}
+
+// Arriving returns the history that the agent adds to what it began with, less what the owner's HEAD has by now.
+func (s *Shadow) Arriving() Range {
+	// A stash or a snapshot of Jujutsu's holds uncommitted work, so it is news when a branch comes to hold that.
+	published := func(ref string) bool { return ref != stash && isOrdinary(ref) || isFetched(ref) }
+	return Range{s.tips(), append(idsOf(s.pin.Refs, published), s.Pinned.Head.Commit, s.owners.Head().Commit)}
+}
+
+// New returns the agent's history that no branch, tag or HEAD of the owner's has.
+func (s *Shadow) New() Range {
+	return Range{s.tips(), append(idsOf(s.ownersRefs, isOrdinary), s.owners.Head().Commit)}
+}
+
+// HeadCommit returns the commit of HEAD, whose branch may follow the owner's.
+func (s *Shadow) HeadCommit() string { return cmp.Or(s.Head.Commit, s.ownersRefs[s.Head.Branch]) }
 
 // Commit is one of the agent's commits.
 type Commit struct{ ID, Subject string }
 
 // Commits lists the newest of the agent's commits that the owner's repository lacks.
-func (s *Shadow) Commits(pin *Pin) ([]Commit, error) {
-	revisions, err := s.revisions(pin)
+func (s *Shadow) Commits() ([]Commit, error) {
+	revisions, err := s.input(s.New())
 	if err != nil || revisions == "" {
 		return nil, err
 	}
@@ -143,42 +164,61 @@ func (s *Shadow) Commits(pin *Pin) ([]Commit, error) {
 	return commits, err
 }
 
-// Import adds the agent's new objects to the owner's repository. Git hashes
-// each again, checks it, and makes sure that all it refers to is there.
-func (s *Shadow) Import(pin *Pin) error {
-	err := s.importPack(pin)
-	if err != nil && (s.partial || At(s.dir).has("shallow")) {
-		return fmt.Errorf("%w; this clone is shallow or partial, so if the agent has fetched, fetch the same and commit again", err)
+// Brings follows every path through the history that arrives, and if that is asked for, through the index.
+func (s *Shadow) Brings(withIndex bool) (Traces, error) {
+	staged := Files{}
+	if index := At(s.dir); withIndex && index.has("index") && index.Tree().Index != s.Pinned.Index {
+		ours, err := s.entries()
+		theirs, theirsErr := s.owners.Git().entries()
+		head, headErr := s.Files(s.Head.Commit)
+		if err = errors.Join(err, theirsErr, headErr); err != nil {
+			return nil, err
+		}
+		for _, entries := range []map[string]string{ours, theirs} {
+			for path := range entries {
+				if version := entryVersion(ours[path]); ours[path] != theirs[path] && version != head[path] {
+					staged[path] = version
+				}
+			}
+		}
 	}
-	return err
+	return s.Traces(s.Arriving(), s.Pinned.Head.Commit, s.Head.Commit, staged)
 }
 
-func (s *Shadow) importPack(pin *Pin) error {
-	revisions, err := s.revisions(pin)
-	if err != nil {
-		return err
-	}
+// Import adds the agent's new objects to the owner's repository.
+func (s *Shadow) Import() error {
 	s.imported = true
-	pack, err := os.Create(s.dir + "/new.pack")
+	history := s.New()
+	kinds, err := s.kinds(history.Tips)
 	if err != nil {
 		return err
 	}
-	defer pack.Close()
-	args := []string{"pack-objects", "-q", "--revs", "--indexed-objects", "--local", "--stdout"}
-	if s.partial {
-		args = append(args, "--missing=allow-any")
+	for _, id := range history.Tips {
+		if id != "" && kinds[id] == "" {
+			return s.owners.explainFetch(fmt.Errorf("the object %s is missing", id))
+		}
 	}
-	if err := s.pipe(strings.NewReader(revisions), pack, args...); err != nil {
+	if err := s.owners.fetch(s.Git, history, s.dir, "--indexed-objects"); err != nil {
+		return s.owners.explainFetch(err)
+	}
+	fetched := Range{idsOf(s.others, isFetched), slices.Concat(history.Tips, history.Not)}
+	if len(fetched.Tips) == 0 {
+		return nil
+	}
+	// A shallow or partial fetch does not pass git's checks, and must not keep the agent's own work from landing.
+	if err := s.owners.fetch(s.Git, fetched, s.dir); err != nil {
+		maps.DeleteFunc(s.others, func(name, _ string) bool { return isFetched(name) })
+		s.LeftOut = []string{"what the agent has only fetched is left out, for you to fetch: " + err.Error()}
+	}
+	return nil
+}
+
+func (r Repo) explainFetch(err error) error {
+	if _, notShallow := r.Read("shallow"); err == nil || notShallow != nil && !r.partial() {
 		return err
 	}
-	var count [4]byte // of objects, after the signature and the version
-	if _, err := pack.ReadAt(count[:], 8); err != nil || count == [4]byte{} {
-		return err
-	}
-	if _, err := pack.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	return s.owners.Git().pipe(pack, io.Discard, "index-pack", "--stdin", "--strict")
+	const why = "this clone is shallow or partial, so if the agent has fetched, fetch the same and commit again"
+	return fmt.Errorf("%w; %s", err, why)
 }
 
 // entries maps each path of the index to its lines of mode, object and stage.
@@ -198,8 +238,8 @@ func (g Git) entries() (map[string]string, error) {
 	return entries, err
 }
 
-// touched lists the paths that differ in any commit that tip has and base lacks.
-func (g Git) touched(base, tip string) ([]string, error) {
+// Touched lists the paths that differ in any commit that tip has and base lacks.
+func (g Git) Touched(base, tip string) ([]string, error) {
 	if tip == "" {
 		return nil, nil
 	}
