@@ -155,7 +155,7 @@ func (m *merger) restAfterCommit(c *Change) rest {
 		keep.base = c.chosen() // the agent's copy includes this, and not what the owner's edits made of it
 	case !c.Base.IsDir() && !c.Ours.IsDir():
 		keep.base, keep.ours = File{}, File{}
-	case f.present:
+	case f.present || f.state == lands && c.Ours.IsDir() && m.holders[keep.basePath] != nil:
 		keep.follow(m.of(m.holders[keep.basePath]).result)
 		keep.dir, keep.name = m.where(c)
 	case f.state == dropped:

@@ -123,8 +123,11 @@ func (c *checker) agentsWork() *Breach {
 	}
 	for path, ours := range c.before.View {
 		// What shows a file of the owner's is the owner's, and the agent's loss is no reason to lose it.
-		excused := !ours.Is(Live) && (named[path] || !c.kept[ours.Content] && ours.Same(c.before.Base[ours.From]))
-		if !excused && !c.survives(path, ours) {
+		if c.kept[ours.Content] || named[path] && !ours.Is(Live) {
+			continue
+		}
+		unchanged := !ours.Follows() && ours.Same(c.before.Base[ours.From])
+		if !unchanged && !c.survives(path, ours) {
 			return &Breach{path, "the agent's version would vanish"}
 		}
 	}

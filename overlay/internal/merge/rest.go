@@ -51,7 +51,7 @@ func (d *Diff) remain(workspace Tree, restOf func(*Change) rest) Trees {
 		}
 	}
 	for _, c := range d.files {
-		if keep := &r.rests[c.index]; keep.pending || keep.path != "" && !keep.adrift {
+		if keep := &r.rests[c.index]; !keep.adrift && (keep.pending || keep.path != "") {
 			r.claim(c, folders)
 		}
 	}

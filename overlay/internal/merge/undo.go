@@ -103,7 +103,9 @@ func showUntouched(t Trees) Trees {
 	t.Base, t.View = maps.Clone(t.Base), maps.Clone(t.View)
 	shownAt := map[string]string{}
 	for path, ours := range t.View {
-		shownAt[ours.From] = path
+		if ours.IsDir() {
+			shownAt[ours.From] = path
+		}
 		if ours.Follows() && ours.Content != nil {
 			base := t.Base[ours.From]
 			base.Content = ours.Content
