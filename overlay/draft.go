@@ -42,7 +42,7 @@ type snapshot struct {
 func (o *Overlay) snapshot() (*snapshot, error) {
 	s := &snapshot{}
 	take := func(p *tree.Paused) error {
-		err := o.normalize(p)
+		err := o.repos.PinChanged(p)
 		if err == nil {
 			s.Snapshot, s.view = p.DB.Snapshot(&state.Batch{}), new(*p.View)
 			s.view.Tables = s.Tables
@@ -66,20 +66,14 @@ func (o *Overlay) snapshot() (*snapshot, error) {
 	return s, o.tree.Pause(false, take)
 }
 
-// normalize catches the tables up with what the agent and the owner have done.
-func (o *Overlay) normalize(p *tree.Paused) error {
-	if err := rewrite.Rehome(p); err != nil {
-		return err
-	}
-	return o.repos.PinChanged(p)
-}
-
 // scan gathers the changes, with all their conflicts.
 func (o *Overlay) scan(ctx context.Context, v *view.View) (*change.Set, error) {
+	v, rehomed := rewrite.Rehome(*v)
 	set, err := change.Scan(ctx, v, o.repos.Indexes, &o.merges)
 	if err != nil {
 		return nil, err
 	}
+	set.Rehomed = rehomed
 	if o.syncLeftWork(v) {
 		set.SuspectSync()
 	}
@@ -144,7 +138,7 @@ func (o *Overlay) act(plan func(*view.View) (action, error)) (result *Result, er
 }
 
 func (o *Overlay) planPaused(p *tree.Paused, plan func(*view.View) (action, error)) (action, error) {
-	if err := o.normalize(p); err != nil {
+	if err := o.repos.PinChanged(p); err != nil {
 		return nil, err
 	}
 	// A picture goes on showing the present while its plan is applied.

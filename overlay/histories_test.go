@@ -38,6 +38,8 @@ type history struct {
 	dense bool
 	// removed has the words that each side took away on purpose, by its letter.
 	removed map[string]map[string]bool
+	// copied has the words that were moved by copy and delete, which only a conflict takes for a move.
+	copied words
 	// dropped has the words that each checkpoint must bring back.
 	dropped map[int]*saved
 }
@@ -64,7 +66,7 @@ func TestWholeHistories(t *testing.T) {
 			h := &history{
 				site: &site{t, dir + "/ws", dir + "/state"}, random: rand.New(rand.NewPCG(uint64(seed), 0)),
 				name: "default", dense: seed%2 == 0,
-				removed: map[string]map[string]bool{"o": {}, "a": {}}, dropped: map[int]*saved{},
+				removed: map[string]map[string]bool{"o": {}, "a": {}}, copied: words{}, dropped: map[int]*saved{},
 			}
 			h.must(errors.Join(err, os.Mkdir(h.ws, 0o755)))
 			t.Cleanup(func() {
@@ -115,35 +117,45 @@ var word = regexp.MustCompile(`\b[oa]\d+\b`)
 func wordsOf(tree map[string]string) words {
 	found := words{}
 	for _, path := range slices.Sorted(maps.Keys(tree)) {
-		for _, w := range word.FindAllString(strings.ReplaceAll(tree[path], `\n`, " "), -1) {
+		for _, w := range word.FindAllString(tree[path], -1) {
 			found[w] = path
 		}
 	}
 	return found
 }
 
-// peek describes the view as testkit.Tree does, and does not count as the agent's reading it.
+// peek describes the view, and does not count as the agent's reading it.
 func (h *history) peek() map[string]string {
-	view, found := h.o.Fs(0), map[string]string{}
-	h.must(afero.Walk(view, ".", func(path string, info fs.FileInfo, err error) error {
-		var body []byte
+	view := h.o.Fs(0)
+	return h.describe(view, view.(afero.LinkReader).ReadlinkIfPossible, view.(interface {
+		Peek(string) (afero.File, error)
+	}).Peek)
+}
+
+func (h *history) workspace() map[string]string {
+	root := afero.NewBasePathFs(afero.NewOsFs(), h.ws)
+	return h.describe(root, func(path string) (string, error) { return os.Readlink(h.ws + "/" + path) }, root.Open)
+}
+
+// describe maps each path to its mode and its words.
+func (h *history) describe(root afero.Fs, readlink func(string) (string, error), open func(string) (afero.File, error)) map[string]string {
+	found := map[string]string{}
+	h.must(afero.Walk(root, ".", func(path string, info fs.FileInfo, err error) error {
+		var text string
 		switch {
 		case err != nil || path == ".":
 			return err
 		case info.Mode().IsRegular():
-			var file afero.File
-			if file, err = view.(interface {
-				Peek(string) (afero.File, error)
-			}).Peek(path); err == nil {
-				body, err = afero.ReadAll(file)
-				file.Close()
-			}
+			file, openErr := open(path)
+			h.must(openErr)
+			defer file.Close()
+			var body []byte
+			body, err = afero.ReadAll(file)
+			text = strings.ReplaceAll(string(body), "\n", " ")
 		case !info.IsDir():
-			var target string
-			target, err = view.(afero.LinkReader).ReadlinkIfPossible(path)
-			body = []byte(target)
+			text, err = readlink(path)
 		}
-		found[path] = fmt.Sprintf("%v %q", info.Mode(), body)
+		found[path] = fmt.Sprint(info.Mode(), " ", text)
 		return err
 	}))
 	return found
@@ -153,7 +165,7 @@ func (h *history) peek() map[string]string {
 func (h *history) work(who string, root afero.Fs) {
 	look := h.peek
 	if who == "o" {
-		look = func() map[string]string { return testkit.Tree(h, h.ws) }
+		look = h.workspace
 	}
 	before := look()
 	what := h.change(who, root, before)
@@ -217,6 +229,7 @@ func (h *history) change(who string, root afero.Fs, tree map[string]string) stri
 	case "copy":
 		if _, isLink, _ := lstat(root, fresh); !isLink && fresh != file && afero.WriteFile(root, fresh, edited(), 0o644) == nil {
 			_ = root.Remove(file)
+			maps.Copy(h.copied, wordsOf(map[string]string{file: tree[file]}))
 		}
 	case "mvdir":
 		old = pick(h, dirs)
@@ -270,14 +283,14 @@ type outcome struct {
 // asked to drop, if any. It must name each path at which it does.
 func (h *history) verb(what, mayLose string, run func() (*overlay.Result, error)) *outcome {
 	out := &outcome{}
-	out.workspace[0], out.view[0] = testkit.Tree(h, h.ws), h.peek()
+	out.workspace[0], out.view[0] = h.workspace(), h.peek()
 	for w := range wordsOf(out.view[0]) {
 		delete(h.removed["a"], w)
 	}
 	points, removed := h.o.Checkpoints(), maps.Clone(h.removed["a"])
 	result, err := run()
-	h.log = append(h.log, fmt.Sprintf("%s: %v", what, describe(result, err)))
-	out.Result, out.workspace[1], out.view[1] = result, testkit.Tree(h, h.ws), h.peek()
+	h.log = append(h.log, fmt.Sprintf("%s: %v", what, summary(result, err)))
+	out.Result, out.workspace[1], out.view[1] = result, h.workspace(), h.peek()
 	if err != nil {
 		refused := errors.As(err, new(*overlay.ConflictError)) && mayLose == ""
 		if !refused && !errors.Is(err, overlay.ErrUsage) && err.Error() != "there is no commit to undo" {
@@ -289,10 +302,11 @@ func (h *history) verb(what, mayLose string, run func() (*overlay.Result, error)
 	}
 	inWorkspace, inView := wordsOf(out.workspace[1]), wordsOf(out.view[1])
 	for w, path := range wordsOf(out.workspace[0]) {
-		if inWorkspace[w] != "" || h.removed["a"][w] || inView[w] != "" && !strings.HasPrefix(what, "commit .") {
+		if inWorkspace[w] != "" || h.removed["a"][w] || h.removed["o"][w] || inView[w] != "" && !strings.HasPrefix(what, "commit .") {
 			continue
 		}
-		if mayLose != "owner" || !out.names(path) {
+		kept := strings.Contains(fmt.Sprint(out.Notes), strconv.Quote(path)+" is kept")
+		if !kept && (mayLose != "owner" || !out.names(path)) {
 			h.Fatalf("%s is lost from %s in the workspace", w, path)
 		}
 		h.removed["a"][w] = true
@@ -305,6 +319,7 @@ func (h *history) verb(what, mayLose string, run func() (*overlay.Result, error)
 		if lost[w] = path; mayLose != "agent" || !out.names(path) {
 			h.Fatalf("%s is lost from %s in the view", w, path)
 		}
+		h.removed["a"][w] = true // an undo may bring it back to the workspace, and a commit remove it again
 	}
 	if now := h.o.Checkpoints(); len(lost) > 0 && slices.Equal(points, now) {
 		h.Fatalf("no checkpoint holds %v", lost)
@@ -314,7 +329,7 @@ func (h *history) verb(what, mayLose string, run func() (*overlay.Result, error)
 	return out
 }
 
-func describe(result *overlay.Result, err error) string {
+func summary(result *overlay.Result, err error) string {
 	if conflict, ok := errors.AsType[*overlay.ConflictError](err); ok {
 		return fmt.Sprint(conflict.Conflicts)
 	} else if err != nil {
@@ -383,6 +398,12 @@ func (h *history) undoPreferring(side string) *outcome {
 		// The owner's files show again where the agent's only covered them.
 		maps.DeleteFunc(out.view[1], func(path, _ string) bool { return out.view[0][path] == "" })
 		testkit.SameTree(h, "the view after undo", out.view[1], out.view[0])
+		// So what has come back is pending to go again.
+		for path, text := range out.workspace[1] {
+			for _, w := range word.FindAllString(text, -1) {
+				h.removed["a"][w] = h.removed["a"][w] || !strings.Contains(out.workspace[0][path]+" ", " "+w+" ")
+			}
+		}
 	}
 	return out
 }
@@ -407,6 +428,9 @@ func (h *history) discard() {
 	out := h.inView(fmt.Sprint("discard ", options.Paths, options.Hunks), "agent", func() (*overlay.Result, error) {
 		return h.o.Discard(h.Context(), options)
 	})
+	for w := range h.copied {
+		h.removed["a"][w] = true
+	}
 	if options.Paths == nil && options.Hunks == nil {
 		testkit.SameTree(h, "the view after discarding all", out.view[1], out.workspace[1])
 	}
@@ -428,6 +452,9 @@ func (h *history) restore() {
 		if inWorkspace[w] == "" && inView[w] == "" && !h.removed["o"][w] {
 			h.Fatalf("%s is not back in %s", w, path)
 		}
+	}
+	if notes := fmt.Sprint(out.Notes); strings.Contains(notes, "not merged in") {
+		h.Fatal(notes)
 	}
 }
 

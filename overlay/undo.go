@@ -38,10 +38,12 @@ func (o *Overlay) planUndo(ctx context.Context, v *view.View, prefer merge.Side)
 	if err != nil {
 		return nil, err
 	}
+	v, rehomed := rewrite.Rehome(*v)
 	picture, back, err := change.ScanUndo(ctx, v, o.repos.Indexes, &o.merges, done)
 	if err != nil {
 		return nil, err
 	}
+	picture.Rehomed = rehomed
 	plan, err := back.Undo(picture.Trees, prefer)
 	if err == nil {
 		err = check(picture.Trees, plan)
@@ -91,12 +93,12 @@ func undone(plan *merge.Plan) *Result {
 	return result
 }
 
-// keptNotes says where a record keeps what some paths held before it, if that is work of the owner's which lost.
+// keptNotes says where a record keeps what some paths held before it, if that is a version which lost.
 func keptNotes(record *land.Record, paths []string) (notes []string) {
 	forced, named := change.PathSet(record.Forced), change.PathSet(paths)
 	for _, entry := range record.Entries {
 		if named[entry.Path] && forced.Cover(entry.Path) && entry.Before.IsRegular() && entry.Before.Kept != "" {
-			notes = append(notes, fmt.Sprintf("the owner's other version of %q is kept for 30 days as %s",
+			notes = append(notes, fmt.Sprintf("the other version of %q is kept for 30 days as %s",
 				entry.Path, record.KeptAt(&entry.Before)))
 		}
 	}

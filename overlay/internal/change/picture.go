@@ -18,6 +18,8 @@ import (
 type Picture struct {
 	merge.Trees
 	Overlay *view.View
+	// Rehomed leads from the stored tables to those of Overlay. The caller of Scan sets it.
+	Rehomed *state.Batch
 	// Names are the entries that the trees stand for, by their path in the view, and Claims the bases.
 	Names  map[string]*Name
 	Claims []string

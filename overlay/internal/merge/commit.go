@@ -34,6 +34,8 @@ type Plan struct {
 
 	// undone is the workspace as the commit left it, in an undo.
 	undone Tree
+	// void are the changes that a sync ends, since they make no difference.
+	void []*Change
 }
 
 // Shown returns what the view then has at a path whose folders the plan leaves where the view has them.

@@ -257,11 +257,18 @@ func (d *Diff) connect() {
 				dir.Children++
 			}
 		}
-		// A move onto an existing file is an edit of that file, and a deletion.
-		if from := d.byBase[c.Ours.Origin]; from != nil && from.Kind == Deleted && !c.IsDir() {
+		// A move onto an existing file, or from a name that is used again, is two changes.
+		if from := d.byBase[c.Ours.Origin]; from != nil && from != c && !c.IsDir() && from.erases() {
 			d.Tie("", c, from)
 		}
 	}
+}
+
+// erases reports whether a change leaves nothing of its file: it deletes it, or puts something unlike it in its place.
+// After `sed -i.bak`, a file is edited and not erased, and so its backup is no part of a move.
+func (c *Change) erases() bool {
+	replaced := c.Kind == Modified && c.writes && c.Ours.Content != nil && !c.IsDir()
+	return c.Kind == Deleted || replaced && !c.Ours.Content.Resembles(c.Base.Content)
 }
 
 // Tie makes changes one unit. If whole is set, they are the parts of one thing: a conflict at any of them is then one

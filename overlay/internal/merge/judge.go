@@ -72,7 +72,8 @@ func mergeModes(base, ours, now File) uint32 {
 
 func (d *Diff) judgeEdit(c *Change, ours File) (verdict, error) {
 	base, now := c.Base, c.Now
-	edited := !ours.Follows() && !ours.Same(base)
+	// A file that was moved here counts as new content even if it is like the base, since its old name goes.
+	edited := ours.movedIn() || !ours.Follows() && !ours.Same(base)
 	untouched := !edited && ours.Mode == base.Mode
 	v := verdict{result: ours, writes: true}
 	if ours.Type() == now.Type() {

@@ -26,6 +26,12 @@ func Check(before Trees, plan *Plan) error {
 			gather(file.Content, c.kept)
 		}
 	}
+	for _, change := range plan.void {
+		// The owner's version may already hold all of the agent's edits.
+		if change.result.Same(plan.Workspace[change.Source]) {
+			gather(change.result.Content, c.kept)
+		}
+	}
 	for _, ours := range before.View {
 		c.shownBy[ours.From] = ours
 	}
@@ -126,7 +132,7 @@ func (c *checker) agentsWork() *Breach {
 		if c.kept[ours.Content] || named[path] && !ours.Is(Live) {
 			continue
 		}
-		unchanged := !ours.Follows() && ours.Same(c.before.Base[ours.From])
+		unchanged := !ours.Is(Live) && !ours.movedIn() && ours.Same(c.before.Base[ours.From])
 		if !unchanged && !c.survives(path, ours) {
 			return &Breach{path, "the agent's version would vanish"}
 		}
@@ -195,7 +201,7 @@ func (c *checker) units() *Breach {
 		done[change.unit] = done[change.unit] || !change.Void
 	}
 	for _, change := range c.plan.Dropped {
-		if change.unit != nil && done[change.unit] && !change.IsDir() {
+		if change.unit != nil && done[change.unit] && change.found.Kind != Vanished {
 			return &Breach{change.Path, "only part of what it belongs with would land"}
 		}
 	}

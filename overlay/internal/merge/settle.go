@@ -47,8 +47,8 @@ type merger struct {
 	syncing bool
 
 	fates []fate // by Change.index
-	// deletions are those of regular files.
-	deletions []*Change
+	// overwrites are the changes that delete or replace a regular file.
+	overwrites []*Change
 	// holders has the file at each path of the result.
 	holders map[string]*Change
 	// unsettled is set by each decision that may move or remove a file.
@@ -67,8 +67,8 @@ func (d *Diff) newMerger(prefer Side) *merger {
 	}
 	for _, c := range d.files {
 		m.of(c).result = c.Now
-		if c.Kind == Deleted && c.Now.IsRegular() {
-			m.deletions = append(m.deletions, c)
+		if (c.Kind == Deleted || c.writes) && c.Now.IsRegular() {
+			m.overwrites = append(m.overwrites, c)
 		}
 	}
 	return m
@@ -222,8 +222,8 @@ func (m *merger) drop(c *Change) {
 		return
 	}
 	mates := c.mates()
-	// Sync is not asked to lose anything that the agent wrote.
-	if m.syncing && slices.ContainsFunc(mates, func(mate *Change) bool { return mate != c && mate.writes }) {
+	// Nobody has asked to lose what the agent wrote, in a sync or because a file has vanished.
+	if c.found.Kind == Vanished || m.syncing && slices.ContainsFunc(mates, c.isWrittenMate) {
 		mates = []*Change{c}
 	}
 	mates = slices.DeleteFunc(slices.Clone(mates), func(mate *Change) bool { return m.of(mate).state != lands })
@@ -239,20 +239,22 @@ func (m *merger) drop(c *Change) {
 	}
 }
 
+func (c *Change) isWrittenMate(mate *Change) bool { return mate != c && mate.Ours.Exists() && !mate.Ours.Is(Live) }
+
 // sources returns the changes that would take away a workspace file of which this change holds the only other copy:
-// its origin, or a deleted file that it resembles. That is a move by copy, edit and delete.
+// its origin, or an erased file that it resembles. That is a move by copy, edit and delete.
 func (m *merger) sources(c *Change) (sources []*Change) {
 	if c.IsDir() || c.Ours.Content == nil || m.syncing {
 		return nil
 	}
-	if origin := m.BySource(c.Ours.Origin); origin != nil && origin != c && !origin.Void {
+	if origin := m.BySource(c.Ours.Origin); origin != nil && origin != c && origin.erases() {
 		sources = append(sources, origin)
 	}
 	if !c.writes || c.Ours.Is(Live) {
 		return sources
 	}
-	for _, other := range m.deletions {
-		if m.of(other).state == lands && c.Ours.Content.Resembles(other.Now.Content) {
+	for _, other := range m.overwrites {
+		if other != c && m.of(other).state == lands && other.erases() && c.Ours.Content.Resembles(other.Now.Content) {
 			sources = append(sources, other)
 		}
 	}

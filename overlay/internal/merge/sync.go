@@ -39,6 +39,7 @@ func (d *Diff) Sync(blocked func(*Change) bool) (*Plan, error) {
 func (m *merger) reportSync(plan *Plan, c *Change) {
 	f := m.of(c)
 	if c.Void {
+		plan.void = append(plan.void, c)
 		return
 	}
 	if f.state == dropped {
@@ -146,7 +147,7 @@ func (m *merger) restAfterSync(c *Change) rest {
 	keep.dir, keep.name = m.where(c)
 	// The file that the agent's copy now includes, if it includes one.
 	theirs := c
-	if c.joinsTwin() && f.aside == "" || f.marked && !c.Base.Exists() {
+	if m.takesTwin(c) {
 		theirs = c.Twin
 	}
 	comesBack := f.state == dropped || c.Kind == Deleted && f.present
@@ -167,6 +168,15 @@ func (m *merger) restAfterSync(c *Change) rest {
 		keep.advance(c, theirs, f.result)
 	}
 	return keep
+}
+
+// takesTwin reports whether a new file or folder becomes a version of the one that the owner made in its place.
+func (m *merger) takesTwin(c *Change) bool {
+	f := m.of(c)
+	if c.Kind != Added || f.state != lands || f.aside != "" || !c.joinsTwin() && !f.marked {
+		return false
+	}
+	return c.viewDir.Base.Exists() || m.takesTwin(c.viewDir)
 }
 
 // advance makes the workspace's version the base of a change, and the merged one the agent's.

@@ -106,6 +106,9 @@ func (f File) Is(fact Facts) bool { return f.Facts&fact != 0 }
 // Follows reports whether a file of the view shows the very file that it is a version of.
 func (f File) Follows() bool { return f.Is(Live) && f.Origin == f.From }
 
+// movedIn reports whether a file of the view has the content of another than the one that it is a version of.
+func (f File) movedIn() bool { return f.Origin != "" && f.Origin != f.From }
+
 // Same reports whether two files that are not folders have one type and content.
 func (f File) Same(other File) bool {
 	if f.Type() != other.Type() || f.Content == nil || other.Content == nil {

@@ -33,6 +33,14 @@ func (d *Diff) Undo(overlay Trees, prefer Side) (*Plan, error) {
 	}
 
 	shown := showUntouched(overlay)
+	for _, c := range plan.Done {
+		// After a restore, the view may neither show what goes nor have been made from it.
+		base := shown.Base[c.Source]
+		inView := base.Same(c.Now) || base.Same(c.Base)
+		if !inView && c.Now.IsRegular() && !m.of(c).result.Same(c.Now) {
+			plan.Overridden = append(plan.Overridden, c.Source)
+		}
+	}
 	bases, err := m.undoIn(shown.Base)
 	if err != nil {
 		return nil, err

@@ -189,18 +189,24 @@ func (e *Editor) Reset(keeps func(note string) bool) {
 func (e *Editor) prune(dir *state.Inode) (needless bool) {
 	for name, entry := range e.Tables.Entries(dir.ID) {
 		inode := e.Tables.Inode(entry.Inode)
-		inPlace := !dir.Owns(state.OwnContent) && inode.Origin == host.Join(dir.Origin, name) && e.Tables.Base(inode.Origin) == nil
+		unclaimed := !inode.Owns(state.OwnContent) && e.Tables.Base(inode.Origin) == nil
+		inPlace := unclaimed && !dir.Owns(state.OwnContent) && inode.Origin == host.Join(dir.Origin, name)
 		if inode.IsDir() {
 			if e.prune(inode) && inPlace && !entry.Subdir {
 				e.Unbind(dir.ID, name)
 			}
-		} else if inPlace && inode.Own == state.OwnTimes && e.Tables.Names(inode.ID) == 1 {
-			if st, err := e.Host.Stat(inode.Origin); err == nil && st.Mtime != inode.HostMtime {
-				e.Unbind(dir.ID, name)
-			}
+		} else if unclaimed && e.hasLapsed(inode, inPlace) {
+			e.Unbind(dir.ID, name)
 		}
 	}
 	return dir.Own&^state.OwnTimes == 0 && len(e.Tables.Entries(dir.ID))+len(e.Tables.BasesIn(dir.Origin)) == 0
+}
+
+// hasLapsed reports whether an override of attributes alone has lost its file, or if it is of times, their meaning.
+func (e *Editor) hasLapsed(inode *state.Inode, inPlace bool) bool {
+	st, err := e.Host.Stat(inode.Origin)
+	onlyTimes := inPlace && inode.Own == state.OwnTimes && e.Tables.Names(inode.ID) == 1
+	return err == nil && (!st.Exists() && !inPlace || onlyTimes && st.Mtime != inode.HostMtime)
 }
 
 // Prune drops the records that no longer do anything.

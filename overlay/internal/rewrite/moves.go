@@ -3,7 +3,7 @@ package rewrite
 import (
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
-	"github.com/agentfs-go/agentfs/overlay/internal/tree"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
 
 // remap follows files and directories that have moved in the workspace, given old path to new.
@@ -47,36 +47,40 @@ func (e *Editor) remap(moves map[string]string) {
 	}
 }
 
-// Rehome gives overrides the origin that they should have by now: a new directory that of the deleted one whose
-// place it has, and a moved file or directory its own path, if the owner has made the same move.
-func Rehome(p *tree.Paused) error {
+// Rehome returns a view whose overrides have the origin that they should have by now, and the changes that lead to it.
+// A new directory gets that of the deleted one whose place it has. A moved file or directory gets its own path, if the
+// owner has made the same move.
+//
+// Only a verb that goes through stores these changes. The owner may be on another branch for a moment, and a mere
+// look at the overlay must not make the agent's move the owner's.
+func Rehome(v view.View) (*view.View, *state.Batch) {
+	all := &state.Batch{}
 	for {
-		h := &homes{Paused: p, adopted: map[uint64]string{}, moves: map[string]string{}}
-		h.find(p.View.Tables.Inode(state.RootID))
+		h := &homes{View: &v, adopted: map[uint64]string{}, moves: map[string]string{}}
+		h.find(v.Tables.Inode(state.RootID))
 		if len(h.adopted)+len(h.moves) == 0 {
-			return nil
+			return &v, all
 		}
-		err := Run(p, tree.CarryOn, func(e *Editor) error {
-			for id, slot := range h.adopted {
-				e.Update(id, func(inode *state.Inode) { inode.Origin, inode.Own = slot, inode.Own&^state.OwnContent })
-			}
+		e := &Editor{Batch: &state.Batch{}, View: &v}
+		for id, slot := range h.adopted {
+			e.Update(id, func(inode *state.Inode) { inode.Origin, inode.Own = slot, inode.Own&^state.OwnContent })
+		}
+		if e.Empty() {
 			e.remap(h.moves)
-			return nil
-		}, nil)
-		if err != nil {
-			return err
 		}
+		all.Add(e.Batch)
+		v.Tables = v.Tables.With(e.Batch)
 	}
 }
 
 type homes struct {
-	*tree.Paused
+	*view.View
 	adopted map[uint64]string
 	moves   map[string]string
 }
 
 func (h *homes) find(dir *state.Inode) {
-	tables := h.View.Tables
+	tables := h.Tables
 	for name, entry := range tables.Entries(dir.ID) {
 		inode := tables.Inode(entry.Inode)
 		if inode != nil && inode.IsDir() {
@@ -100,7 +104,7 @@ func (h *homes) find(dir *state.Inode) {
 
 // ownerMovedToo reports whether an inode's origin is gone, and the workspace has a file of its type at the slot.
 func (h *homes) ownerMovedToo(inode *state.Inode, slot string) bool {
-	tables := h.View.Tables
+	tables := h.Tables
 	if inode.Origin == "" || tables.Base(inode.Origin) == nil || inode.IsDir() && inode.Owns(state.OwnContent) {
 		return false
 	}
@@ -109,10 +113,10 @@ func (h *homes) ownerMovedToo(inode *state.Inode, slot string) bool {
 	if dir := tables.ByOrigin(parent); !inode.IsDir() && dir != nil && tables.Entries(dir.ID)[name].Inode != 0 {
 		return false
 	}
-	to, _ := h.View.Host.Stat(slot)
-	if to.Type() != inode.Type() || h.View.HidesOrigin(slot, to.Type()) {
+	to, _ := h.Host.Stat(slot)
+	if to.Type() != inode.Type() || h.HidesOrigin(slot, to.Type()) {
 		return false
 	}
-	from, err := h.View.Host.Stat(inode.Origin)
+	from, err := h.Host.Stat(inode.Origin)
 	return err == nil && !from.Exists()
 }

@@ -21,8 +21,9 @@ type Draft struct {
 	bases  map[string]*state.Base
 }
 
-// Draft makes the records that take the place of a picture's. It changes no table.
+// Draft makes the records that take the place of a picture's.
 func (e *Editor) Draft(picture *change.Picture, plan *merge.Plan) (*Draft, error) {
+	e.Add(picture.Rehomed)
 	d := &Draft{e, picture, plan, map[string]*state.Inode{}, map[string]*state.Base{}}
 	names := map[uint64]int{}
 	for _, file := range plan.View {
