@@ -74,7 +74,8 @@ func (o *Overlay) planDiscard(set *change.Set, paths change.Paths, options Disca
 		if err != nil {
 			return nil, err
 		}
-		if c.Kind == merge.Modified || c.Kind == merge.Renamed {
+		nothingLeft := content != nil && c.Ours.Mode == c.Base.Mode && content.Same(c.Base.Content)
+		if c.Kind == merge.Modified && !nothingLeft || c.Kind == merge.Renamed {
 			rest[c.Change] = content
 		}
 	}

@@ -305,6 +305,9 @@ func (h *history) verb(what, mayLose string, run func() (*overlay.Result, error)
 		if inWorkspace[w] != "" || h.removed["a"][w] || h.removed["o"][w] || inView[w] != "" && !strings.HasPrefix(what, "commit .") {
 			continue
 		}
+		if h.copied[w] != "" && mayLose != "agent" {
+			continue
+		}
 		kept := strings.Contains(fmt.Sprint(out.Notes), strconv.Quote(path)+" is kept")
 		if !kept && (mayLose != "owner" || !out.names(path)) {
 			h.Fatalf("%s is lost from %s in the workspace", w, path)
@@ -428,9 +431,6 @@ func (h *history) discard() {
 	out := h.inView(fmt.Sprint("discard ", options.Paths, options.Hunks), "agent", func() (*overlay.Result, error) {
 		return h.o.Discard(h.Context(), options)
 	})
-	for w := range h.copied {
-		h.removed["a"][w] = true
-	}
 	if options.Paths == nil && options.Hunks == nil {
 		testkit.SameTree(h, "the view after discarding all", out.view[1], out.workspace[1])
 	}

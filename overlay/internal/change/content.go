@@ -212,6 +212,9 @@ func (c *Content) CopyTo(file host.File) error {
 // Resembles implements merge.Content, by git's measure of a rename: half of the source is found here.
 func (c *Content) Resembles(source merge.Content) bool {
 	from := source.(*Content)
+	if from.kind != unix.S_IFREG {
+		return c.Same(from)
+	}
 	if from.Size == 0 || c.Size < from.Size/2 {
 		return false
 	}

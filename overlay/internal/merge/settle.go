@@ -47,7 +47,7 @@ type merger struct {
 	syncing bool
 
 	fates []fate // by Change.index
-	// overwrites are the changes that delete or replace a regular file.
+	// overwrites are the changes that delete or replace a file.
 	overwrites []*Change
 	// holders has the file at each path of the result.
 	holders map[string]*Change
@@ -67,7 +67,7 @@ func (d *Diff) newMerger(prefer Side) *merger {
 	}
 	for _, c := range d.files {
 		m.of(c).result = c.Now
-		if (c.Kind == Deleted || c.writes) && c.Now.IsRegular() {
+		if (c.Kind == Deleted || c.writes) && c.Now.Content != nil {
 			m.overwrites = append(m.overwrites, c)
 		}
 	}
