@@ -132,6 +132,9 @@ func (w *wayBack) addAfter(entry *land.Entry) error {
 		}
 	}
 	after := w.version(&entry.After)
+	if !entry.Before.Exists() && !w.targets[path] && after.Type() == now.Type() {
+		after.Mode = now.Mode // the view keeps a new mode, so that is no reason to refuse
+	}
 	if after.Exists() {
 		w.after[path] = after
 	}

@@ -44,7 +44,7 @@ func judgeDeletion(c *Change) verdict {
 		return verdict{void: true}
 	case len(c.strays) > 0:
 		return verdict{found: OwnerAdded.With(c.strays[0].Source)}
-	case !c.Base.IsDir() && (c.Base.Is(Unseen) || !c.Base.Same(c.Now)):
+	case !c.Base.IsDir() && (c.Base.Is(Unseen) || c.Base.Mode != c.Now.Mode || !c.Base.Same(c.Now)):
 		return verdict{found: OwnerChanged.With()}
 	}
 	return verdict{}

@@ -239,7 +239,9 @@ func (m *merger) drop(c *Change) {
 	}
 }
 
-func (c *Change) isWrittenMate(mate *Change) bool { return mate != c && mate.Ours.Exists() && !mate.Ours.Is(Live) }
+func (c *Change) isWrittenMate(mate *Change) bool {
+	return mate != c && mate.Ours.Exists() && !mate.Ours.Is(Live)
+}
 
 // sources returns the changes that would take away a workspace file of which this change holds the only other copy:
 // its origin, or an erased file that it resembles. That is a move by copy, edit and delete.

@@ -17,7 +17,8 @@ var sections = []struct {
 	run  func(*bench)
 }{
 	{"repeat", repeatedReads}, {"first", firstReads}, {"write", writes}, {"rules", rules}, {"grep", grep}, {"start", starts},
-	{"live", live}, {"status", status}, {"commit", commits}, {"memory", memory}, {"build", builds}, {"scale", scale},
+	{"live", live}, {"status", status}, {"commit", commits}, {"merge", merges},
+	{"memory", memory}, {"build", builds}, {"scale", scale},
 }
 
 // A bench is a scratch folder with the binary, a home, and a git repository of Go's source.
