@@ -160,6 +160,11 @@ func (c *committer) plan(v *view.View) (action, error) {
 	result.note("some of the agent's lines in %q are dropped in favour of the workspace", pathsOf(plan.Trimmed)...)
 	result.note("the owner's version of %q gives way to the agent's; `agentfs undo` brings it back", plan.Overridden...)
 	result.note("%q had other hard links, which keep the old file", set.Unlinked(plan)...)
+	for _, path := range set.Hidden {
+		if c.request.Paths.Cover(path) {
+			result.note("the agent's change to %q stays in the overlay, since policy hides it", path)
+		}
+	}
 	result.Notes = append(result.Notes, l.notes()...)
 	return func(p *tree.Paused) (*Result, error) { return result, c.land(p, l, history, result) }, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo"
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
@@ -40,8 +41,13 @@ func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (*Result,
 		}
 		release := repo.Discard(set, paths, set.Listed(plan.Done))
 		result := &Result{Changes: listed(set, plan.Done), Notes: release.Notes}
+		for _, path := range set.Hidden {
+			if len(paths) == 0 || !plan.View[host.Parent(path)].Exists() {
+				result.note("the agent's change to %q, which policy hides, is dropped too", path)
+			}
+		}
 		return func(p *tree.Paused) (*Result, error) {
-			if (len(result.Changes) > 0 || release.DropsWork()) && !options.NoCheckpoint {
+			if len(result.Changes)+len(result.Notes) > 0 && !options.NoCheckpoint {
 				if _, err := saveFirst(p, beforeDiscard); err != nil {
 					return nil, err
 				}

@@ -62,18 +62,15 @@ func TestWholeHistories(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
-			dir, err := os.MkdirTemp("/dev/shm", "afs") // where syncs take no time
 			h := &history{
-				site: &site{t, dir + "/ws", dir + "/state"}, random: rand.New(rand.NewPCG(uint64(seed), 0)),
+				site: &site{t, inMemory(t), inMemory(t)}, random: rand.New(rand.NewPCG(uint64(seed), 0)),
 				name: "default", dense: seed%2 == 0,
 				removed: map[string]map[string]bool{"o": {}, "a": {}}, copied: words{}, dropped: map[int]*saved{},
 			}
-			h.must(errors.Join(err, os.Mkdir(h.ws, 0o755)))
 			t.Cleanup(func() {
 				if t.Failed() {
 					t.Log("\n" + strings.Join(h.log, "\n"))
 				}
-				h.must(os.RemoveAll(dir))
 			})
 			h.run()
 		})

@@ -19,6 +19,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
+	"github.com/agentfs-go/agentfs/policy"
 	"github.com/spf13/afero"
 )
 
@@ -28,10 +29,20 @@ type pair struct {
 	o *overlay.Overlay
 }
 
+// inMemory returns a scratch folder in which syncs take no time.
+func inMemory(t *testing.T) string {
+	dir, err := os.MkdirTemp("/dev/shm", "afs")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
 func newPair(t *testing.T, start string) *pair {
 	t.Helper()
 	testkit.Need(t, "git")
-	p := &pair{site: &site{t, testkit.Dir(t), testkit.Dir(t)}}
+	p := &pair{site: &site{t, inMemory(t), inMemory(t)}}
 	p.owner(start)
 	p.o = p.open("default")
 	t.Cleanup(func() { p.must(errors.Join(p.o.Close(), overlay.Verify(p.state, "default"))) })
@@ -58,6 +69,8 @@ func (p *pair) agent(script string) {
 		case "write":
 			p.must(view.MkdirAll(filepath.Dir(path), 0o755))
 			err = afero.WriteFile(view, path, []byte(strings.Join(args[2:], "\n")+"\n"), 0o644)
+		case "append":
+			err = writeAt(path, last, 100)(p.o)
 		case "sub":
 			text, err = afero.ReadFile(view, path)
 			p.must(afero.WriteFile(view, path, []byte(strings.Replace(string(text), args[2], last, 1)), 0o644))
@@ -228,7 +241,7 @@ func TestACoveredFileIsNotTheAgentsToDelete(t *testing.T) {
 
 // An editor renames the file, writes it anew, and deletes the old one, which has followed the owner meanwhile.
 func TestABackupDoesNotAdvanceTheBase(t *testing.T) {
-	for _, then := range []string{"rm f~", "sub f~ 3 B; rm f~", "mv f~ g; rm g"} {
+	for _, then := range []string{"rm f~", "append f~ B; rm f~", "mv f~ g; rm g"} {
 		p := newPair(t, "seq 9 > f")
 		p.agent("mv f f~; cp f~ f; sub f 5 A")
 		p.owner("sed -i s/1/O/ f")
@@ -400,9 +413,14 @@ func TestDroppedWorkStaysForThirtyDays(t *testing.T) {
 				p.must(err)
 			}
 		}
+		wait := func(days time.Duration) {
+			p.must(p.o.Close())
+			time.Sleep(days * 24 * time.Hour)
+			p.o = p.open("default")
+		}
 		p.agent("sub f 9 B")
 		work()
-		time.Sleep(29 * 24 * time.Hour)
+		wait(29)
 		work()
 		_, result, err := p.o.RestoreWith(t.Context(), overlay.RestoreOptions{Checkpoint: dropped})
 		p.want("the restore", fmt.Sprint(result.Merged, err), "[f] <nil>")
@@ -414,7 +432,7 @@ func TestDroppedWorkStaysForThirtyDays(t *testing.T) {
 		p.wantWorkspace("f: 1 2 3 4 5 6 7 8 9, g: O")
 
 		p.discard()
-		time.Sleep(2 * 24 * time.Hour)
+		wait(2)
 		work()
 		records, _ := filepath.Glob(p.state + "/commits/*")
 		if _, err := p.o.Restore(t.Context(), dropped); err == nil || len(records) > 21 {
@@ -441,6 +459,23 @@ func TestRecoveryKnowsWhatTheAgentHasRead(t *testing.T) {
 		after.agent("write f B; write merged B")
 		after.wantConflicts("merged not_read")
 	})
+}
+
+func TestAChangeThatPolicyHasSinceHiddenIsNeverDroppedUnnamed(t *testing.T) {
+	p := newPair(t, "mkdir d")
+	p.agent("write d/a.key A")
+	p.owner("rmdir d")
+	source, err := policy.Parse(policy.WorkspaceFile, []byte(`blacklist = ["*.key"]`))
+	p.must(err)
+	p.o.SetPolicy(policy.New(source))
+	p.sync()
+	p.wantIn("the commit", p.commit("").Notes, `"d/a.key" stays in the overlay`)
+	p.wantIn("the discard", p.discard().Notes, `"d/a.key", which policy hides, is dropped`)
+	p.o.SetPolicy(policy.New())
+	p.wantView("")
+	_, err = p.o.Restore(t.Context(), p.lastCheckpoint())
+	p.must(err)
+	p.wantView("d/a.key: A")
 }
 
 // asOrdinaryUser runs the test again as nobody if this is root, and reports whether this run is to go on.

@@ -74,6 +74,13 @@ func gather(ctx context.Context, v *view.View, indexes *git.Indexes, plain map[s
 		g.findDeletions(dir, dir.home)
 	}
 	g.pairCopies()
+	for path, file := range g.View {
+		if file.Is(merge.Live) && g.unreadable(file.Origin) != "" {
+			file.Content = g.Workspace[file.Origin].Content
+			g.View[path] = file
+		}
+	}
+	slices.Sort(g.Hidden)
 	// Whatever is moved, deleted or replaced goes file by file.
 	for path, now := range g.Workspace {
 		if dir := g.folders[path]; now.IsDir() && g.Base[path].Exists() && dir == nil {
@@ -98,6 +105,7 @@ func (g *gatherer) walk(dir *folder) {
 		at := &Name{dir.Inode.ID, view.Place{Path: host.Join(dir.Path, name), Origin: inode.Origin, Inode: inode}}
 		if g.Overlay.Hides(&at.Place) {
 			g.taken[inode.Origin], g.taken[slot] = true, true
+			g.addHidden(dir, at)
 			continue
 		}
 		if at.Backed() && g.real(at.Origin).Type() == inode.Type() {
@@ -112,6 +120,19 @@ func (g *gatherer) walk(dir *folder) {
 			g.addFile(dir, at, slot)
 		}
 	}
+}
+
+// addHidden keeps a change that policy hides from going with its folder, which may look empty.
+func (g *gatherer) addHidden(dir *folder, at *Name) {
+	tables := g.Overlay.Tables
+	inPlace := at.IsDir() && at.Backed() && tables.Base(at.Origin) == nil
+	if inPlace && len(tables.Entries(at.Inode.ID))+len(tables.BasesIn(at.Origin)) == 0 {
+		return
+	}
+	g.Hidden = append(g.Hidden, at.Path)
+	folder := g.View[dir.Path]
+	folder.Facts |= merge.Occupied
+	g.View[dir.Path] = folder
 }
 
 func (g *gatherer) addFile(dir *folder, at *Name, slot string) {
@@ -142,9 +163,6 @@ func (g *gatherer) take(at *Name, source string) {
 	}
 	file, base := g.View[at.Path], g.Base[source]
 	file.From = source
-	if file.Follows() && g.unreadable(source) != "" {
-		file.Content = base.Content
-	}
 	if file.Follows() && !at.Inode.Owns(state.OwnMode) {
 		// Its mode follows the owner's too, so the agent has not changed that.
 		base.Mode = file.Mode
@@ -207,13 +225,13 @@ func (g *gatherer) addFolder(dir *folder) {
 
 // addFolderOf makes sure that the bases have the folder that one was moved out of. It may be one of git's own.
 func (g *gatherer) addFolderOf(path string) {
-	source, name := host.Split(path)
+	source := host.Parent(path)
 	if g.Base[source].Exists() {
 		return
 	}
 	g.addFolderOf(source)
 	above := g.folders[host.Parent(source)]
-	if _, name = host.Split(source); above != nil {
+	if _, name := host.Split(source); above != nil {
 		inode := g.Overlay.Tables.Inode(g.Overlay.Tables.Entries(above.Inode.ID)[name].Inode)
 		if inode != nil && inode.Origin == source && !inode.Owns(state.OwnContent) {
 			at := &Name{above.Inode.ID, view.Place{Path: host.Join(above.Path, name), Origin: source, Inode: inode}}

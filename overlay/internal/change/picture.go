@@ -26,6 +26,8 @@ type Picture struct {
 	// Stats describes each workspace path that was looked at.
 	Stats map[string]host.Stat
 	Repos []*Repo
+	// Hidden are the paths of the view at which policy now hides something that the agent changed.
+	Hidden []string
 
 	// obstacles says why nothing can land at a workspace path, or in the place of a folder.
 	obstacles, inFolders map[string]string
@@ -46,9 +48,9 @@ func (p *Picture) real(path string) merge.File {
 	if _, seen := p.Stats[path]; seen {
 		return p.Workspace[path]
 	}
-	if dir := host.Parent(path); path != host.Top && !p.real(dir).IsDir() {
-		if why := p.obstacles[dir]; why != "" && why != hiddenHere {
-			p.obstacles[path] = why
+	if dir := host.Parent(path); path != host.Top && (!p.real(dir).IsDir() || p.unreadable(dir) != "") {
+		if why := p.unreadable(dir); why != "" {
+			p.obstruct(path, why)
 		}
 		return merge.File{}
 	}
@@ -82,7 +84,7 @@ func (p *Picture) addReal(path string, st host.Stat) merge.File {
 
 // expand adds all that lies in a workspace folder.
 func (p *Picture) expand(dir string) {
-	if p.expanded[dir] || !p.real(dir).IsDir() {
+	if p.expanded[dir] || !p.real(dir).IsDir() || p.unreadable(dir) != "" {
 		return
 	}
 	p.expanded[dir] = true

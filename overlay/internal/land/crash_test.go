@@ -184,6 +184,7 @@ func (s *scene) killAt(n int, verb string) (killed bool) {
 }
 
 func TestKillAtEveryPoint(t *testing.T) {
+	testkit.Slow(t)
 	everyWay(t, func(t *testing.T, verb string, fresh func() *scene) {
 		outcomes := map[bool]int{}
 		for n, killed := 1, true; killed; n++ {
@@ -198,6 +199,7 @@ func TestKillAtEveryPoint(t *testing.T) {
 }
 
 func TestErrorAtEveryPoint(t *testing.T) {
+	testkit.Slow(t)
 	everyWay(t, func(t *testing.T, verb string, fresh func() *scene) {
 		for n := 1; ; n++ {
 			s := fresh()
@@ -221,7 +223,10 @@ func TestErrorAtEveryPoint(t *testing.T) {
 	})
 }
 
-func TestOwnersEditAtEveryPointSurvives(t *testing.T) { everyMethod(t, ownersEditSurvives) }
+func TestOwnersEditAtEveryPointSurvives(t *testing.T) {
+	testkit.Slow(t)
+	everyMethod(t, ownersEditSurvives)
+}
 
 func ownersEditSurvives(t *testing.T) {
 	for _, path := range []string{"edit", "gone/f", "gone/new", "dir/moved", "retyped"} {

@@ -22,7 +22,10 @@ func mountDisks(t *testing.T, dir string) (unmount func()) {
 
 // The workspace and the state lie on two ext4 images. A copy of an image holds
 // only what was sent to its disk, and so is what a power cut would leave.
-func TestPowerCutAtEveryPoint(t *testing.T) { withFlaws(t, []string{"", land.NoFlags}, cutPower) }
+func TestPowerCutAtEveryPoint(t *testing.T) {
+	testkit.Slow(t)
+	withFlaws(t, []string{"", land.NoFlags}, cutPower)
+}
 
 func cutPower(t *testing.T) {
 	testkit.Need(t, "mkfs.ext4", "mount")

@@ -142,7 +142,7 @@ func (d *Diff) ToDrop(wanted func(*Change) bool) Choice {
 	// A folder that was made only for what is dropped goes too.
 	left := map[*Change]int{}
 	for _, c := range slices.Backward(d.Changes) {
-		if c.Kind == Added && c.Children > 0 && left[c] == 0 {
+		if c.Kind == Added && c.Children > 0 && left[c] == 0 && !c.Ours.Is(Occupied) {
 			drop.spread(c, with)
 		}
 		if !drop[c] && !c.Void {

@@ -147,10 +147,12 @@ func TestAgainstGit(t *testing.T) {
 			if testing.Short() && (i+j)%8 != 0 {
 				continue
 			}
-			plan, err := overlayOf(small, agent.tree, owner.tree).commit(Top, Neither)
+			before := overlayOf(small, agent.tree, owner.tree)
+			plan, err := before.commit(Top, Neither)
 			refusal, refused := errors.AsType[*Refusal](err)
 			if refused {
 				plan = &Plan{}
+				refusal.Conflicts = slices.DeleteFunc(refusal.Conflicts, func(f Finding) bool { return !gitKnows(before, f) })
 			}
 			importCommit(&commits, "results", "start", plan.Workspace)
 			stories, refusals = append(stories, fmt.Sprintf("agent %q, owner %q", agent.steps, owner.steps)), append(refusals, refusal)
@@ -171,7 +173,7 @@ func TestAgainstGit(t *testing.T) {
 			t.Errorf("%s: the commit gives tree %s, and git %q", story, ours[i], fields)
 		case refusals[i] == nil:
 			clean++
-		case gitsClean && slices.ContainsFunc(refusals[i].Conflicts, gitKnows):
+		case gitsClean && len(refusals[i].Conflicts) > 0:
 			t.Errorf("%s: git merges it, and the commit finds %v", story, refusals[i].Conflicts)
 		}
 	}
@@ -180,5 +182,9 @@ func TestAgainstGit(t *testing.T) {
 	}
 }
 
-// gitKnows leaves out the conflict about a deleted folder, since git tracks no folders.
-func gitKnows(found Finding) bool { return found.Kind != OwnerAdded }
+// gitKnows reports whether a conflict is one that git would find. It tracks no folders, so to git a path that gains or
+// loses one is just deleted.
+func gitKnows(before Trees, found Finding) bool {
+	retyped := before.Base[found.Path].IsDir() != before.Workspace[found.Path].IsDir()
+	return found.Kind != OwnerAdded && (found.Kind != OwnerChanged || !retyped)
+}

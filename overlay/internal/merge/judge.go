@@ -59,7 +59,7 @@ func judgeFolder(c *Change) verdict {
 	case c.Kind == Renamed:
 		v.found = Vanished.With()
 	default:
-		v.void = c.Base.Exists() && !c.Ours.Is(Made) // unless something turns out to lie in it
+		v.void = c.Base.Exists() && !c.Ours.Is(Made|Occupied) // unless something turns out to lie in it
 	}
 	return v
 }

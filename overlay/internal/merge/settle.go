@@ -96,7 +96,7 @@ func (m *merger) begin(c *Change) {
 		return
 	}
 	f.state, f.result = lands, c.result
-	if !c.IsDir() {
+	if !c.IsDir() || c.Ours.Is(Occupied) {
 		return
 	}
 	switch c.Kind {

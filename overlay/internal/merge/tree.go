@@ -68,6 +68,8 @@ const (
 	Live
 	// Made marks a folder of the view that shows even when it is empty and the workspace has lost it.
 	Made
+	// Occupied marks a folder of the view that holds something which the trees leave out.
+	Occupied
 	// Covered marks a file of the workspace that the view does not show, though no base stands for it.
 	Covered
 )
