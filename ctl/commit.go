@@ -48,7 +48,7 @@ type Result struct {
 	Changes   []Change `json:"changes"`             // landed, dropped, undone or synced
 	Held      []Change `json:"held"`                // left in the overlay
 	Merged    []string `json:"merged,omitempty"`    // files that hold the edits of both sides
-	Conflicts []Note   `json:"conflicts,omitempty"` // files that sync left with conflict markers
+	Conflicts []Note   `json:"conflicts,omitempty"` // what sync left for the agent to resolve
 	Notes     []string `json:"notes,omitempty"`
 	// Checkpoint holds the overlay as it was before a discard or sync.
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`

@@ -166,7 +166,7 @@ func judgeSwitches(changes []*change.Change, log heads, repo git.Repo, now git.H
 }
 
 func (k *Keeper) judgeReverts(set *change.Set, changes []*change.Change, repo git.Repo, old, now string) {
-	if old == now || old == "" || now == "" {
+	if old == now || old == "" || now == "" || repo.TookBack(old) {
 		return
 	}
 	differences, _ := repo.Git().Differences(old, now) // the old commit may be gone

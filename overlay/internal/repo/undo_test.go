@@ -54,6 +54,18 @@ func TestUndoDoesNotTakeTheOwnersRefsForTheAgents(t *testing.T) {
 	r.want("the repository", oneLine(r.owner(history)), "main: agent start; moved: agent start; x: agent start; on main")
 }
 
+func TestUndoneWorkIsNoPastOfTheOwners(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("echo n > n; git add n; git commit -qm agent")
+	r.commit(overlay.CommitOptions{})
+	r.agent("echo later > later")
+	r.undo()
+	r.owner("git commit -qm owner --allow-empty")
+	_, err := r.o.Sync(t.Context())
+	r.must(err)
+	r.want("the view", r.agent("cat n later"), "n\nlater")
+}
+
 func TestUndoSaysWhatBecomesOfRefs(t *testing.T) {
 	r := newRepository(t, repository)
 	r.agent("echo 2 > a; git commit -qam agent; git branch x")

@@ -38,3 +38,17 @@ func (r Repo) Landed(from, to Head) bool {
 	}
 	return false
 }
+
+// TookBack reports whether an undo moved HEAD back from a commit. What that holds is then the agent's work again, and
+// no past of the owner's.
+func (r Repo) TookBack(commit string) bool {
+	log, _ := r.Git().run("log", "--walk-reflogs", "--max-count=1000", "--format=%H %gs", "HEAD", "--") // as above
+	moves := fields(log, "\n")
+	for i := 1; i < len(moves); i++ {
+		to, message, _ := strings.Cut(moves[i-1], " ")
+		if strings.HasPrefix(moves[i], commit) && !strings.HasPrefix(moves[i-1], commit) {
+			return strings.HasPrefix(message, reflogMessage) && !r.Git().isAncestor(commit, to)
+		}
+	}
+	return false
+}
