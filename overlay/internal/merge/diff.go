@@ -51,6 +51,8 @@ type Change struct {
 	// needs must be done for this to be: they add its folder, vacate its name or empty it.
 	needs []*Change
 	unit  *unit
+	// resembles says whether the agent's version resembles the base, once that has been asked.
+	resembles *bool
 	// part is the base with only some of the agent's hunks. See Narrow.
 	part Content
 	verdict
@@ -267,8 +269,13 @@ func (d *Diff) connect() {
 // erases reports whether a change leaves nothing of its file: it deletes it, or puts something unlike it in its place.
 // After `sed -i.bak`, a file is edited and not erased, and so its backup is no part of a move.
 func (c *Change) erases() bool {
-	replaced := c.Kind == Modified && c.writes && c.Ours.Content != nil && !c.IsDir()
-	return c.Kind == Deleted || replaced && !c.Ours.Content.Resembles(c.Base.Content)
+	if c.Kind != Modified || !c.writes || c.Ours.Content == nil {
+		return c.Kind == Deleted
+	}
+	if c.resembles == nil {
+		c.resembles = new(c.Ours.Content.Resembles(c.Base.Content))
+	}
+	return !*c.resembles
 }
 
 // Tie makes changes one unit. If whole is set, they are the parts of one thing: a conflict at any of them is then one

@@ -5,6 +5,7 @@ import "cmp"
 // place gives each result its path. Every decision on the way only drops, removes or sets aside, so it ends.
 func (m *merger) place() {
 	for m.unsettled = true; m.unsettled; {
+		m.dropWithLosers()
 		m.unsettled = false
 		for _, c := range m.files {
 			f := m.of(c)

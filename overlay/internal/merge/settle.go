@@ -49,6 +49,8 @@ type merger struct {
 	fates []fate // by Change.index
 	// overwrites are the changes that delete or replace a file.
 	overwrites []*Change
+	// losers were dropped, and are yet to take others along.
+	losers []*Change
 	// holders has the file at each path of the result.
 	holders map[string]*Change
 	// unsettled is set by each decision that may move or remove a file.
@@ -216,7 +218,7 @@ func (m *merger) mergePreferring(c *Change) {
 	f.overridden, f.trimmed = m.prefer == Overlay, m.prefer == Workspace
 }
 
-// drop takes a change out of the merge, with its unit and with what it was moved from.
+// drop takes a change out of the merge, with its unit.
 func (m *merger) drop(c *Change) {
 	if m.of(c).state != lands {
 		return
@@ -231,9 +233,13 @@ func (m *merger) drop(c *Change) {
 		f := m.of(mate)
 		*f = fate{state: dropped, result: mate.Now, conflict: f.conflict}
 	}
-	m.unsettled = true
-	for _, mate := range mates {
-		for _, other := range slices.Concat(m.sources(mate), m.movedInto(mate)) {
+	m.losers, m.unsettled = append(m.losers, mates...), true
+}
+
+// dropWithLosers drops what must not land without the changes that were dropped.
+func (m *merger) dropWithLosers() {
+	for ; len(m.losers) > 0; m.losers = m.losers[1:] {
+		for _, other := range slices.Concat(m.sources(m.losers[0]), m.movedInto(m.losers[0])) {
 			m.drop(other)
 		}
 	}
