@@ -34,7 +34,8 @@ const (
 )
 
 func holdsDropped(point state.Checkpoint) bool {
-	return point.Automatic && slices.Contains([]string{beforeCommit, beforeDiscard, beforeRestore, beforeSync}, point.Label)
+	labels := []string{beforeCommit, beforeDiscard, beforeRestore, beforeSync}
+	return point.Automatic && slices.Contains(labels, point.Label)
 }
 
 // Checkpoint is a saved state of the overlay.
@@ -63,7 +64,8 @@ func (o *Overlay) QuickCheckpoint(label string, automatic bool) (Checkpoint, err
 
 func (o *Overlay) checkpoint(label string, automatic, flush bool) (Checkpoint, error) {
 	if _, err := strconv.Atoi(label); err == nil {
-		return Checkpoint{}, problem.Usage("put a letter in it", "the label %q could be taken for a checkpoint's id", label)
+		return Checkpoint{}, problem.Usage("put a letter in it",
+			"the label %q could be taken for a checkpoint's id", label)
 	}
 	if len(label) > labelMax || !utf8.ValidString(label) || strings.ContainsFunc(label, unicode.IsControl) {
 		return Checkpoint{}, problem.Usage("use one short line of text",
@@ -153,7 +155,9 @@ type RestoreOptions struct {
 }
 
 // RestoreWith is Restore with options. Its result lists what became of each file of the view that changed.
-func (o *Overlay) RestoreWith(ctx context.Context, options RestoreOptions) (saved Checkpoint, result *Result, err error) {
+func (o *Overlay) RestoreWith(ctx context.Context, options RestoreOptions) (
+	saved Checkpoint, result *Result, err error,
+) {
 	if err := ctx.Err(); err != nil {
 		return saved, nil, err
 	}
@@ -167,7 +171,8 @@ func (o *Overlay) RestoreWith(ctx context.Context, options RestoreOptions) (save
 		crosses := changes && then != present.Note(noteCommit)
 		if crosses && !holdsDropped(point) && !options.AcrossCommits {
 			return problem.New(nil,
-				"a checkpoint saves the overlay, not the workspace: run `agentfs undo` first if it is older than the last commit",
+				"a checkpoint saves the overlay, not the workspace: "+
+					"run `agentfs undo` first if it is older than the last commit",
 				"a commit or an undo has changed the workspace since checkpoint %q", options.Checkpoint)
 		}
 		taken, err := p.DB.Checkpoint(beforeRestore, true)

@@ -57,13 +57,17 @@ func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (*Result,
 			}
 			// What is no change goes too.
 			return result, rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
-				e.Reset(func(note string) bool { return note == noteCommit || note == noteApplied || repo.OutlastsDiscard(note) })
+				e.Reset(outlastsDiscard)
 				e.PutNote(noteSynced, leftNone)
 				_, err := e.Freshen(set.Overlay.Tables)
 				return err
 			}, nil)
 		}, nil
 	})
+}
+
+func outlastsDiscard(note string) bool {
+	return note == noteCommit || note == noteApplied || repo.OutlastsDiscard(note)
 }
 
 func (o *Overlay) planDiscard(set *change.Set, paths change.Paths, options DiscardOptions) (*merge.Plan, error) {

@@ -154,8 +154,9 @@ type landing struct {
 
 // newLanding turns a plan into what each path of the workspace is to hold.
 // describe gives a new file its owner, group and attributes.
-func (o *Overlay) newLanding(picture *change.Picture, plan *merge.Plan, describe change.Describe) (l *landing, err error) {
-	l = &landing{picture: picture, plan: plan, record: &land.Record{Forced: plan.Overridden}}
+func (o *Overlay) newLanding(picture *change.Picture, plan *merge.Plan, describe change.Describe) (*landing, error) {
+	var err error
+	l := &landing{picture: picture, plan: plan, record: &land.Record{Forced: plan.Overridden}}
 	if l.steps, err = picture.Steps(plan, describe); err == nil {
 		l.spared, err = l.steps.Complete()
 	}
@@ -171,7 +172,8 @@ func (o *Overlay) newLanding(picture *change.Picture, plan *merge.Plan, describe
 func (l *landing) notes() (notes []string) {
 	for _, dir := range l.spared {
 		if !slices.Contains(l.spared, host.Parent(dir)) {
-			notes = append(notes, fmt.Sprintf("%q stays in the workspace for the hidden files in it, and out of the view", dir))
+			const note = "%q stays in the workspace for the hidden files in it, and out of the view"
+			notes = append(notes, fmt.Sprintf(note, dir))
 		}
 	}
 	return notes
@@ -244,7 +246,7 @@ func (o *Overlay) carryOut(ctx context.Context, p *tree.Paused, l *landing, resu
 	notes, err := record.Finish()
 	result.Notes = append(result.Notes, notes...)
 	if err = errors.Join(err, settle(p, record)); err != nil {
-		result.Notes = append(result.Notes, "the files have landed, and the next commit or start finishes the rest: "+err.Error())
+		result.note("the files have landed, and the next commit or start finishes the rest: %s", err.Error())
 	}
 	return nil
 }

@@ -36,8 +36,10 @@ func (o *Overlay) planSync(ctx context.Context, v *view.View) (action, error) {
 		return nil, err
 	}
 	release := o.repos.Sync(set)
-	result := &Result{Merged: pathsOf(plan.Merged), Conflicts: convert(plan.Conflicts, newConflict), Notes: release.Notes}
-	result.Changes = convert(plan.Done, func(c *merge.Change) Change { return newChange(set.Of(c)) })
+	result := &Result{
+		Changes: convert(plan.Done, func(c *merge.Change) Change { return newChange(set.Of(c)) }),
+		Merged:  pathsOf(plan.Merged), Conflicts: convert(plan.Conflicts, newConflict), Notes: release.Notes,
+	}
 	left := leftNone
 	if o.syncLeftWork(v) || len(plan.Conflicts) > 0 {
 		left = leftWork

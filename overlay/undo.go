@@ -33,7 +33,8 @@ func (o *Overlay) planUndo(ctx context.Context, v *view.View, prefer merge.Side)
 	done, err := land.Load(o.stateDir, o.host, noteID(v.Tables, noteCommit))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && done.Overlay != o.name {
 		return nil, problem.New(fs.ErrNotExist,
-			"the last 20 commits of a workspace can be undone, each from the overlay that made it", "there is no commit to undo")
+			"the last 20 commits of a workspace can be undone, each from the overlay that made it",
+			"there is no commit to undo")
 	}
 	if err != nil {
 		return nil, err

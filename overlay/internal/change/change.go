@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/fnv"
-	"slices"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -226,13 +225,4 @@ func gainsMarkers(base merge.File, ours merge.Content) bool {
 	}
 	markers := counts(ours.(*Content))
 	return markers > 0 && markers > counts(ContentOf(base))
-}
-
-// byPath finds the change to the file at a path of the view.
-func (s *Set) byPath(path string) *Change {
-	at := slices.IndexFunc(s.All, func(c *Change) bool { return c.Path == path && !c.IsDir() && !c.Void })
-	if at < 0 {
-		return nil
-	}
-	return s.All[at]
 }

@@ -4,13 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
+	"path/filepath"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
-	"github.com/agentfs-go/agentfs/overlay/internal/patch"
 )
 
 // Paths are the paths that the owner named. None stands for all.
@@ -21,7 +20,7 @@ func NewPaths(names []string) (Paths, error) {
 	paths := Paths{}
 	for _, name := range names {
 		clean := path.Clean(name)
-		if name == "" || path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../") || strings.Contains(name, "\x00") {
+		if !filepath.IsLocal(name) || strings.Contains(name, "\x00") {
 			return nil, problem.Usage("name paths inside the workspace", "%q is outside the workspace", name)
 		}
 		paths[clean] = true
@@ -86,7 +85,8 @@ func (s *Set) Check(paths Paths) error {
 	}
 	for path := range paths {
 		if !known[path] && !s.Shows(path) {
-			return problem.Usage("`agentfs status` lists the changed paths", "there is no %q in the overlay or the workspace", path)
+			return problem.Usage("`agentfs status` lists the changed paths",
+				"there is no %q in the overlay or the workspace", path)
 		}
 	}
 	return nil
@@ -104,7 +104,8 @@ type Request struct {
 	History bool
 }
 
-// HoldsIgnored reports whether an ignored path was not asked for, by flag or by name. It may lie under an ignored folder.
+// HoldsIgnored reports whether an ignored path was not asked for, by flag or by name.
+// under is the topmost ignored folder that holds it, if any.
 func (r *Request) HoldsIgnored(path, under string) bool {
 	if r.Ignored || r.Paths[path] {
 		return false
@@ -140,57 +141,4 @@ func (s *Set) ToLand(r *Request) (land merge.Choice, held []*Change, err error) 
 		}
 	}
 	return land, held, err
-}
-
-// Hunks returns the change to a file, and its base with some hunks applied: those that were picked, or all others.
-// The content is nil if that is the whole change, or if the change has no parts.
-func (s *Set) Hunks(path string, picked []int, applyPicked bool) (*Change, merge.Content, error) {
-	c := s.byPath(path)
-	switch {
-	case c == nil:
-		return nil, nil, problem.Usage("`agentfs status` lists the changed files", "%q has no hunks", path)
-	case c.Kind != merge.Added && c.Kind != merge.Deleted:
-	case slices.Equal(picked, []int{0}):
-		return c, nil, nil
-	default:
-		return nil, nil, problem.Usage("name the file instead", "%q has just hunk 0", path)
-	}
-	base, baseErr := c.Before().Text()
-	ours, oursErr := base, baseErr
-	if c.Ours.Content != nil {
-		ours, oursErr = ContentOf(c.Ours).Text()
-	}
-	if err := errors.Join(baseErr, oursErr); errors.Is(err, ErrNoText) {
-		return nil, nil, problem.Usage("name the file instead", "%q cannot be taken by hunk", path)
-	} else if err != nil {
-		return nil, nil, err
-	}
-	text, count := patch.Apply(base, ours, func(hunk int) bool { return slices.Contains(picked, hunk) == applyPicked })
-	if slices.ContainsFunc(picked, func(hunk int) bool { return hunk < 0 || hunk >= count }) {
-		return nil, nil, problem.Usage("hunks count from 0", "%q has %d hunks", path, count)
-	}
-	if string(text) == string(ours) {
-		return c, nil, nil
-	}
-	return c, NewText(text), nil
-}
-
-// Before returns the content that a change is shown against: its base, unless the file follows the owner's edits.
-func (c *Change) Before() *Content {
-	if c.Ours.Follows() && c.Ours.Content != nil {
-		return ContentOf(c.Ours)
-	}
-	return ContentOf(c.Base)
-}
-
-// Narrow has a commit land only the picked hunks of a file.
-func (s *Set) Narrow(path string, picked []int) error {
-	c, part, err := s.Hunks(path, picked, true)
-	if err != nil || part == nil {
-		return err
-	}
-	if c.Suspicion.Kind == merge.Markers && !gainsMarkers(c.Base, part) {
-		c.Suspicion = merge.Conflict{}
-	}
-	return s.Diff.Narrow(c.Change, part)
 }

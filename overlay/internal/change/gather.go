@@ -98,7 +98,8 @@ func (g *gatherer) walk(dir *folder) {
 			g.err = cmp.Or(g.err, g.ctx.Err(), errNoInode)
 			return
 		}
-		onlyAttributes := !inode.IsDir() && !inode.Owns(state.OwnContent) && inode.Origin == slot && g.claimed(slot) == nil
+		followsInPlace := !inode.IsDir() && !inode.Owns(state.OwnContent) && inode.Origin == slot
+		onlyAttributes := followsInPlace && g.claimed(slot) == nil
 		if onlyAttributes || dir.bookkeeping(name) {
 			continue
 		}
@@ -282,8 +283,10 @@ func (g *gatherer) findDeletions(dir *folder, home string) {
 func (g *gatherer) pairCopies() {
 	sizes, bySum := map[int64]bool{}, map[string][]string{}
 	for source, file := range g.Base {
-		base := g.claimed(source)
-		if file.IsRegular() && !g.taken[source] && base.Sum != "" && base.Size > 0 && !g.holder().ignores(source, false) {
+		if !file.IsRegular() || g.taken[source] {
+			continue
+		}
+		if base := g.claimed(source); base.Sum != "" && base.Size > 0 && !g.holder().ignores(source, false) {
 			sizes[base.Size], bySum[base.Sum] = true, append(bySum[base.Sum], source)
 		}
 	}

@@ -28,7 +28,9 @@ type wayBack struct {
 
 // ScanUndo returns the picture of an overlay over a commit's paths too, and the way back from that commit.
 // The ID of a file that comes back is one more than the index of its entry in the record.
-func ScanUndo(ctx context.Context, v *view.View, indexes *git.Indexes, merges *Merges, record *land.Record) (*Picture, *merge.Diff, error) {
+func ScanUndo(ctx context.Context, v *view.View, indexes *git.Indexes, merges *Merges, record *land.Record) (
+	*Picture, *merge.Diff, error,
+) {
 	w := &wayBack{
 		record: record, entries: map[string]*land.Entry{}, after: merge.Tree{}, before: merge.Tree{},
 		movedTo: map[string]string{}, targets: map[string]bool{},
@@ -53,7 +55,8 @@ func ScanUndo(ctx context.Context, v *view.View, indexes *git.Indexes, merges *M
 		w.addBefore(i, forced)
 	}
 	w.addFolders(host.Top)
-	diff, err := merge.NewDiff(merge.Trees{Base: w.after, View: w.before, Workspace: w.Workspace}, w.texts(ctx, merges, false))
+	back := merge.Trees{Base: w.after, View: w.before, Workspace: w.Workspace}
+	diff, err := merge.NewDiff(back, w.texts(ctx, merges, false))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -70,7 +73,9 @@ func (w *wayBack) findMoves() {
 	}
 	pairFolders := func(from, to string) bool {
 		gone, made := w.entries[from], w.entries[to]
-		if gone == nil || made == nil || !gone.Before.IsDir() || gone.After.IsDir() || !made.After.IsDir() || made.Before.IsDir() {
+		wasRemoved := gone != nil && gone.Before.IsDir() && !gone.After.IsDir()
+		wasMade := made != nil && !made.Before.IsDir() && made.After.IsDir()
+		if !wasRemoved || !wasMade {
 			return false
 		}
 		pair(from, to)

@@ -2,6 +2,7 @@
 package render
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -214,10 +215,10 @@ func (df *Differ) file(c *change.Change, old, now side) error {
 			return err
 		}
 	}
-	sameToGit := patch.GitMode(old.mode) == patch.GitMode(now.mode) && string(loaded[0].Content) == string(loaded[1].Content)
+	sameMode := patch.GitMode(old.mode) == patch.GitMode(now.mode)
 	if moves {
 		file.From = old.path
-	} else if sameToGit {
+	} else if sameMode && bytes.Equal(loaded[0].Content, loaded[1].Content) {
 		df.omit(file.Path, "a patch cannot hold this change of mode")
 		return nil
 	}
@@ -246,10 +247,12 @@ func (df *Differ) load(s side, into *patch.Side, onlyMoves bool) (why string, er
 		into.Content = []byte(s.content.Target)
 		return "", nil
 	}
-	switch into.Content, err = s.content.Bytes(diffMax); {
+	into.Content, err = s.content.Bytes(diffMax)
+	gone := errors.Is(err, change.ErrNoText) || errors.Is(err, unix.ENOENT) && s.content.IsReal()
+	switch {
 	case errors.Is(err, unix.EFBIG):
 		return fmt.Sprintf("larger than %d MiB", diffMax>>20), nil
-	case errors.Is(err, unix.EACCES) || errors.Is(err, change.ErrNoText) || errors.Is(err, unix.ENOENT) && s.content.IsReal():
+	case gone || errors.Is(err, unix.EACCES):
 		return "it cannot be read", nil
 	}
 	return "", err

@@ -51,12 +51,14 @@ func merges(b *bench) {
 		var times, stalls []time.Duration
 		for range b.rounds {
 			workspace, view := b.editedOnBothSides()
-			stalls = append(stalls, longestWrite(view+"/log", func() { times = append(times, b.time(workspace, "agentfs", verb)) }))
+			run := func() { times = append(times, b.time(workspace, "agentfs", verb)) }
+			stalls = append(stalls, longestWrite(view+"/log", run))
 			b.sh(b.dir, "agentfs -C both remove --force default; rm -rf both")
 		}
 		slices.Sort(times)
 		slices.Sort(stalls)
-		fmt.Printf("%-38s%d ms | the agent's longest wait %.1f ms, and at worst %.1f ms\n", fmt.Sprintf("%s of %d merges", verb, bothSides),
-			times[b.rounds/2].Milliseconds(), stalls[b.rounds/2].Seconds()*1000, stalls[b.rounds-1].Seconds()*1000)
+		fmt.Printf("%-38s%d ms | the agent's longest wait %.1f ms, and at worst %.1f ms\n",
+			fmt.Sprintf("%s of %d merges", verb, bothSides), times[b.rounds/2].Milliseconds(),
+			stalls[b.rounds/2].Seconds()*1000, stalls[b.rounds-1].Seconds()*1000)
 	}
 }
