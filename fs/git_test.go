@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha1"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
 	"golang.org/x/sys/unix"
@@ -284,4 +286,38 @@ func TestANewRepositoryLandsWithAllItsHistory(t *testing.T) {
 		r.want("the repository", oneLine(r.owner("cd new; git log --format=%s; git stash list | wc -l; git ls-files; cat "+large)), "two; 2; a; b; large")
 		r.agent("test -e new/.git/MERGE_HEAD")
 	}
+}
+
+func TestHistoryThatFillsTheDiskLeavesNothingBehind(t *testing.T) {
+	for _, files := range []int{1, 120} {
+		r := newRepository(t, "", func(r *rig) {
+			r.tmpfs(r.ws, "size=1m")
+			testkit.Sh(t, r.ws, repository)
+		})
+		r.agent(fmt.Sprintf("head -c 1500000 /dev/urandom | split -b %d; git add .; git commit -qm big", 1500000/files))
+		const listing = "find . -type f | sort"
+		before := r.owner(listing)
+		for _, branch := range []string{"", "pr"} {
+			r.onPurpose(func() {
+				_, err := r.o.Commit(t.Context(), overlay.CommitOptions{Branch: branch})
+				hinted, ok := errors.AsType[*problem.Error](err)
+				if !ok || !errors.Is(err, unix.ENOSPC) {
+					t.Fatalf("the commit gave %v", err)
+				}
+				r.wantIn("the hint", hinted.Hint(), "free some space")
+			})
+			r.want("the files", r.owner(listing), before)
+		}
+	}
+}
+
+func TestARenamedFolderTakesOnlyCommittedFilesToABranch(t *testing.T) {
+	r := newRepository(t, "mkdir d; echo x > d/x; echo y > d/y; "+repository+"; echo private > d/salaries; echo o > d/y")
+	r.agent("mv d e; echo 2 > e/x; git add -A; git commit -qm agent")
+	status, err := r.o.Status(t.Context())
+	r.must(err)
+	r.want("what is carried", fmt.Sprint(status.Git[0].Carried),
+		"[{e/salaries owner an untracked file} {e/y owner an uncommitted edit}]")
+	r.commit(overlay.CommitOptions{Branch: "pr", Squash: true})
+	r.want("the branch", oneLine(r.owner("git grep '' pr")), "pr:a:1; pr:b:1; pr:e/x:2; pr:e/y:y")
 }

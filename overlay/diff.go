@@ -118,7 +118,9 @@ func (o *Overlay) Export(ctx context.Context, dir string, options DiffOptions) e
 }
 
 // differences gives each file to emit, or if it lies in a worktree that the agent has added, to inWorktree.
-func (o *Overlay) differences(ctx context.Context, options DiffOptions, emit, inWorktree render.Emit) (*DiffResult, error) {
+func (o *Overlay) differences(ctx context.Context, options DiffOptions,
+	emit, inWorktree render.Emit,
+) (*DiffResult, error) {
 	paths, err := change.NewPaths(options.Paths)
 	if err != nil {
 		return nil, err

@@ -40,6 +40,7 @@ func (o *Overlay) planUndo(ctx context.Context, v *view.View, prefer merge.Side)
 		return nil, err
 	}
 	v, rehomed := rewrite.Rehome(*v)
+	spared := change.SpareJujutsu(v, done)
 	picture, back, err := change.ScanUndo(ctx, v, o.repos.Indexes, &o.merges, done)
 	if err != nil {
 		return nil, err
@@ -63,7 +64,7 @@ func (o *Overlay) planUndo(ctx context.Context, v *view.View, prefer merge.Side)
 			return nil, err
 		}
 		result := undone(plan)
-		result.Notes = slices.Concat(result.Notes, l.notes(), history.Notes)
+		result.Notes = slices.Concat(result.Notes, l.notes(), history.Notes, spared)
 		l.record.Git = history.Landings
 		l.more = func(e *rewrite.Editor) error {
 			e.PutNote(noteCommit, idNote(done.Previous))

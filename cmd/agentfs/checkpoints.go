@@ -13,9 +13,9 @@ func init() { register("checkpoints", groupHistory, checkpointsCommand) }
 
 func checkpointsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "checkpoints",
-		Short:   "List the checkpoints",
-		Long:    `List the checkpoints, oldest first. One is taken before each run, and the last 20 of those are kept.
+		Use:   "checkpoints",
+		Short: "List the checkpoints",
+		Long: `List the checkpoints, oldest first. One is taken before each run, and the last 20 of those are kept.
 One is also taken before each discard, sync and restore, and stays for 30 days.`,
 		Example: "  agentfs checkpoints",
 		Args:    cobra.NoArgs,

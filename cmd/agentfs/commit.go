@@ -36,7 +36,7 @@ name them or pass their flag.`,
 	flags.BoolVar(&request.Ignored, "ignored", false, "also land what git ignores")
 	flags.BoolVar(&request.Sensitive, "sensitive", false, "also land sensitive files")
 	flags.StringVar(&request.Expect, "expect", "", "exit 3 if the changes differ from those of this `REVISION` of status or diff")
-	flags.StringVar(&request.Branch, "branch", "", "put the changes on the git branch `NAME`, and leave your files alone")
+	flags.StringVar(&request.Branch, "branch", "", "commit to the git branch `NAME`, and leave your files alone")
 	flags.BoolVar(&request.Squash, "squash", false, "with --branch, make one commit of the agent's changes alone")
 	flags.StringVarP(&request.Message, "message", "m", "", "with --branch, the `MESSAGE` for the agent's uncommitted work")
 	preferFlag(cmd, &request.Prefer)

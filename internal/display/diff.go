@@ -118,6 +118,6 @@ func CarriedIn(w io.Writer, status *ctl.Status) {
 		}
 	}
 	if names != nil {
-		Warn(w, "the agent's git holds more than this patch, as `agentfs status` and `diff --commits` show: "+Some(names))
+		Warn(w, "the agent's git holds more than this patch, as `agentfs diff --commits` shows: "+Some(names))
 	}
 }

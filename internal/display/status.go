@@ -129,7 +129,9 @@ func GitLines(r ctl.Repository) (lines []string) {
 
 // refList names refs, but only counts those that Jujutsu makes for each snapshot.
 func refList(refs []string) string {
-	named := slices.DeleteFunc(slices.Clone(refs), func(ref string) bool { return strings.HasPrefix(ref, "refs/jj/keep/") })
+	named := slices.DeleteFunc(slices.Clone(refs), func(ref string) bool {
+		return strings.HasPrefix(ref, "refs/jj/keep/")
+	})
 	if kept := len(refs) - len(named); kept > 0 {
 		named = append(named, Count(kept, "ref")+" of Jujutsu's")
 	}

@@ -108,8 +108,8 @@ func adviseCommit(err error, toBranch bool) error {
 			"--prefer workspace drops it; or commit other paths")
 	}
 	if toBranch {
-		return advise(err, "let the agent merge the branch with git; or --prefer overlay takes the agent's side, "+
-			"and --prefer workspace the branch's; or choose another name")
+		return advise(err, "where they conflict, --prefer overlay takes the agent's lines and --prefer workspace "+
+			"the branch's; or choose another name, and merge the two branches with git")
 	}
 	return advise(err, "`agentfs sync` hands the conflicts to the agent; "+
 		"--prefer overlay or --prefer workspace settles them; or commit other paths")

@@ -116,7 +116,7 @@ func (r *Request) HoldsIgnored(path, under string) bool {
 func (r *Request) hold(c *Change) merge.Hold {
 	// A new directory comes along with a file in it that is named.
 	comesAlong := c.Kind == merge.Added && c.Children > 0
-	asked := r.Sensitive || r.Paths[c.Path] || r.Paths[c.Source] || comesAlong
+	asked := r.Sensitive || r.Paths[c.Path] || r.Paths[c.Source] || comesAlong || c.Worktree.isNamedIn(r.Paths)
 	switch {
 	case c.Blocked != "" || c.Sensitive && !asked || c.NeedsHistory && !r.History:
 		return merge.Firm

@@ -147,7 +147,7 @@ func (h *holder) followLinks(s *Set, v *view.View) {
 			if entry.Type != unix.S_IFREG && sensitiveName(entry.Name) {
 				follow(host.Join(dir, entry.Name), depth)
 			} else if entry.Name == git.DotGit {
-				follow(host.Join(dir, ".git/hooks"), depth)
+				follow(host.Join(dir, git.DotGit+"/hooks"), depth)
 			}
 		}
 	}
@@ -174,6 +174,9 @@ func hops(v *view.View, path string) (paths []string) {
 }
 
 func (h *holder) sensitive(path string, kind uint32) bool {
+	if isJujutsuConfig(path) {
+		return true
+	}
 	for _, target := range h.reached {
 		if host.Within(path, target) || kind == unix.S_IFLNK && host.Within(target, path) {
 			return true
@@ -230,10 +233,10 @@ func (h *holder) judgeMove(s *Set, c *Change) {
 	errEnough := errors.New("enough")
 	_ = WalkReal(h.view, c.Source, func(source string, kind uint32) error {
 		path := c.Path + source[len(c.Source):]
-		if h.sensitive(path, kind) && !h.sensitive(source, kind) && !strings.Contains(source, "/.git/") {
+		if h.sensitive(path, kind) && !h.sensitive(source, kind) && !git.InDir(source) {
 			c.Sensitive = true
 		}
-		if strings.HasSuffix(source, "/.git") && c.Twin != nil && s.Workspace[c.Slot+source[len(c.Source):]].Exists() {
+		if filepath.Base(source) == git.DotGit && c.Twin != nil && s.Workspace[c.Slot+source[len(c.Source):]].Exists() {
 			c.Blocked = bothRepos
 		}
 		for _, end := range []string{source, path} {

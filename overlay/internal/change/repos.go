@@ -1,7 +1,6 @@
 package change
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -113,13 +112,8 @@ func (s *Set) reformats(c *Change) bool {
 // objects then go without saying, and of each folder of Jujutsu's.
 func (s *Set) tieRepos() {
 	deleted, made := map[string]*merge.Change{}, map[*merge.Change]*merge.Change{} // the top of each part
-	jujutsu := map[string]*merge.Change{}
+	s.tieJujutsu()
 	for _, c := range s.All {
-		if at := strings.Index("/"+c.Path, "/.jj/"); at >= 0 && !c.Void {
-			jujutsu[c.Path[:at]] = cmp.Or(jujutsu[c.Path[:at]], c.Change)
-			s.Diff.Tie("", jujutsu[c.Path[:at]], c.Change)
-			c.NeedsHistory = len(s.Repos) > 0
-		}
 		switch _, name := host.Split(c.Path); {
 		case c.Kind == merge.Deleted && deleted[host.Parent(c.Source)] != nil:
 			deleted[c.Source] = deleted[host.Parent(c.Source)]

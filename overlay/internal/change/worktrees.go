@@ -14,6 +14,14 @@ type Worktree struct {
 	Repo *Repo
 	// Tree is the folder that holds its HEAD and index, within the git directory.
 	Tree string
+
+	top *Change
+}
+
+// isNamedIn reports whether some paths name a worktree that is sensitive as a whole. It is listed as one change, so that
+// is how its files are asked for.
+func (w *Worktree) isNamedIn(paths Paths) bool {
+	return w != nil && w.top != nil && w.top.Sensitive && paths[w.Path]
 }
 
 // worktreeAt returns the worktree that a new file links to its repository, if it is such a file.
@@ -31,7 +39,7 @@ func (s *Set) worktreeAt(c *Change) *Worktree {
 		tree := pointer[at+1:]
 		place, err := s.Overlay.Find(host.Join(repo.Place.Path, tree))
 		if err == nil && !place.Backed() && strings.HasSuffix(pointer[:at], "/"+repo.Place.Path) {
-			return &Worktree{dir, repo, tree}
+			return &Worktree{Path: dir, Repo: repo, Tree: tree, top: s.of[c.Parent]}
 		}
 	}
 	return nil

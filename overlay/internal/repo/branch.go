@@ -71,7 +71,8 @@ func (b *Branch) Make(p *tree.Paused) error {
 	} else {
 		err = b.GitDir.Tree.Pause(false, func(p *tree.Paused) error { return b.GitDir.keep(p, b.owners, made) })
 	}
-	b.Landing = &git.Landing{Dir: b.owners.Dir, Refs: []git.RefUpdate{{Name: b.target.Ref, Old: b.target.Tip, New: b.tip}}}
+	move := git.RefUpdate{Name: b.target.Ref, Old: b.target.Tip, New: b.tip}
+	b.Landing = &git.Landing{Dir: b.owners.Dir, Refs: []git.RefUpdate{move}}
 	if b.target.Tip == "" {
 		b.note("made the branch %s at %.7s; the overlay keeps its changes", b.Name, b.tip)
 	} else {
@@ -255,7 +256,7 @@ func (b *Branch) describeCommits(agent line, w *work) error {
 	}
 	// Whatever else the agent began with is news to the branch too, unless the agent set out from it.
 	arriving := git.Range{Tips: []string{w.parent}, Not: []string{w.start, agent.from.Commit, b.target.Tip}}
-	traces, err := b.builder.Traces(arriving, agent.from.Commit, w.parent, nil)
+	traces, err := b.builder.Traces(arriving, agent.from.Commit, w.parent, b.owners.Head().Commit, nil)
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,7 @@ var (
 	ownersUntracked = verdict{Owner, "an untracked file"}
 	ownersEdit      = verdict{Owner, "an uncommitted edit"}
 	ownersDeletion  = verdict{Owner, "an uncommitted deletion"}
+	ownersCommit    = verdict{Owner, "a change that is in a later commit of the owner's"}
 	underTheAgents  = verdict{Owner, "work of the owner's, under the agent's change"}
 	inSubmodule     = verdict{Agent, "the commit that a nested repository is at"}
 	protected       = verdict{Agent, "a change to a file that policy protects"}
@@ -136,11 +137,14 @@ func (c comparison) judge(path string, trace *git.Trace) verdict {
 	if c.landed.has(path, now) {
 		return c.judgeVersions(path, now, trace)
 	}
-	isUncommitted := func(version git.Version) bool { return version != trace.Before && c.matches.is(path, now, version) }
-	uncommitted := slices.ContainsFunc(trace.All, isUncommitted)
+	uncommitted := slices.ContainsFunc(trace.All, func(version git.Version) bool {
+		return version != trace.Before && c.matches.is(path, now, version)
+	})
 	switch {
 	case !uncommitted && discardedAt(c.discarded, path) != 0:
 		return wasDiscarded
+	case uncommitted && trace.Overtaken:
+		return ownersCommit
 	case now.content != nil && !trace.Before.Exists():
 		return ownersUntracked
 	case uncommitted && now.content == nil:

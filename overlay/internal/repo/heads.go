@@ -133,7 +133,7 @@ func (k *Keeper) Suspect(set *change.Set) {
 	}
 	slices.Sort(olds)
 	for _, old := range slices.Compact(olds) {
-		k.judgeReverts(set, changes, repo, old, now.Commit)
+		k.judgeReverts(changes, repo, old, now.Commit)
 	}
 	judgeSwitches(changes, log, repo, now)
 	for _, nested := range set.Repos {
@@ -143,12 +143,12 @@ func (k *Keeper) Suspect(set *change.Set) {
 		if r := k.open(set.Overlay, &nested.Place, nil); r != nil {
 			r.owners.Work = k.Host.Abs(r.work)
 			inside := slices.DeleteFunc(slices.Clone(changes), func(c *change.Change) bool { return !host.Within(c.Path, r.work) })
-			k.judgeReverts(set, inside, r.owners, r.pin.Trees[""].Head.Commit, r.owners.Head().Commit)
+			k.judgeReverts(inside, r.owners, r.pin.Trees[""].Head.Commit, r.owners.Head().Commit)
 		}
 	}
 }
 
-// judgeSwitches marks the changes that were begun on another branch, unless it was other agents' work that led from there.
+// judgeSwitches marks the changes that were begun on another branch, unless landings led from there.
 func judgeSwitches(changes []*change.Change, log heads, repo git.Repo, now git.Head) {
 	switched := map[string]bool{now.Branch: false}
 	for _, c := range changes {
@@ -165,7 +165,7 @@ func judgeSwitches(changes []*change.Change, log heads, repo git.Repo, now git.H
 	}
 }
 
-func (k *Keeper) judgeReverts(set *change.Set, changes []*change.Change, repo git.Repo, old, now string) {
+func (k *Keeper) judgeReverts(changes []*change.Change, repo git.Repo, old, now string) {
 	if old == now || old == "" || now == "" || repo.TookBack(old) {
 		return
 	}
@@ -185,7 +185,8 @@ func reverts(c *change.Change, old, now git.Version) bool {
 		return c.Kind == merge.Deleted && old.Blob == ""
 	case old.Blob == now.Blob || c.Kind == merge.Modified && !c.Writes():
 		mode := c.Result().Mode
-		return old.Executable() != now.Executable() && (mode^c.Now.Mode)&0o100 != 0 && (mode&0o100 != 0) == old.Executable()
+		flipsBack := (mode^c.Now.Mode)&0o100 != 0 && (mode&0o100 != 0) == old.Executable()
+		return old.Executable() != now.Executable() && flipsBack
 	case c.Ours.Content == nil:
 		return false
 	case c.Stat.IsSymlink():

@@ -23,7 +23,7 @@ const (
 	noteHeads     = "heads"     // where the owner's HEAD was while the agent worked
 	noteLinked    = "linked"    // in a linked worktree, the owner's commit when the agent's git may first have been pinned
 	noteDiscarded = "discarded" // the paths that were discarded while the agent had history of its own
-	noteLanded    = "landed"    // the files that have landed ahead of the agent's history, or since it was sent to a branch
+	noteLanded    = "landed"    // the files that have landed ahead of the history, or since a round
 	noteRounds    = "rounds:"   // and a branch's ref: the overlay's name, and the commits that it put the branch at
 	noteSent      = "sent:"     // and one of those commits: the agent's side of it
 	notePin       = "pin:"      // and the inode of a git directory

@@ -250,13 +250,3 @@ func Discard(set *change.Set, paths change.Paths, discarded []*change.Change) *R
 	}
 	return release
 }
-
-// TieJujutsu adds Jujutsu's folder to the paths of a discard that drops the history which its files name.
-func TieJujutsu(set *change.Set, paths change.Paths) {
-	for _, repo := range set.Repos {
-		folder := host.Join(host.Parent(repo.Place.Path), git.Jujutsu)
-		if paths[repo.Place.Path] && set.Shows(folder) {
-			paths[folder] = true
-		}
-	}
-}

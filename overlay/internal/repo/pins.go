@@ -29,6 +29,7 @@ func (k *Keeper) Hooks() tree.Hooks {
 			case rootIsGit:
 				k.gitChanged(c, path, host.Top)
 			case at < 0:
+				k.pinJujutsu(c, path)
 				k.noteHead(c, began)
 			default:
 				k.gitChanged(c, path, path[:at+len(".git")])

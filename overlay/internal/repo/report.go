@@ -89,7 +89,8 @@ func (k *Keeper) reportRepo(v *view.View, r *repository) *report {
 }
 
 // Log writes the agent's commits in each repository, each with its patch.
-func (k *Keeper) Log(w io.Writer, set *change.Set, paths change.Paths, binary bool) (counts []git.FileCount, err error) {
+func (k *Keeper) Log(w io.Writer, set *change.Set, paths change.Paths, binary bool) ([]git.FileCount, error) {
+	var counts []git.FileCount
 	for _, repo := range set.Repos {
 		r := k.open(set.Overlay, &repo.Place, nil)
 		if r == nil {
@@ -119,9 +120,10 @@ func (k *Keeper) Log(w io.Writer, set *change.Set, paths change.Paths, binary bo
 }
 
 // logRepo writes by way of a file, so that a slow reader does not keep the scratch folder from a commit.
-func (k *Keeper) logRepo(w io.Writer, v *view.View, r *repository, options git.LogOptions) (counts []git.FileCount, err error) {
+func (k *Keeper) logRepo(w io.Writer, v *view.View, r *repository, options git.LogOptions) ([]git.FileCount, error) {
+	var counts []git.FileCount
 	var text *os.File
-	err = k.withShadow(v, r, func(shadow *git.Shadow) (err error) {
+	err := k.withShadow(v, r, func(shadow *git.Shadow) (err error) {
 		if text, err = os.Create(filepath.Join(k.scratchDir(), "log")); err == nil {
 			counts, err = shadow.Log(text, shadow.Arriving(), options)
 		}

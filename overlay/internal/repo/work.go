@@ -149,15 +149,20 @@ func (l *layer) place(agent line) error {
 		}
 		l.committed = change.PathSet(touched)
 		delete(l.committed, "")
-		if l.elsewhere = !g.Has(l.start, fork); l.elsewhere {
+		l.elsewhere = !g.Has(l.start, fork)
+		if l.elsewhere {
 			l.start = fork
 		}
 	}
-	if l.parent = agent.head; !hasCommits || l.Squash {
+	l.parent = agent.head
+	if !hasCommits || l.Squash {
 		if !l.elsewhere {
 			l.start = l.chooseStart(began, agent.from, l.overtaken)
 		}
 		l.parent = l.start
+	} else if began.Branch != agent.from.Branch && !g.Has(began.Commit, agent.from.Commit) && !l.elsewhere {
+		l.note("the agent committed after the owner had switched to %s, so that is in the branch; --squash leaves it out",
+			agent.from.Name())
 	}
 	var errs [3]error
 	l.onto, errs[0] = g.Files(l.start)
@@ -174,6 +179,9 @@ func (l *layer) layUnlisted(name string) {
 	switch keepsCommits := l.parent != l.start; {
 	case l.landed[path] != "" || version.IsSubmodule() && l.from[name].IsSubmodule():
 		l.files.Set(name, version)
+		if committedOwnersEdit := now.is(version) && !l.landed.has(path, now); committedOwnersEdit && !keepsCommits {
+			l.Carried = append(l.Carried, Carried{path, ownersEdit.whose, ownersEdit.why})
+		}
 	case keepsCommits && (now.is(version) || version.IsSubmodule() || change.Protects(l.Overlay, path)):
 	case keepsCommits || l.elsewhere:
 		l.files.Set(name, l.from[name])

@@ -33,7 +33,8 @@ func (k *Keeper) Worktrees(set *change.Set, withOld func(path string) bool) (all
 	for _, worktree := range set.Worktrees {
 		added := Added{Path: worktree.Path}
 		dir := &worktree.Repo.Place
-		r := &repository{dir: dir, pin: pinOf(set.Overlay, dir), tree: worktree.Tree, owners: git.At(k.Host.Abs(dir.Origin))}
+		r := &repository{dir: dir, pin: pinOf(set.Overlay, dir), tree: worktree.Tree}
+		r.owners = git.At(k.Host.Abs(dir.Origin))
 		if r.pin == nil {
 			r.pin = &git.Pin{}
 		}

@@ -28,9 +28,12 @@ func (l *lander) asideName(name, id string) string {
 		first = strings.ReplaceAll(first, "/", "-")
 	}
 	for n, aside := 2, kind+first; ; n, aside = n+1, fmt.Sprintf("%s%s-%d", kind, first, n) {
-		switch old := l.refs[aside]; {
-		case l.reserved[aside] != "" || clash(l.refs, aside)+clash(l.reserved, aside) != "":
-		case old == "" || old == id || aside != l.OldHead.Branch && l.busy[aside] == "" && kind != "refs/tags/" && l.objects.isAncestor(old, id):
+		old := l.refs[aside]
+		taken := l.reserved[aside] != "" || clash(l.refs, aside)+clash(l.reserved, aside) != ""
+		mayMove := aside != l.OldHead.Branch && l.busy[aside] == "" && kind != "refs/tags/"
+		switch {
+		case taken:
+		case old == "" || old == id || mayMove && l.objects.isAncestor(old, id):
 			l.reserved[aside] = id
 			return aside
 		}

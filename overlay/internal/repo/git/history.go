@@ -133,6 +133,8 @@ type Trace struct {
 	Before Version
 	// All are the versions that it brings. Latest are those of them in its HEAD or its index.
 	All, Latest []Version
+	// Overtaken is set if the owner has committed to the path since the history began.
+	Overtaken bool
 }
 
 // Traces are by path.
@@ -153,8 +155,8 @@ func (t Traces) add(path string, version Version, latest bool) {
 }
 
 // Traces follows every path through some history, which leads from the commit start to the commit head, and beyond.
-// staged are the versions that arrive in the index.
-func (g Git) Traces(history Range, start, head string, staged Files) (Traces, error) {
+// owners is the owner's HEAD, and staged are the versions that arrive in the index.
+func (g Git) Traces(history Range, start, head, owners string, staged Files) (Traces, error) {
 	var raw strings.Builder
 	if err := g.diffEach(&raw, history, "-z", "-c", "--raw", "--no-renames", "--no-commit-id"); err != nil {
 		return nil, err
@@ -169,9 +171,11 @@ func (g Git) Traces(history Range, start, head string, staged Files) (Traces, er
 	}
 	// The owner may have pruned the start. Then every file counts as new.
 	before, _ := g.Files(start)
+	overtaken, _ := g.Differences(start, owners)
 	after, err := g.Files(head)
 	for path, trace := range traces {
 		trace.Before = before[path]
+		_, trace.Overtaken = overtaken[path]
 		if after[path] != trace.Before && slices.Contains(trace.All, after[path]) {
 			traces.add(path, after[path], true)
 		}
@@ -198,7 +202,8 @@ type LogOptions struct {
 // Git indents a message, so none can pass for a patch.
 func (g Git) Log(w io.Writer, history Range, options LogOptions) (counts []FileCount, err error) {
 	paths := append([]string{"--"}, options.Paths...)
-	format := []string{"--cc", "-M", "--pretty=medium", "--src-prefix=a/" + options.Prefix, "--dst-prefix=b/" + options.Prefix}
+	format := []string{"--cc", "-M", "--pretty=medium"}
+	format = append(format, "--src-prefix=a/"+options.Prefix, "--dst-prefix=b/"+options.Prefix)
 	if len(options.Paths) == 0 {
 		format = append(format, "--always")
 	}
@@ -209,7 +214,8 @@ func (g Git) Log(w io.Writer, history Range, options LogOptions) (counts []FileC
 		return nil, err
 	}
 	var numbers strings.Builder
-	err = g.diffEach(&numbers, history, append([]string{"-z", "--numstat", "--no-renames", "--no-commit-id"}, paths...)...)
+	format = []string{"-z", "--numstat", "--no-renames", "--no-commit-id"}
+	err = g.diffEach(&numbers, history, append(format, paths...)...)
 	for _, record := range fields(numbers.String(), "\x00") {
 		if words := strings.SplitN(record, "\t", 3); len(words) == 3 {
 			added, _ := strconv.Atoi(words[0]) // a binary file has dashes

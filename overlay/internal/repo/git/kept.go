@@ -87,7 +87,8 @@ func (l *lander) keepOthers() {
 		}
 	}
 	if len(kept) > 0 {
-		l.Notes = append(l.Notes, "history that no branch or tag holds is kept as "+strings.Join(some(kept, "refs"), ", "))
+		names := strings.Join(some(kept, "refs"), ", ")
+		l.Notes = append(l.Notes, "history that no branch or tag holds is kept as "+names)
 	}
 	l.Notes = append(l.Notes, l.shadow.LeftOut...)
 }

@@ -112,7 +112,8 @@ func (r Repo) fetch(from Git, history Range, scratch string, more ...string) err
 		return err
 	}
 	defer pack.Close()
-	if err := from.pipe(strings.NewReader(input), pack, r.packArgs(append(more, "--local", "--stdout")...)...); err != nil {
+	send := append(r.packArgs("--local", "--stdout"), more...)
+	if err := from.pipe(strings.NewReader(input), pack, send...); err != nil {
 		return err
 	}
 	var count [4]byte // of objects, after the signature and the version

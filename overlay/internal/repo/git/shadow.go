@@ -182,7 +182,7 @@ func (s *Shadow) Brings(withIndex bool) (Traces, error) {
 			}
 		}
 	}
-	return s.Traces(s.Arriving(), s.Pinned.Head.Commit, s.Head.Commit, staged)
+	return s.Traces(s.Arriving(), s.Pinned.Head.Commit, s.Head.Commit, s.owners.Head().Commit, staged)
 }
 
 // Import adds the agent's new objects to the owner's repository.

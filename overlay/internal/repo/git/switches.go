@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// Git's reflog of HEAD has "checkout: moving from A to B" for a switch of the owner's. A landing writes its own name there.
+// Git's reflog of HEAD has "checkout: moving from A to B" for a switch of the owner's.
+// A landing writes its own name there.
 
 func switchMessage(from, to Head) string {
 	return fmt.Sprintf("%s: moving from %s to %s", reflogMessage, from.Name(), to.Name())
