@@ -28,10 +28,12 @@ func (k *Keeper) roundsOf(tables *state.Tables, ref string) []string {
 	return words[1:]
 }
 
-// lastRound returns the last round that is in a branch's history, or the empty string. Later ones have been undone.
+// lastRound returns the last round that a branch has, if only in rewritten form, or the empty string.
+// Later ones have been undone.
 func (k *Keeper) lastRound(tables *state.Tables, owners git.Repo, branch git.Branch) string {
-	for _, commit := range slices.Backward(k.roundsOf(tables, branch.Ref)) {
-		if owners.Git().Has(branch.Tip, commit) {
+	rounds, earlier := k.roundsOf(tables, branch.Ref), owners.Rewritten(branch)
+	for _, commit := range slices.Backward(rounds) {
+		if slices.Contains(earlier, commit) || owners.Git().Has(branch.Tip, commit) {
 			return commit
 		}
 	}

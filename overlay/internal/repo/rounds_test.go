@@ -197,3 +197,20 @@ func TestASquashNamesTheOwnersEditToAFileThatHasLanded(t *testing.T) {
 	r.want("what is carried", carried(r.commit(squashed("all")).Carried), "owner a: an uncommitted edit")
 	r.want("the branch", oneLine(r.owner(onBranch)), "all; a: 2 o; b: 2")
 }
+
+func TestARoundOnABranchThatTheOwnerHasRewritten(t *testing.T) {
+	for rewrite, want := range map[string]string{
+		"git switch -q pr; echo o > n; git add n; git commit -q --amend -m mine": "two mine; a: 3; n: o",
+		"echo 2 > b; git commit -qam later; git rebase -q main pr":               "two one; a: 3",
+	} {
+		r := newRepository(t, repository)
+		r.agent("echo 2 > a")
+		r.commit(toBranch("one"))
+		r.owner(rewrite + "; git switch -q main")
+		r.agent("echo 3 > a")
+		r.commit(toBranch("two"))
+		r.want("the branch", oneLine(r.owner(onBranch)), want)
+		r.owner("git branch -f pr main")
+		r.wantIn("once the name is for other work", r.refusal(toBranch("")), "exists already")
+	}
+}

@@ -42,6 +42,21 @@ func (r Repo) FindBranch(name string) (Branch, error) {
 	return branch, err
 }
 
+// Rewritten returns the commits that a branch was at before it was amended or rebased, newest first.
+// The list ends where the branch was made, or was put somewhere else outright.
+func (r Repo) Rewritten(branch Branch) (earlier []string) {
+	log, _ := r.Git().run("log", "--walk-reflogs", "--format=%H %gs", branch.Ref, "--") // there may be none
+	for _, line := range fields(log, "\n") {
+		id, action, _ := strings.Cut(line, " ")
+		earlier = append(earlier, id)
+		continues := func(verb string) bool { return strings.HasPrefix(action, verb) }
+		if !slices.ContainsFunc([]string{"commit", "rebase", "pull", "merge", "cherry-pick", "revert"}, continues) {
+			break
+		}
+	}
+	return earlier
+}
+
 // Builder makes commits under the owner's configuration, but in a scratch folder. Only Deliver writes to the owner's
 // repository, so that gets nothing but what the last commit reaches.
 type Builder struct {
