@@ -156,6 +156,9 @@ func judgeSwitches(changes []*change.Change, log heads, repo git.Repo, now git.H
 			continue
 		}
 		then := log.at(c.Since())
+		if then.Commit == "" {
+			continue // no branch yet, as while `git clone` runs
+		}
 		if _, known := switched[then.Branch]; !known {
 			switched[then.Branch] = !repo.Landed(then, now)
 		}

@@ -75,6 +75,15 @@ func TestFirstCommitLands(t *testing.T) {
 	}
 }
 
+func TestAHeadWithNoCommitIsNoBranchToSwitchFrom(t *testing.T) {
+	r := newRepository(t, repository)
+	r.owner("git symbolic-ref HEAD refs/heads/unborn")
+	r.agent("echo 2 > a")
+	r.owner("git symbolic-ref HEAD refs/heads/main")
+	r.commit(overlay.CommitOptions{})
+	r.want("the file", r.owner("cat a"), "2")
+}
+
 func TestSwitchedBranchConflicts(t *testing.T) {
 	r := newRepository(t, repository)
 	r.agent("echo 2 > a")
