@@ -209,6 +209,19 @@ func TestAWorkspaceThatIsReplacedIsFollowedWithNoMount(t *testing.T) {
 	}
 }
 
+func TestAFreshCloneIsStillUnderThePolicyFileThatItLacks(t *testing.T) {
+	t.Parallel()
+	b := e2e.New(t, map[string]string{"a": "1", ".agentfs.toml": `blacklist = ["a"]`})
+	b.Run("checkpoint")
+	b.Sh(b.Dir, "rm -r ws; mkdir ws; echo 2 > ws/a")
+	b.Exits(1, "tool", "read_file", `{"file_path": "a"}`)
+	if said := b.Exits(0, "status").Stderr + b.Run("log"); strings.Count(said, "removed or replaced") != 2 {
+		t.Errorf("status and the log say %q", said)
+	}
+	b.Run("stop")
+	b.Run("tool", "read_file", `{"file_path": "a"}`)
+}
+
 func TestTheDaemonHoldsNothingOfTheCommandThatStartedIt(t *testing.T) {
 	t.Parallel()
 	testkit.Need(t, "flock")

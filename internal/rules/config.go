@@ -134,5 +134,7 @@ func (r *Rules) IgnoresConfig(usual string) bool {
 	if r.Config.Chosen || usual == r.Config.Path {
 		return false
 	}
-	return readNow(usual) != r.files[r.Config.Path]
+	theirs, ours := readNow(usual), r.files[r.Config.Path]
+	bothEmpty := holdsNothing(theirs) && holdsNothing(ours)
+	return theirs != ours && !bothEmpty
 }

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +17,14 @@ import (
 // it, and that moment must not count as "no rules".
 const saveTime = 300 * time.Millisecond
 
+// What readNow returns for a file with no content.
+const (
+	missing = ""
+	blank   = "\x00blank"
+)
+
+func holdsNothing(content string) bool { return content == missing || content == blank }
+
 // savedFiles maps the paths of policy files to what they held. It compares contents, since
 // two saves can fall within one tick of the clock that stamps files. It has each root's folder
 // too, so that a root which is replaced, or comes or goes, counts as a change.
@@ -23,11 +32,11 @@ type savedFiles map[string]string
 
 func (s savedFiles) add(path string) { s[path] = readNow(path) }
 
-// readNow returns a file's content, which folder it is, nothing if it is missing, or why it cannot be read.
+// readNow returns a file's content, which folder it is, missing, blank, or why it cannot be read.
 func readNow(path string) string {
 	var about unix.Stat_t
 	if err := unix.Stat(path, &about); err != nil && unix.Lstat(path, &about) != nil {
-		return ""
+		return missing
 	} else if about.Mode&unix.S_IFMT == unix.S_IFDIR {
 		return fmt.Sprint("\x00folder ", about.Dev, about.Ino)
 	} else if about.Mode&unix.S_IFMT != unix.S_IFREG {
@@ -35,13 +44,13 @@ func readNow(path string) string {
 	}
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if errors.Is(err, os.ErrNotExist) {
-		return ""
+		return missing
 	} else if err != nil {
 		return "\x00" + err.Error()
 	}
 	defer file.Close()
 	content, _ := io.ReadAll(io.LimitReader(file, policy.MaxFileBytes+1))
-	return string(content)
+	return cmp.Or(string(content), blank)
 }
 
 func (s savedFiles) changed() bool {
@@ -60,8 +69,8 @@ func (s savedFiles) settle() (changed bool) {
 	for path, content := range s {
 		for now := readNow(path); now != content; now = readNow(path) {
 			writing := isOpenForWriting(path)
-			if now != "" && !writing || time.Now().After(deadline) {
-				changed = changed || now != "" || !writing
+			if !holdsNothing(now) && !writing || time.Now().After(deadline) {
+				changed = changed || !holdsNothing(now) || !writing
 				break
 			}
 			time.Sleep(5 * time.Millisecond)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -23,13 +22,14 @@ type Rules struct {
 	Config *config.Config
 	// Fault says why a file on disk is not in force.
 	Fault error
-	// Warnings name the config's roots that are left out.
+	// Warnings name the config's roots that are left out, and repeat Orphaned.
 	Warnings []string
 
-	own     map[string]*policy.Source // each root's .agentfs.toml, by the root's path
-	flags   []*policy.Source
-	granted []ctl.Approval
-	files   savedFiles // what was on disk when these were read, sound or not
+	ruled    []string           // the paths of the workspace and of the config's roots that can be used
+	ownFiles map[string]ownFile // by the root's path, even if that root is left out for now
+	flags    []*policy.Source
+	granted  []ctl.Approval
+	files    savedFiles // what was on disk when these were read, sound or not
 }
 
 // Broken returns the fault if a policy file is wrong, and else nil. The rules in force may then
@@ -53,14 +53,13 @@ func (r *Rules) Refusal() error {
 // Roots returns those of the config's roots that can be used.
 func (r *Rules) Roots() []config.Root {
 	return slices.DeleteFunc(slices.Clone(r.Config.Roots), func(root config.Root) bool {
-		_, usable := r.own[root.Path]
-		return !usable
+		return !slices.Contains(r.ruled, root.Path)
 	})
 }
 
 // Sources returns what rules the workspace, or one of Roots, by its path.
 func (r *Rules) Sources(dir string) []*policy.Source {
-	return slices.Concat([]*policy.Source{r.Config.Policy}, r.flags, []*policy.Source{r.own[dir]})
+	return slices.Concat([]*policy.Source{r.Config.Policy}, r.flags, []*policy.Source{r.ownFiles[dir].source})
 }
 
 // Policy combines a root's sources with what the owner has approved in that root.
@@ -102,7 +101,8 @@ func (s *Store) read(flags Flags, last *Rules) *Rules {
 }
 
 func (s *Store) readOnce(chosen string, last *Rules) *Rules {
-	read := &Rules{own: map[string]*policy.Source{}, files: savedFiles{}}
+	read := &Rules{ownFiles: map[string]ownFile{}, files: savedFiles{}}
+	maps.Copy(read.ownFiles, last.ownFiles)
 	read.files.add(configPath(chosen))
 	read.Config, read.Fault = s.loadConfig(chosen)
 	if read.Fault != nil {
@@ -110,25 +110,17 @@ func (s *Store) readOnce(chosen string, last *Rules) *Rules {
 	}
 	read.files.add(s.Place.Workspace)
 	for _, dir := range append([]string{s.Place.Workspace}, s.usableRoots(read)...) {
-		read.files.add(filepath.Join(dir, policy.WorkspaceFile))
-		if read.files[dir] == "" {
-			// Until another folder takes its place, the view shows the one that was moved away.
-			read.own[dir] = last.own[dir]
-			continue
-		}
-		source, err := config.WorkspacePolicy(dir)
-		if err == nil {
-			read.own[dir] = source
-			continue
-		}
-		if dir != s.Place.Workspace {
+		err := read.readOwn(dir)
+		if err != nil && dir != s.Place.Workspace {
 			err = fmt.Errorf("in %s: %w", dir, err)
 		}
 		read.Fault = cmp.Or(read.Fault, err)
-		if source, ok := last.own[dir]; ok {
-			read.own[dir] = source
+		// A root whose file has never been sound has no rules to go by.
+		if err == nil || slices.Contains(last.ruled, dir) {
+			read.ruled = append(read.ruled, dir)
 		}
 	}
+	read.Warnings = append(read.Warnings, read.Orphaned()...)
 	return read
 }
 

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -99,6 +100,11 @@ func (s *Store) reload(evenIfUnchanged bool) {
 		s.log(ctl.Event{Kind: ctl.EventPolicy, Op: "kept the last good rules", Detail: now.Fault.Error()})
 	} else if now.Fault == nil && !evenIfUnchanged {
 		s.log(ctl.Event{Kind: ctl.EventPolicy, Op: "reloaded"})
+	}
+	for _, note := range now.Orphaned() {
+		if !slices.Contains(last.Orphaned(), note) {
+			s.log(ctl.Event{Kind: ctl.EventPolicy, Op: "kept the last good rules", Detail: note})
+		}
 	}
 }
 

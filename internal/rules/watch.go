@@ -38,7 +38,7 @@ func (s *Store) Watch() {
 	s.watch = &watch{watcher: watcher}
 	s.watch.follow(s.Now().files)
 	go func() {
-		for s.watch.await(s.Now().files[s.Place.Workspace] == "") {
+		for s.watch.await(s.Now().files[s.Place.Workspace] == missing) {
 			s.watch.follow(s.Now().files) // a folder on the way may be new
 			s.Refresh()
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -30,8 +31,10 @@ func (o *Overlay) info(owner bool) ctl.Info {
 		return info
 	}
 	info.Socket = o.OwnerSocket
-	if fault := o.Rules.Now().Fault; fault != nil {
-		info.PolicyError = fault.Error()
+	now := o.Rules.Now()
+	info.PolicyError = strings.Join(now.Orphaned(), "; ")
+	if now.Fault != nil {
+		info.PolicyError = now.Fault.Error()
 	}
 	return info
 }
