@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/agentfs-go/agentfs/internal/header"
@@ -101,12 +102,29 @@ func (c *Client) sendToAnyRelease(ctx context.Context, method, route string, bod
 	if !byFirstRelease || flags.Has(header.FlagConfig) { // it would ignore --config without a word
 		return nil, err
 	}
+	whichConfig := "It keeps the config that it started under, so this command's config may not be in force"
+	if c.Header.Get(header.OwnConfig) != "" {
+		if servesAgent(route) {
+			return nil, &Error{
+				Code:    CodeBusy,
+				Message: "the overlay's daemon runs an older version of agentfs, which ignores the overlay's --config",
+				Hint:    "`agentfs stop` ends it and keeps the changes; then try again",
+			}
+		}
+		whichConfig = "It ignores the overlay's --config, which is not in force until `agentfs stop`"
+	}
 	c.warn("the overlay's daemon runs an older version of agentfs, and answers as that one does; " +
-		"it is replaced once nothing uses it")
+		"it is replaced once nothing uses it. " + whichConfig)
 	request.Header.Del(header.Build)
 	request.Body = io.NopCloser(bytes.NewReader(body))
 	stream, _, err = c.send(ctx, request)
 	return stream, err
+}
+
+// servesAgent reports whether a route of the first release gives an agent the overlay.
+func servesAgent(route string) bool {
+	path, _, _ := strings.Cut(route, "?")
+	return strings.HasPrefix(path, "/v1/tools/") || path == "/v1/mount" || path == "/v1/serve" || path == "/v1/run"
 }
 
 func (c *Client) warn(warning string) {

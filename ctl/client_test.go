@@ -65,6 +65,29 @@ func TestTheFirstReleasesDaemonIsReachedWithAWarning(t *testing.T) {
 	}
 }
 
+func TestTheFirstReleasesDaemonServesNoAgentOfAnOverlayWithItsOwnConfig(t *testing.T) {
+	client := clientOf(t, firstRelease)
+	var warned string
+	client.Warn = func(warning string) { warned = warning }
+	forAgents := []string{"/v1/tools/write_file", "/v1/mount", "/v1/serve", "/v1/run"}
+	for _, route := range forAgents {
+		err := client.Call(t.Context(), http.MethodPost, route, nil, nil)
+		if err != nil || !strings.Contains(warned, "this command's config may not be in force") {
+			t.Errorf("under the usual config, %s gave %v and the warning %q", route, err, warned)
+		}
+	}
+	client.Header.Set(header.OwnConfig, "1")
+	for _, route := range forAgents {
+		if err := client.Call(t.Context(), http.MethodPost, route, nil, nil); codeOf(err) != ctl.CodeBusy {
+			t.Errorf("%s gave %v", route, err)
+		}
+	}
+	err := client.Call(t.Context(), http.MethodPost, "/v1/commit", nil, nil)
+	if err != nil || !strings.Contains(warned, "ignores the overlay's --config") {
+		t.Errorf("a commit gave %v and the warning %q", err, warned)
+	}
+}
+
 func TestALaterDaemonThatIsBusyIsAskedOnce(t *testing.T) {
 	asked := make(chan bool, 2)
 	client := clientOf(t, func(w http.ResponseWriter, _ *http.Request) {

@@ -87,7 +87,10 @@ func (a *app) openSandbox(ctx context.Context, options sandbox.Options) (*ctl.Cl
 	if err != nil {
 		return nil, nil, err
 	}
-	cfg, err := rules.Config(a.found.Place, a.flags)
+	cfg, err := sandbox.ConfigInForce(ctx, client, a.found.Workspace)
+	if cfg == nil && err == nil {
+		cfg, err = rules.Config(a.found.Place, a.flags)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

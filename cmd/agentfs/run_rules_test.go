@@ -83,3 +83,21 @@ func TestTheOverlaysConfigIsMaskedInTheSandbox(t *testing.T) {
 		t.Errorf("through --allow-write, the config became %q", got)
 	}
 }
+
+func TestARunGoesByTheDaemonsConfigAndNotTheCallers(t *testing.T) {
+	const text = "[sandbox]\nhide = ['~/private']"
+	b := newRunBox(t, map[string]string{"home/private": "private", "first/agentfs/config.toml": text})
+	b.untouched(b.Workspace)
+	const script = "cat ~/private 2>/dev/null || true; (echo '#' > $D/first/agentfs/config.toml) 2>/dev/null || true"
+	b.Sh(b.Workspace, "XDG_CONFIG_HOME="+b.Dir+"/first agentfs checkpoint")
+	b.prints(script, "", "--allow-write", b.Dir+"/first")
+	if got := testkit.Read(t, b.Dir, "first/agentfs/config.toml"); got != text {
+		t.Errorf("the config in force became %q", got)
+	}
+
+	b.Run("stop")
+	b.prints(script, "private", "--allow-write", b.Dir+"/first")
+	if got := testkit.Read(t, b.Dir, "first/agentfs/config.toml"); got != "#\n" {
+		t.Errorf("a file that is no longer in force holds %q", got)
+	}
+}

@@ -42,6 +42,7 @@ func init() {
 
 		"POST /v1/stop":                {forOwner, decoding(stop)},
 		"POST /v1/serve":               {forOwner, decoding(serveAgent)},
+		"GET " + sandbox.RouteConfig:   {forOwner, withQuery(runs.Config)},
 		"POST " + sandbox.RouteRun:     {forOwner, decoding(serveRun)},
 		"POST " + sandbox.RouteRefused: {forOwner, withBody(runs.Refused)},
 	}

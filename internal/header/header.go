@@ -21,6 +21,8 @@ const (
 	Alias = "Agentfs-Alias"
 	// UsualConfig holds the path at which the caller's environment puts the owner's config.
 	UsualConfig = "Agentfs-Usual-Config"
+	// OwnConfig is present if the overlay has a saved --config, which the first release's daemon would ignore.
+	OwnConfig = "Agentfs-Own-Config"
 )
 
 // The keys of Flags. The first release knows only the first two, and ignores any other.
@@ -38,6 +40,9 @@ func Caller(at layout.Position) map[string][]string {
 	headers := map[string][]string{UsualConfig: {escape(layout.UsualConfig())}}
 	if at.Spelling != at.Workspace {
 		headers[Alias] = []string{escape(at.Spelling)}
+	}
+	if at.HasOwnConfig() {
+		headers[OwnConfig] = []string{"1"}
 	}
 	return headers
 }

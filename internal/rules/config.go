@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/config"
@@ -12,9 +13,6 @@ import (
 	"github.com/agentfs-go/agentfs/internal/settings"
 	"github.com/agentfs-go/agentfs/policy"
 )
-
-// maxLinks is how many symbolic links the kernel follows in one path.
-const maxLinks = 40
 
 // Config loads the config that an overlay has once a command with these flags has reached it.
 // It is for a process that does not own the overlay.
@@ -50,17 +48,14 @@ func loadConfig(place layout.Place, chosen string) (*config.Config, error) {
 	return cfg, nil
 }
 
-// ChooseConfig turns the FILE of --config into the path that stays with the overlay.
+// ChooseConfig turns the FILE of --config into the path that stays with the overlay. It may be a link.
 func ChooseConfig(place layout.Place, typed string) (string, error) {
 	if typed == "" {
 		return "", nil
 	}
-	if !filepath.IsAbs(typed) {
-		here, err := layout.Resolve(".")
-		if err != nil {
-			return "", err
-		}
-		typed = here + "/" + typed
+	typed, err := absolute(typed)
+	if err != nil {
+		return "", err
 	}
 	if _, err := os.Stat(typed); err != nil {
 		return "", problem.Usage("--config takes a file such as config.toml, or '' for the usual one", "%v", err)
@@ -76,7 +71,22 @@ func ChooseConfig(place layout.Place, typed string) (string, error) {
 	if _, err := loadConfig(place, typed); err != nil {
 		return "", err
 	}
-	return layout.Resolve(typed)
+	return typed, nil
+}
+
+// absolute keeps a path's symbolic links, so that the owner can point one elsewhere later. Only
+// what comes before a ".." is resolved, since that does not mean its parent as it is spelt.
+func absolute(typed string) (string, error) {
+	start, rest := ".", typed
+	if filepath.IsAbs(typed) {
+		start = "/"
+	}
+	if last := strings.LastIndex("/"+typed, "/../"); last >= 0 {
+		end := last + len("..")
+		start, rest = typed[:end], typed[end:]
+	}
+	start, err := layout.Resolve(start)
+	return filepath.Join(start, rest), err
 }
 
 // checkOutOfReach refuses a config that the agent could edit, or lead elsewhere by editing a link on the way.
@@ -85,19 +95,22 @@ func checkOutOfReach(place layout.Place, file string, extras []config.Root) erro
 	for _, root := range extras {
 		reached = append(reached, root.Path)
 	}
-	saved, _ := settings.Read(place) // whoever opens the overlay reports what is wrong with them
-	for _, root := range saved.Roots {
-		if root.Slug != config.HomeSlug { // nothing lands from there, and the sandbox masks the file
-			reached = append(reached, root.Path)
-		}
+	reached = append(reached, addedRoots(place)...)
+	for _, other := range siblings(place) {
+		reached = slices.Concat(reached, addedRoots(other), configuredRoots(other))
 	}
-	for _, step := range linksAndEnd(file) {
+	links, end := layout.Follow(file)
+	for _, step := range append(links, end) {
+		if layout.Holds("/proc", step) { // as /dev/stdin is, which would be the daemon's
+			const fix = "name the file by a path that lasts"
+			return &policy.Error{File: file, Message: "--config cannot lead through /proc", Fix: fix}
+		}
 		for _, dir := range reached {
 			if layout.Holds(dir, step) {
 				return &policy.Error{
 					File:    step,
 					Message: "--config cannot lie inside " + dir + ", where the agent's edit of it could land",
-					Fix:     "keep the file outside the workspace and every further root",
+					Fix:     "keep the file outside the workspace and every further root of its overlays",
 				}
 			}
 		}
@@ -105,24 +118,51 @@ func checkOutOfReach(place layout.Place, file string, extras []config.Root) erro
 	return nil
 }
 
-// linksAndEnd returns the real path of each symbolic link that an absolute path goes through, and of its end.
-func linksAndEnd(path string) (steps []string) {
-	at, rest := "/", strings.Split(path, "/")
-	for len(rest) > 0 && len(steps) < maxLinks {
-		next := filepath.Join(at, rest[0])
-		rest = rest[1:]
-		target, err := os.Readlink(next)
-		if err != nil {
-			at = next
-			continue
-		}
-		steps = append(steps, next)
-		rest = append(strings.Split(target, "/"), rest...)
-		if filepath.IsAbs(target) {
-			at = "/"
+// siblings returns the workspace's other overlays.
+func siblings(place layout.Place) (others []layout.Place) {
+	entries, _ := os.ReadDir(filepath.Dir(place.OverlayDir())) // there may be none yet
+	for _, entry := range entries {
+		if entry.Name() != place.Name {
+			others = append(others, place.Named(entry.Name()))
 		}
 	}
-	return append(steps, at)
+	return others
+}
+
+// addedRoots returns the folders that runs have added to an overlay, and in which its changes can land.
+func addedRoots(place layout.Place) (dirs []string) {
+	saved, _ := settings.Read(place) // whoever opens the overlay reports what is wrong with them
+	for _, root := range saved.Roots {
+		if root.Slug != config.HomeSlug { // nothing lands from there, and the sandbox masks the file
+			dirs = append(dirs, root.Path)
+		}
+	}
+	return dirs
+}
+
+// configuredRoots returns the folders that an overlay's config names, if that can be read.
+func configuredRoots(place layout.Place) (dirs []string) {
+	saved, _ := settings.Read(place)
+	if cfg, err := config.Load(configPath(saved.Config), place.Workspace); err == nil {
+		for _, root := range cfg.Roots {
+			dirs = append(dirs, root.Path)
+		}
+	}
+	return dirs
+}
+
+// holdsSiblingsConfig reports whether an edit in dir could change the --config of another of the workspace's overlays.
+func holdsSiblingsConfig(place layout.Place, dir string) bool {
+	inDir := func(step string) bool { return layout.Holds(dir, step) }
+	for _, other := range siblings(place) {
+		if saved, _ := settings.Read(other); saved.Config != "" {
+			links, end := layout.Follow(saved.Config)
+			if inDir(end) || slices.ContainsFunc(links, inDir) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // configPath returns the file that loadConfig reads.

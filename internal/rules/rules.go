@@ -154,5 +154,8 @@ func (s *Store) whyUnusable(dir string) string {
 	if overlapsState || layout.Holds(dir, layout.ConfigDir()) {
 		return "overlaps agentfs's own state or config"
 	}
+	if holdsSiblingsConfig(s.Place, dir) {
+		return "holds another overlay's --config"
+	}
 	return ""
 }

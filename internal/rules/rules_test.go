@@ -2,6 +2,7 @@ package rules
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -129,6 +130,57 @@ func TestAChosenConfigCannotComeToLieInARoot(t *testing.T) {
 	r.Refresh()
 	if r.Now().Broken() == nil || len(r.Now().Roots()) > 0 {
 		t.Errorf("the fault is %v, and the roots are %v", r.Now().Fault, r.Now().Roots())
+	}
+}
+
+func TestAChosenConfigAndAnotherOverlaysRootStayApart(t *testing.T) {
+	r := newRig(t, map[string]string{"notes/own.toml": ""})
+	r.put("roots.toml", "[[root]]\npath = '"+r.dir+"/notes'")
+	other := r.Place.Named("other")
+	chosen, err := ChooseConfig(other, r.dir+"/notes/own.toml")
+	testkit.Must(t, err)
+
+	testkit.Must(t, r.setFlags(Flags{Config: new(r.dir + "/roots.toml")}))
+	if _, err := ChooseConfig(other, chosen); err == nil || len(r.Now().Roots()) != 1 {
+		t.Errorf("inside the roots %v, the file gave %v", r.Now().Roots(), err)
+	}
+
+	// The other way about: the root comes second.
+	testkit.Must(t, r.setFlags(Flags{Config: new("")}))
+	testkit.Put(t, filepath.Dir(other.ConfigChoice()), map[string]string{filepath.Base(other.ConfigChoice()): chosen})
+	testkit.Must(t, r.setFlags(Flags{Config: new(r.dir + "/roots.toml")}))
+	if now := r.Now(); len(now.Roots()) > 0 || len(now.Warnings) != 1 {
+		t.Errorf("the roots are %v, with the warnings %q", now.Roots(), now.Warnings)
+	}
+}
+
+func TestAChosenConfigFollowsItsLink(t *testing.T) {
+	r := newRig(t, map[string]string{
+		"all/a.toml": `blacklist = ["a"]`, "all/b.toml": `blacklist = ["b"]`, "ws/c.toml": "", "links/": "",
+	})
+	point := func(link, target string) {
+		testkit.Must(t, os.Symlink(r.dir+target, r.dir+"/next"))
+		testkit.Must(t, os.Rename(r.dir+"/next", r.dir+link))
+	}
+	point("/links/middle", "/all/a.toml")
+	point("/current", "/links/middle")
+	chosen, err := ChooseConfig(r.Place, r.dir+"/ws/../current")
+	if err != nil || chosen != r.dir+"/current" {
+		t.Fatalf("got %q, %v", chosen, err)
+	}
+	testkit.Must(t, r.setFlags(Flags{Config: &chosen}))
+	r.Watch()
+	point("/links/middle", "/all/b.toml")
+	testkit.Soon(t, "the reload", func() bool { return r.hidden() == "b" })
+
+	point("/links/middle", "/ws/c.toml")
+	r.Refresh()
+	r.hides("b")
+	if r.Now().Broken() == nil {
+		t.Error("a link into the workspace was followed")
+	}
+	if _, err := ChooseConfig(r.Place, "/proc/self/root"+r.dir+"/all/a.toml"); err == nil {
+		t.Error("a path that each process reads in its own way was accepted")
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 // pollEvery is how often policy files are read where a watch cannot tell.
@@ -80,15 +81,15 @@ func (w *watch) await(workspaceMissing bool) bool {
 	}
 }
 
-// follow watches the nearest existing folder above each file, and above what it links to.
+// follow watches the nearest existing folder above each file, each link on the way to it, and where those lead.
 func (w *watch) follow(files savedFiles) {
 	if w == nil {
 		return
 	}
 	paths := slices.Collect(maps.Keys(files))
 	for _, path := range paths {
-		if target, err := filepath.EvalSymlinks(path); err == nil && target != path {
-			paths = append(paths, target)
+		if links, end := layout.Follow(path); len(links) > 0 {
+			paths = slices.Concat(paths, links, []string{end})
 		}
 	}
 	w.mu.Lock()

@@ -36,8 +36,9 @@ func (p *plan) hide(options Options) error {
 	hidden := slices.DeleteFunc(p.realPaths(append(p.credentials(homes), pointed...)), inWorkspace)
 	hidden = Except(append(hidden, p.realPaths(expandAll(p.config.Sandbox.Hide))...), shown)
 	own := append(p.realPaths(everyPlace(ownFolders[:], homes)), p.at.State)
-	if p.config.Chosen {
-		own = append(own, p.config.Path)
+	own = append(own, p.configPlaces()...)
+	if err := p.guardConfigLinks(own); err != nil {
+		return err
 	}
 	for _, dir := range own {
 		if err := p.guardOwn(dir); err != nil {
@@ -67,7 +68,7 @@ func (p *plan) hide(options Options) error {
 	return nil
 }
 
-// guardOwn sees to it that one of agentfs's own folders, or the file of --config, can be masked.
+// guardOwn sees to it that one of agentfs's own folders, or the config's file, can be masked.
 func (p *plan) guardOwn(dir string) error {
 	for _, inner := range slices.Concat(p.roots(), p.request.AllowWrite) {
 		if holds(dir, inner) {

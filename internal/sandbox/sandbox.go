@@ -76,6 +76,9 @@ func (s *Session) askDaemon(ctx context.Context) error {
 	if err := s.stream.Next(&grant); err != nil {
 		return err
 	}
+	if err := p.checkGranted(grant.Config); err != nil {
+		return err
+	}
 	p.bind(jail.View, append(grant.Views, Folder{grant.Workspace, p.at.Workspace})...)
 	p.bind(jail.Direct, grant.Native...)
 	p.bind(jail.ReadOnly, Folder{grant.Socket, insideSocket}, Folder{self, filepath.Join(insideBin, "agentfs")})

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"maps"
+	"os"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -106,20 +107,43 @@ func TestEachFaultHasItsFix(t *testing.T) {
 	}
 }
 
-func TestAPlanHidesTheChosenConfigAndAgentfssOwnFolders(t *testing.T) {
-	place, dir := testkit.Place(t, map[string]string{"home/own.toml": "", "home/.ssh/id_rsa": "", "agentfs/": ""})
-	own := dir + "/home/own.toml"
+func settled(place layout.Place, cfg *config.Config, allowWrite ...string) (*plan, error) {
+	options := Options{Command: []string{"true"}, AllowWrite: allowWrite}
+	p, err := newPlan(layout.Position{Place: place}, cfg, options)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.settle(options)
+}
+
+func TestAPlanHidesTheConfigInForceAndAgentfssOwnFolders(t *testing.T) {
+	place, dir := testkit.Place(t, map[string]string{"dots/own.toml": "", "home/.ssh/id_rsa": "", "agentfs/": "", "other/": ""})
+	link := dir + "/other/config.toml"
+	testkit.Must(t, os.Symlink(dir+"/dots/own.toml", link))
 	for _, chosen := range []bool{true, false} {
-		options := Options{Command: []string{"true"}}
-		p, err := newPlan(layout.Position{Place: place}, &config.Config{Path: own, Chosen: chosen}, options)
+		p, err := settled(place, &config.Config{Path: link, Chosen: chosen})
 		testkit.Must(t, err)
-		testkit.Must(t, p.settle(options))
 		for path, want := range map[string]bool{
-			own: chosen, place.State: true, dir + "/agentfs": true, dir + "/home/.ssh/id_rsa": true, place.Workspace: false,
+			dir + "/dots/own.toml": true, dir + "/other": !chosen, dir + "/dots": false,
+			place.State: true, dir + "/agentfs": true, dir + "/home/.ssh/id_rsa": true, place.Workspace: false,
 		} {
 			if anyHolds(p.spec.Hide, path) != want {
 				t.Errorf("with a config that is chosen (%t), %s is hidden: %t", chosen, path, !want)
 			}
 		}
+	}
+}
+
+func TestARunCannotWriteWhereALinkToItsConfigLies(t *testing.T) {
+	place, dir := testkit.Place(t, map[string]string{"dots/own.toml": "", "links/": ""})
+	cfg := &config.Config{Path: dir + "/links/current", Chosen: true}
+	testkit.Must(t, os.Symlink(dir+"/dots/own.toml", cfg.Path))
+	if _, err := settled(place, cfg, dir+"/links"); err == nil || !strings.Contains(err.Error(), "is a link") {
+		t.Errorf("got %v", err)
+	}
+	p, err := settled(place, cfg, dir+"/dots")
+	testkit.Must(t, err)
+	if p.checkGranted(new(FileOf(cfg))) != nil || p.checkGranted(new(ConfigFile)) == nil {
+		t.Error("a daemon under the plan's config is not told from one under another")
 	}
 }

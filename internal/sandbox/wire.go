@@ -2,12 +2,20 @@ package sandbox
 
 // The routes of the owner socket that serve a run.
 const (
+	// RouteConfig answers with the [ConfigFile] that a run is to be planned from.
+	RouteConfig = "/v1/run/config"
 	// RouteRun takes a [Request], answers with a [Grant], and holds what it granted until the
 	// caller hangs up. It then ends with a [Parting].
 	RouteRun = "/v1/run"
 	// RouteRefused takes a [Refusal] for the log.
 	RouteRefused = "/v1/run/refused"
 )
+
+// ConfigFile says which config a daemon is under.
+type ConfigFile struct {
+	Path   []byte `json:"path"`   // empty if it has none; it need not be UTF-8
+	Chosen bool   `json:"chosen"` // by --config
+}
 
 // Request asks the daemon to prepare the views for one run. Its paths are real and absolute.
 type Request struct {
@@ -34,6 +42,8 @@ type Grant struct {
 	Socket    string   `json:"socket"`
 	Resumes   string   `json:"resumes,omitempty"` // the changes that the overlay already holds
 	Warnings  []string `json:"warnings,omitempty"`
+	// Config is the one in force. The first release leaves it out.
+	Config *ConfigFile `json:"config,omitempty"`
 }
 
 // Folder is a folder of the host, and where the sandbox is to show it.

@@ -4,13 +4,10 @@ package settings
 
 import (
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -25,7 +22,7 @@ const saveDelay = 100 * time.Millisecond
 type Settings struct {
 	Blacklist []string       `json:"blacklist,omitempty"`
 	Reveal    []string       `json:"reveal,omitempty"`
-	Config    string         `json:"config,omitempty"` // from --config; empty for the usual one
+	Config    string         `json:"-"` // from --config, or empty; kept in Place.ConfigChoice
 	Roots     []Root         `json:"roots,omitempty"`
 	Waiting   []ctl.Approval `json:"waiting,omitempty"`
 	Granted   []ctl.Approval `json:"granted,omitempty"`
@@ -57,8 +54,8 @@ type Landing struct {
 // File keeps settings in memory and on disk. It is safe for concurrent use. Lock order: disk, then mu.
 // The zero value has no settings, and is only for Get.
 type File struct {
-	path string // immutable
-	disk sync.Mutex
+	place layout.Place // immutable
+	disk  sync.Mutex
 
 	mu      sync.Mutex
 	now     Settings
@@ -71,9 +68,13 @@ func pathOf(place layout.Place) string { return filepath.Join(place.OverlayDir()
 
 // Read returns an overlay's settings as they were last saved. A missing file is an empty one.
 func Read(place layout.Place) (Settings, error) {
-	var saved Settings
+	chosen, err := readConfigChoice(place)
+	if err != nil {
+		return Settings{}, err
+	}
+	saved := Settings{Config: chosen}
 	data, err := os.ReadFile(pathOf(place))
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if isAbsent(err) {
 		return saved, nil
 	}
 	if err == nil {
@@ -82,7 +83,7 @@ func Read(place layout.Place) (Settings, error) {
 	if err != nil {
 		// Going on without it would drop the blacklist.
 		const fix = "removing it keeps the changes, and forgets the overlay's " +
-			"--blacklist, --reveal, --config and approvals"
+			"--blacklist, --reveal and approvals"
 		return Settings{}, problem.Failed.New(fix, "cannot read %s: %v", pathOf(place), err)
 	}
 	return saved, nil
@@ -94,7 +95,7 @@ func Load(place layout.Place) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{path: pathOf(place), now: saved}, nil
+	return &File{place: place, now: saved}, nil
 }
 
 // Get returns the settings as they are now.
@@ -125,7 +126,7 @@ func (f *File) Save(change func(*Settings)) error {
 	defer f.disk.Unlock()
 	next := f.Get()
 	change(&next)
-	if err := next.write(f.path); err != nil {
+	if err := next.write(f.place); err != nil {
 		const fix = "nothing was changed; make room on that disk, or make the folder writable, and try again"
 		return problem.New(err, fix, "cannot save the overlay's settings: %v", err)
 	}
@@ -146,7 +147,7 @@ func (f *File) Flush() error {
 	if !unsaved {
 		return nil
 	}
-	err := now.write(f.path)
+	err := now.write(f.place)
 	if err != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -177,25 +178,5 @@ func (f *File) Close() {
 func (f *File) Fork(fork layout.Place) error {
 	inherited := f.Get()
 	inherited.Waiting, inherited.Landings, inherited.DenialsSeen = nil, nil, time.Time{}
-	return inherited.write(pathOf(fork))
-}
-
-// write replaces the file durably.
-func (s Settings) write(path string) error {
-	file, err := os.OpenFile(path+".new", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(json.NewEncoder(file).Encode(s), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return inherited.write(fork)
 }

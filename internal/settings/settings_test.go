@@ -20,8 +20,9 @@ func load(t *testing.T, stored string) (*File, layout.Place) {
 
 // blockSaves makes every write of the file fail, even for root.
 func blockSaves(t *testing.T, f *File) (unblock func()) {
-	testkit.Must(t, os.Mkdir(f.path+".new", 0o700))
-	return func() { testkit.Must(t, os.Remove(f.path+".new")) }
+	blocker := f.place.OverlayDir() + "/settings.json" + staged
+	testkit.Must(t, os.Mkdir(blocker, 0o700))
+	return func() { testkit.Must(t, os.Remove(blocker)) }
 }
 
 func greet(s *Settings) bool {
@@ -68,12 +69,33 @@ func TestAnUpdateOutlivesAFailedFlush(t *testing.T) {
 }
 
 func TestAForkInheritsRulesAndNoQueue(t *testing.T) {
-	f, place := load(t, `{"blacklist":["a"],"config":"/c","waiting":[{"id":1}],"landings":[{"workspace":true}]}`)
+	f, place := load(t, `{"blacklist":["a"],"waiting":[{"id":1}],"landings":[{"workspace":true}]}`)
+	testkit.Must(t, f.Save(func(s *Settings) { s.Config = "/c" }))
 	fork := place.Named("fork")
 	testkit.Must(t, os.Mkdir(fork.OverlayDir(), 0o700))
 	testkit.Must(t, f.Fork(fork))
 	got, err := Read(fork)
 	if len(got.Blacklist) != 1 || got.Config != "/c" || len(got.Waiting)+len(got.Landings) > 0 {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestTheChosenConfigOutlivesTheFirstReleasesRewrite(t *testing.T) {
+	f, place := load(t, "{}")
+	for _, chosen := range []string{"/strict.toml", ""} {
+		testkit.Must(t, f.Save(func(s *Settings) { s.Config = chosen }))
+		testkit.Put(t, place.OverlayDir(), map[string]string{"settings.json": `{"greeted":true}`})
+		if got, err := Read(place); got.Config != chosen || place.HasOwnConfig() != (chosen != "") {
+			t.Errorf("after choosing %q: %+v, %v", chosen, got, err)
+		}
+	}
+}
+
+func TestAConfigThatCannotBeSavedTakesNoOtherFlagAlong(t *testing.T) {
+	f, place := load(t, "{}")
+	testkit.Must(t, os.Mkdir(place.ConfigChoice()+staged, 0o700))
+	err := f.Save(func(s *Settings) { s.Config, s.Reveal = "/c", []string{".env"} })
+	if saved, _ := Read(place); err == nil || saved.Reveal != nil {
+		t.Errorf("got %v, and the files hold %+v", err, saved)
 	}
 }

@@ -73,6 +73,11 @@ func (rs *Runs) Serve(c *verbs.Call, request *sandbox.Request, openSocket OpenSo
 	return &sandbox.Parting{Warnings: finishKeeping()}, nil
 }
 
+// Config says which config a run is to be planned from.
+func Config(c *verbs.Call) (sandbox.ConfigFile, error) {
+	return sandbox.FileOf(c.Rules.Now().Config), nil
+}
+
 // Refused logs a connection that a run's proxy did not make.
 func Refused(c *verbs.Call, refusal sandbox.Refusal) (any, error) {
 	target := refusal.Target[:min(len(refusal.Target), maxTarget)]
@@ -99,7 +104,7 @@ func prepare(c *verbs.Call, request *sandbox.Request, home *roots.Root, native [
 	if err != nil {
 		return nil, err
 	}
-	grant := &sandbox.Grant{Native: folders}
+	grant := &sandbox.Grant{Native: folders, Config: new(sandbox.FileOf(c.Rules.Now().Config))}
 	for _, r := range c.Roots.All() {
 		dir, err := c.Mounts.ForRun(r)
 		if err != nil {
