@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/land"
@@ -66,7 +67,14 @@ var errRefLocked = errors.New("the agent's git is moving a ref")
 // Commit lands changes in the workspace, all of them or none, even if ctx ends
 // or the process is killed. It never overwrites what the owner has changed: it
 // merges, or returns a *ConflictError.
-func (o *Overlay) Commit(ctx context.Context, options CommitOptions) (*Result, error) {
+func (o *Overlay) Commit(ctx context.Context, options CommitOptions) (landed *Result, err error) {
+	if !options.DryRun {
+		op := "commit"
+		if options.Branch != "" {
+			op += " --branch " + options.Branch
+		}
+		defer func() { o.shared.record(ctl.EventCommit, op, landed, err) }()
+	}
 	c := &committer{Overlay: o, ctx: ctx, options: options}
 	if work := options.WorkTree; work != nil && options.Branch != "" {
 		c.Overlay, c.gitDir, c.options.WorkTree = work, o.repos, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
@@ -24,7 +25,8 @@ type DiscardOptions struct {
 }
 
 // Discard drops changes, after taking a checkpoint.
-func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (*Result, error) {
+func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (result *Result, err error) {
+	defer func() { o.shared.record(ctl.EventCommand, "discard", result, err) }()
 	paths, err := chosenPaths(options.Paths, options.Hunks)
 	if err != nil {
 		return nil, err

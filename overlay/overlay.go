@@ -65,6 +65,7 @@ type Options struct {
 	// Leave it empty to open the very overlay that `agentfs -C Workspace -n Name` means, with its
 	// flags, approvals, limits and log, but not its further roots. An idle daemon gives way; one
 	// that is in use makes that ErrBusy. The commands can use the overlay again after Close.
+	// The commands' own state folder, $AGENTFS_STATE_DIR, means the same as empty.
 	StateDir string
 	// Name has letters, digits, dots, dashes and underscores. Empty is "default", or with no
 	// StateDir, $AGENTFS_NAME if that is set.
@@ -157,12 +158,12 @@ func Open(options Options) (*Overlay, error) {
 	if options.Events == nil {
 		options.Events = func(Event) {}
 	}
-	place, shared, err := findPlace(options)
+	place, owner, err := findPlace(options)
 	if err != nil {
 		return nil, err
 	}
-	if shared {
-		return openShared(place, options)
+	if owner != programs {
+		return openShared(place, owner == commandsByTop, options)
 	}
 	options.Name = nameOf(options)
 	return openUnderRules(place, new(settings.File), options)
@@ -298,7 +299,7 @@ func (o *Overlay) Fork(name string) error {
 func Names(stateDir string) ([]string, error) {
 	entries, err := os.ReadDir(store.OverlaysDir(stateDir))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return withLinked(stateDir, nil), nil
 	}
 	var names []string
 	for _, entry := range entries {
@@ -306,11 +307,12 @@ func Names(stateDir string) ([]string, error) {
 			names = append(names, entry.Name())
 		}
 	}
-	return names, err
+	return withLinked(stateDir, names), err
 }
 
 // Remove deletes an overlay that is not open, with all its changes. Its forks are unharmed.
 func Remove(stateDir, name string) error {
+	stateDir = holderOf(stateDir, name)
 	if checkName(name) == nil && !state.Exists(stateDir, name) {
 		return &problem.Error{Cause: fs.ErrNotExist, Message: fmt.Sprintf("there is no overlay %q", name), Fix: "`agentfs list` lists them"}
 	}
@@ -325,6 +327,7 @@ func Remove(stateDir, name string) error {
 // Verify reads a stored overlay without changing it, and reports whatever is wrong with it.
 // While the overlay is being written to, only its journal can be judged.
 func Verify(stateDir, name string) error {
+	stateDir = holderOf(stateDir, name)
 	if err := checkName(name); err != nil {
 		return err
 	}

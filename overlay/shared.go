@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
-	"path/filepath"
+	"os"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -21,38 +22,13 @@ import (
 // sharing is what an overlay of the commands' has besides its changes. It is immutable.
 type sharing struct {
 	place    layout.Place
+	byTop    bool // it was opened by the top of the state
 	settings *settings.File
 	log      *eventlog.Log
 }
 
-// findPlace returns where an overlay is, and whether it is one that the commands share.
-func findPlace(options Options) (place layout.Place, shared bool, err error) {
-	if options.Workspace == "" {
-		return place, false, problem.Usage("set Options.Workspace", "an overlay needs a workspace")
-	}
-	if options.StateDir == "" {
-		at, err := layout.Find(options.Workspace, options.Name)
-		if err == nil {
-			err = at.Check()
-		}
-		return at.Place, true, err
-	}
-	if place.Workspace, err = layout.Resolve(options.Workspace); err != nil {
-		return place, false, err
-	}
-	if place.State, err = layout.Resolve(options.StateDir); err != nil {
-		return place, false, err
-	}
-	// A program may name the commands' folder itself. The overlay's flags are then part of its default policy.
-	commands := layout.Place{State: filepath.Dir(place.State), Workspace: place.Workspace, Name: nameOf(options)}
-	if options.Policy == nil && commands.Dir() == place.State {
-		return commands, true, checkName(commands.Name)
-	}
-	return place, false, nil
-}
-
 // openShared opens an overlay as its daemon would, with its settings and its log.
-func openShared(place layout.Place, options Options) (*Overlay, error) {
+func openShared(place layout.Place, byTop bool, options Options) (*Overlay, error) {
 	if err := checkName(place.Name); err != nil {
 		return nil, err
 	}
@@ -66,12 +42,12 @@ func openShared(place layout.Place, options Options) (*Overlay, error) {
 	if err != nil {
 		return nil, err
 	}
-	shared := &sharing{place: place, settings: saved, log: eventlog.Of(place)}
+	shared := &sharing{place: place, byTop: byTop, settings: saved, log: eventlog.Of(place)}
 	options.Workspace, options.StateDir, options.Name = place.Workspace, place.Dir(), place.Name
-	programs := options.Events
+	report := options.Events
 	options.Events = func(e Event) {
 		shared.observe(e)
-		programs(e)
+		report(e)
 	}
 	o, err := openUnderRules(place, saved, options)
 	if err != nil {
@@ -79,6 +55,11 @@ func openShared(place layout.Place, options Options) (*Overlay, error) {
 		return nil, err
 	}
 	o.shared = shared
+	if byTop {
+		if err := link(place); err != nil {
+			return nil, errors.Join(err, o.Close())
+		}
+	}
 	if store := o.rules.Load(); store != nil {
 		cfg := store.Now().Config
 		o.SetMaxBytes(cmp.Or(options.MaxBytes, int64(cfg.Limits.OverlaySize)))
@@ -120,6 +101,23 @@ func (s *sharing) observe(e Event) {
 	}
 }
 
+// record logs one of the owner's verbs, as the daemon would. A nil sharing has no log.
+func (s *sharing) record(kind, op string, result *Result, err error) {
+	const named = 10
+	if s == nil {
+		return
+	}
+	event := ctl.Event{Kind: kind, Op: op}
+	if err != nil {
+		event.Op, event.Detail = op+" failed", err.Error()
+	} else {
+		first := result.Changes[:min(len(result.Changes), named)]
+		paths := convert(first, func(c Change) string { return c.Path })
+		event.Detail = fmt.Sprintf("%d changed: %q", len(result.Changes), paths)
+	}
+	s.log.AddBy(os.Getpid(), event)
+}
+
 // noteCheckpoints tells the next daemon which checkpoints its other roots have had no part in.
 func (s *sharing) noteCheckpoints(earlier []Checkpoint) {
 	next := 1
@@ -136,6 +134,11 @@ func (s *sharing) noteCheckpoints(earlier []Checkpoint) {
 func (s *sharing) fork(name string) error {
 	if s == nil {
 		return nil
+	}
+	if s.byTop {
+		if err := link(s.place.Named(name)); err != nil {
+			return err
+		}
 	}
 	return s.settings.Fork(s.place.Named(name))
 }

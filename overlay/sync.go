@@ -3,6 +3,7 @@ package overlay
 import (
 	"context"
 
+	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
@@ -11,7 +12,8 @@ import (
 
 // Sync merges the owner's edits into the agent's files, after taking a checkpoint.
 // Where they conflict, the agent's file gets conflict markers.
-func (o *Overlay) Sync(ctx context.Context) (*Result, error) {
+func (o *Overlay) Sync(ctx context.Context) (result *Result, err error) {
+	defer func() { o.shared.record(ctl.EventCommand, "sync", result, err) }()
 	return o.act(func(v *view.View) (action, error) {
 		sync, err := o.planSync(ctx, v)
 		return func(p *tree.Paused) (*Result, error) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/land"
@@ -19,7 +20,8 @@ import (
 // Undo takes this overlay's last commit back out of the workspace, and keeps
 // what the owner has done since. The view stays as it is, so the changes are
 // pending again. prefer is as in CommitOptions, with the undoing as the overlay's side.
-func (o *Overlay) Undo(ctx context.Context, prefer string) (*Result, error) {
+func (o *Overlay) Undo(ctx context.Context, prefer string) (result *Result, err error) {
+	defer func() { o.shared.record(ctl.EventCommit, "undo", result, err) }()
 	side, err := checkPrefer(prefer)
 	if err != nil {
 		return nil, err
