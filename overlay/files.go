@@ -2,9 +2,7 @@ package overlay
 
 import (
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"slices"
 	"strconv"
 	"time"
@@ -52,19 +50,32 @@ func (f files) Ready() error {
 	return store.Now().Refusal()
 }
 
-// Changes leaves out those whose names are now hidden.
-func (f files) Changes(ctx context.Context, visit func(path, from, kind string, ignored bool)) error {
+// Status is the status that an agent may be told. It leaves out the changes whose names are now hidden.
+func (f files) Status(ctx context.Context) (*Status, error) {
 	status, err := f.overlay.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// These name files that may be hidden, and the agent can ask its own git.
+	for i := range status.Git {
+		status.Git[i].Carried, status.Git[i].Changes = nil, nil
+	}
+	if rules := f.overlay.workspaceView().Policy; rules.HasBlacklist() {
+		status.Changes = slices.DeleteFunc(slices.Clone(status.Changes), func(c Change) bool {
+			dir := c.Type == "dir"
+			return rules.Hidden(c.Path, dir) || c.From != "" && rules.Hidden(c.From, dir)
+		})
+	}
+	return status, nil
+}
+
+func (f files) Changes(ctx context.Context, visit func(path, from, kind string, ignored bool)) error {
+	status, err := f.Status(ctx)
 	if err != nil {
 		return err
 	}
-	rules := f.overlay.workspaceView().Policy
 	for _, c := range status.Changes {
-		dir := c.Type == "dir"
-		hidden := rules.Hidden(c.Path, dir) || c.From != "" && rules.Hidden(c.From, dir)
-		if !hidden {
-			visit(c.Path, c.From, c.Kind, c.Ignored)
-		}
+		visit(c.Path, c.From, c.Kind, c.Ignored)
 	}
 	return nil
 }
@@ -74,12 +85,12 @@ func (f files) Diff(ctx context.Context, w io.Writer, paths []string, since stri
 		return errNoCheckpoint(since)
 	}
 	_, err := f.overlay.Diff(ctx, w, DiffOptions{Paths: paths, Since: since, Agent: true})
-	return forTools(err)
+	return problem.ForTools(err)
 }
 
 func (f files) Checkpoint(label string) (int, error) {
 	taken, err := f.overlay.Checkpoint(label, false)
-	return taken.ID, forTools(err)
+	return taken.ID, problem.ForTools(err)
 }
 
 func (f files) Checkpoints(visit func(id int, label string, saved time.Time)) {
@@ -93,7 +104,7 @@ func (f files) Restore(ctx context.Context, labelOrID string) (int, error) {
 		return 0, errNoCheckpoint(labelOrID)
 	}
 	saved, err := f.overlay.Restore(ctx, labelOrID)
-	return saved.ID, forTools(err)
+	return saved.ID, problem.ForTools(err)
 }
 
 func (f files) hasCheckpoint(labelOrID string) bool {
@@ -102,13 +113,5 @@ func (f files) hasCheckpoint(labelOrID string) bool {
 }
 
 func errNoCheckpoint(name string) error {
-	return problem.New(fs.ErrNotExist, "the changes tool lists the checkpoints", "there is no checkpoint %.200q", name)
-}
-
-// forTools gives wrong usage the cause that the tools have a code for.
-func forTools(err error) error {
-	if wrong, ok := errors.AsType[*problem.Error](err); ok && errors.Is(err, ErrUsage) {
-		return problem.New(fs.ErrInvalid, wrong.Fix, "%v", err)
-	}
-	return err
+	return problem.ForTools(problem.NotFound.New("", "there is no checkpoint %.200q", name))
 }

@@ -4,6 +4,7 @@ package problem
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 )
 
 // Code is the kind of a problem. It decides the exit status and the HTTP status, and travels as ctl.Error's code.
@@ -66,4 +67,21 @@ func CodeOf(err error) Code {
 		return Invalid
 	}
 	return Failed
+}
+
+// ForTools gives an error of the changes, checkpoint or restore tool a cause that package tools has a code for.
+func ForTools(err error) error {
+	var fix string
+	if found, ok := errors.AsType[*Error](err); ok {
+		fix = found.Fix
+	}
+	switch CodeOf(err) {
+	case NotFound:
+		return New(fs.ErrNotExist, "the changes tool lists the checkpoints", "%v", err)
+	case Invalid:
+		return New(fs.ErrInvalid, fix, "%v", err)
+	case Conflict:
+		return New(fs.ErrPermission, fix, "%v", err)
+	}
+	return err
 }

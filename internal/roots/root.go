@@ -2,7 +2,6 @@ package roots
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -72,6 +71,7 @@ type Files interface {
 	Rights(name string) (read, write, remove bool)
 	DeniedBy(name, right string) string
 	Peek(name string) (afero.File, error)
+	Status(context.Context) (*overlay.Status, error)
 }
 
 // Files returns the root's view by path, for the process with this id.
@@ -79,18 +79,8 @@ func (r *Root) Files(pid int) Files { return r.Overlay.Fs(pid).(Files) }
 
 // Status returns the root's changes. An agent is not told of those whose names are now hidden.
 func (r *Root) Status(ctx context.Context, owner bool) (*overlay.Status, error) {
-	status, err := r.Overlay.Status(ctx)
-	if err == nil && !owner {
-		// These name files that may be hidden, and the agent can ask its own git.
-		for i := range status.Git {
-			status.Git[i].Carried, status.Git[i].Changes = nil, nil
-		}
+	if owner {
+		return r.Overlay.Status(ctx)
 	}
-	if rules := r.Policy(); err == nil && !owner && rules.HasBlacklist() {
-		status.Changes = slices.DeleteFunc(slices.Clone(status.Changes), func(c overlay.Change) bool {
-			dir := c.Type == "dir"
-			return rules.Hidden(c.Path, dir) || c.From != "" && rules.Hidden(c.From, dir)
-		})
-	}
-	return status, err
+	return r.Files(0).Status(ctx)
 }

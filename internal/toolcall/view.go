@@ -2,9 +2,7 @@ package toolcall
 
 import (
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -67,18 +65,13 @@ func (v agentView) Restore(_ context.Context, labelOrID string) (int, error) {
 	return restored.Saved.ID, forTools(err)
 }
 
-// forTools gives an error a cause that the tools have a code for.
+// forTools is problem.ForTools for a verb's error, which may get its code only as it is sent.
 func forTools(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
-		return err
+	if err == nil {
+		return nil
 	}
-	switch failure := verbs.Failure(err); failure.Code {
-	case ctl.CodeNotFound:
-		return problem.New(fs.ErrNotExist, "the changes tool lists the checkpoints", "%v", failure)
-	case ctl.CodeInvalid:
-		return problem.New(fs.ErrInvalid, failure.Hint, "%v", failure)
-	case ctl.CodeConflict:
-		return problem.New(fs.ErrPermission, failure.Hint, "%v", failure)
-	}
-	return err
+	failure := verbs.Failure(err)
+	return problem.ForTools(&problem.Error{
+		Code: problem.Code(failure.Code), Cause: err, Message: failure.Message, Fix: failure.Hint,
+	})
 }
