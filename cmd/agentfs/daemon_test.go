@@ -222,6 +222,22 @@ func TestAFreshCloneIsStillUnderThePolicyFileThatItLacks(t *testing.T) {
 	b.Run("tool", "read_file", `{"file_path": "a"}`)
 }
 
+func TestStopFindsAnOverlayWhoseWorkspaceIsDeleted(t *testing.T) {
+	t.Parallel()
+	b := e2e.New(t, nil)
+	for _, script := range []string{
+		"rm -r ws; agentfs -C ws stop", "mkdir ws/d; cd ws/d; rm -r ../../ws; agentfs stop",
+	} {
+		b.Mount()
+		b.Sh(b.Dir, script)
+		if slices.Contains(layout.AllMounts(), b.Mnt) {
+			t.Errorf("%s left the mount", script)
+		}
+		testkit.Must(t, os.Mkdir(b.Workspace, 0o755))
+	}
+	b.Exits(2, "-C", "never", "stop")
+}
+
 func TestTheDaemonHoldsNothingOfTheCommandThatStartedIt(t *testing.T) {
 	t.Parallel()
 	testkit.Need(t, "flock")

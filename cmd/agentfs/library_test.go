@@ -49,6 +49,10 @@ func TestAProgramAndTheCommandsTakeTurnsAtOneOverlay(t *testing.T) {
 	if said := b.Exits(1, "status").Stderr; !strings.Contains(said, "Go library") {
 		t.Errorf("meanwhile a command says %q", said)
 	}
+	said := b.Exits(1, "stop").Stderr + b.Run("list")
+	if !strings.Contains(said, "Go library") || !strings.Contains(said, "held") {
+		t.Errorf("meanwhile stop and list say %q", said)
+	}
 	if err := errors.Join(o.Fork("fork"), o.Close()); err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/launch"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/overlays"
 )
 
@@ -38,7 +39,7 @@ func (a *app) endingCommand(end ending, unmounted string, cmd *cobra.Command) *c
 	var request ctl.UnmountRequest
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		place, err := a.ownerPlace()
+		place, err := a.placeToEnd()
 		if err != nil {
 			return err
 		}
@@ -46,6 +47,9 @@ func (a *app) endingCommand(end ending, unmounted string, cmd *cobra.Command) *c
 		result, err := end(launch.Running(place), cmd.Context(), request)
 		if launch.Absent(err) {
 			result, err = new(ctl.Mounted), nil
+			if cmd.Name() == "stop" {
+				err = place.CheckNoProgram(cmd.Context())
+			}
 		}
 		if err != nil {
 			return err
@@ -63,4 +67,15 @@ func (a *app) endingCommand(end ending, unmounted string, cmd *cobra.Command) *c
 	cmd.Flags().BoolVarP(&request.Force, "force", "f", false, "cut off programs that still use the view")
 	a.jsonFlag(cmd)
 	return cmd
+}
+
+// placeToEnd is ownerPlace that also finds an overlay whose workspace has been deleted, since its mount outlives that.
+func (a *app) placeToEnd() (layout.Place, error) {
+	place, err := a.ownerPlace()
+	if err != nil && agentSocket() == "" {
+		if deleted, found := layout.FindDeleted(a.dir, a.name); found {
+			return deleted, nil
+		}
+	}
+	return place, err
 }

@@ -129,3 +129,25 @@ func (at Position) Path(typed string) string {
 	}
 	return typed
 }
+
+// FindDeleted is Find for an overlay whose workspace has been deleted. It reports whether there is one.
+func FindDeleted(dir, name string) (Place, bool) {
+	top, err := Top()
+	start := dir
+	if !path.IsAbs(dir) {
+		here, gone := syscall.Getwd()
+		if gone != nil {
+			here = os.Getenv("PWD") // all that is left of where the user stands
+		}
+		start = path.Join(here, dir)
+	}
+	if err != nil || !path.IsAbs(start) {
+		return Place{}, false
+	}
+	place := Place{State: top, Name: cmp.Or(name, os.Getenv("AGENTFS_NAME"), DefaultName)}
+	place.Workspace, err = Resolve(start)
+	if err == nil && dir == "" {
+		place.Workspace = nearest(top, place.Workspace)
+	}
+	return place, err == nil && place.MustExist() == nil
+}

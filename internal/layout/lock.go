@@ -42,6 +42,26 @@ func (p Place) OwnBriefly(ctx context.Context) (*os.File, error) {
 	return lock, err
 }
 
+// CheckNoProgram fails if a program has the overlay open through the Go library.
+func (p Place) CheckNoProgram(ctx context.Context) error {
+	engines, err := os.Open(path.Join(p.OverlayDir(), "lock"))
+	if err != nil {
+		return nil //nolint:nilerr // it has never been opened
+	}
+	defer engines.Close()
+	// With the daemon's lock, whoever holds the engine's is no daemon, and this look keeps none from starting.
+	noDaemon, err := p.OwnBriefly(ctx)
+	if noDaemon == nil {
+		return err
+	}
+	defer noDaemon.Close()
+	if errors.Is(syscall.Flock(int(engines.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		fix := "it is free once that program closes it; `fuser -v " + engines.Name() + "` names the program"
+		return problem.Busy.New(fix, "a program has the overlay %s open through the Go library", p.Name)
+	}
+	return syscall.Flock(int(engines.Fd()), syscall.LOCK_UN)
+}
+
 // TurnToStart waits for the lock that makes racing commands start one daemon.
 func (p Place) TurnToStart(ctx context.Context) (*os.File, error) { return p.lock(ctx, "start.lock") }
 

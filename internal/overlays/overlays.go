@@ -52,6 +52,9 @@ func summarize(ctx context.Context, place layout.Place) Summary {
 	status, err := inspect(ctx, place)
 	if err != nil {
 		s.State, s.Error = "unreadable", err.Error()
+		if errors.Is(err, overlay.ErrBusy) {
+			s.State = "held" // by a program, through the Go library
+		}
 		return s
 	}
 	s.Changes, s.Size, s.PID, s.Mountpoint = len(status.Changes), status.Size, status.PID, status.Mountpoint

@@ -117,7 +117,9 @@ func settled(place layout.Place, cfg *config.Config, allowWrite ...string) (*pla
 }
 
 func TestAPlanHidesTheConfigInForceAndAgentfssOwnFolders(t *testing.T) {
-	place, dir := testkit.Place(t, map[string]string{"dots/own.toml": "", "home/.ssh/id_rsa": "", "agentfs/": "", "other/": ""})
+	place, dir := testkit.Place(t, map[string]string{
+		"dots/own.toml": "", "home/.ssh/id_rsa": "", "agentfs/": "", "other/": "",
+	})
 	link := dir + "/other/config.toml"
 	testkit.Must(t, os.Symlink(dir+"/dots/own.toml", link))
 	for _, chosen := range []bool{true, false} {
