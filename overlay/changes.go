@@ -101,22 +101,26 @@ func stamp(c *change.Change) string {
 
 func newChange(c *change.Change) Change {
 	public := Change{
-		Path: c.Path, Kind: string(c.Kind), Type: "other", Ignored: c.Ignored, Sensitive: c.Sensitive,
+		Path: c.Path, Kind: string(c.Kind), Type: typeName(c.Type()), Ignored: c.Ignored, Sensitive: c.Sensitive,
 		IgnoredUnder: c.IgnoredUnder, Blocked: c.Blocked, Stamp: stamp(c),
 		Conflict: c.Conflict.Why, ConflictKind: string(c.Conflict.Kind),
 	}
 	if c.Kind == merge.Renamed {
 		public.From = c.Source
 	}
-	switch c.Type() {
-	case unix.S_IFREG:
-		public.Type = "file"
-	case unix.S_IFDIR:
-		public.Type = "dir"
-	case unix.S_IFLNK:
-		public.Type = "symlink"
-	}
 	return public
+}
+
+func typeName(kind uint32) string {
+	switch kind {
+	case unix.S_IFREG:
+		return "file"
+	case unix.S_IFDIR:
+		return "dir"
+	case unix.S_IFLNK:
+		return "symlink"
+	}
+	return "other"
 }
 
 // Status lists the changes. Its cost follows their number, not the size of the workspace.

@@ -2,7 +2,6 @@ package overlay
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,7 +10,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/land"
+	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo"
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
@@ -180,31 +181,49 @@ func (o *Overlay) RestoreWith(ctx context.Context, options RestoreOptions) (
 			return err
 		}
 		saved = newCheckpoint(taken)
-		if result, err = goBack(p, back, present); err != nil {
+		if err := goBack(p, back, present); err != nil {
 			return err
 		}
+		result = &Result{}
 		if crosses {
 			o.catchUp(ctx, p, result)
 		}
+		result.Changes = changesSince(present, p.View)
 		return thin(p.DB)
 	})
 	return saved, result, err
 }
 
-// goBack applies the batch that leads to a checkpoint, and lists the files that differ then.
-func goBack(p *tree.Paused, back *state.Batch, present *state.Tables) (result *Result, err error) {
-	result = &Result{}
-	return result, rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
+// goBack applies the batch that leads to a checkpoint.
+func goBack(p *tree.Paused, back *state.Batch, present *state.Tables) error {
+	return rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
 		e.Add(back)
 		e.PutNote(noteCommit, present.Note(noteCommit))
 		e.PutNote(noteApplied, present.Note(noteApplied))
 		repo.KeepRounds(e, present)
-		kinds, err := e.Freshen(present)
-		for _, path := range slices.Sorted(maps.Keys(kinds)) {
-			result.Changes = append(result.Changes, Change{Path: path, Kind: string(kinds[path]), Type: "file"})
-		}
-		return err
+		return e.Freshen(present)
 	}, nil)
+}
+
+// changesSince lists the files that a view shows otherwise than an earlier state did.
+func changesSince(earlier *state.Tables, v *view.View) (changes []Change) {
+	before := *v
+	before.Tables = earlier
+	// Freshen has just made the same walk, and the restore stands either way.
+	_ = change.Compare(&before, v, func(path string, old, now *view.Place) error {
+		kind := merge.Modified
+		switch {
+		case now == nil:
+			kind, now = merge.Deleted, old
+		case old == nil:
+			kind = merge.Added
+		case before.Stat(old).Mode == v.Stat(now).Mode && change.SameContent(&before, old, v, now):
+			return nil
+		}
+		changes = append(changes, Change{Path: path, Kind: string(kind), Type: typeName(now.Type())})
+		return nil
+	})
+	return changes
 }
 
 // catchUp merges later commits into a restored overlay. That is sound without it, since each base is still what its

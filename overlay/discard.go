@@ -61,8 +61,7 @@ func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (result *
 			return result, rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
 				e.Reset(outlastsDiscard)
 				e.PutNote(noteSynced, leftNone)
-				_, err := e.Freshen(set.Overlay.Tables)
-				return err
+				return e.Freshen(set.Overlay.Tables)
 			}, nil)
 		}, nil
 	})

@@ -177,7 +177,6 @@ func rewriteView(p *tree.Paused, picture *change.Picture, plan *merge.Plan, more
 			return err
 		}
 		e.Prune()
-		_, err = e.Freshen(picture.Overlay.Tables)
-		return err
+		return e.Freshen(picture.Overlay.Tables)
 	}, nil)
 }

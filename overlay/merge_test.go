@@ -423,7 +423,7 @@ func TestDroppedWorkStaysForThirtyDays(t *testing.T) {
 		wait(29)
 		work()
 		_, result, err := p.o.RestoreWith(t.Context(), overlay.RestoreOptions{Checkpoint: dropped})
-		p.want("the restore", fmt.Sprint(result.Merged, err), "[f] <nil>")
+		p.want("the restore", fmt.Sprint(result.Merged, len(result.Changes), err), "[f] 2 <nil>")
 		p.wantView("f: A 2 3 4 5 6 7 8 B, g: A, later: 30 24, n: N")
 		p.discard()
 		for range 51 {

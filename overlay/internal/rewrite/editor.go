@@ -6,7 +6,6 @@ import (
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
-	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
@@ -95,28 +94,23 @@ func (e *Editor) Touch(path string, mtime int64) {
 }
 
 // Freshen gives the present as their mtime to the files that differ from those of an earlier state, so that make
-// notices. It returns what became of each.
-func (e *Editor) Freshen(earlier *state.Tables) (map[string]merge.Kind, error) {
+// notices.
+func (e *Editor) Freshen(earlier *state.Tables) error {
 	before := *e.View
 	before.Tables = earlier
-	kinds, mtimes := map[string]merge.Kind{}, map[string]int64{}
+	mtimes := map[string]int64{}
 	err := change.Compare(&before, e.View, func(path string, old, now *view.Place) error {
-		switch {
-		case now == nil:
-			kinds[path] = merge.Deleted
-		case old == nil:
-			kinds[path], mtimes[path] = merge.Added, e.Now
-		case !change.SameContent(&before, old, e.View, now):
-			kinds[path], mtimes[path] = merge.Modified, e.Now
-		default:
+		if old != nil && now != nil && change.SameContent(&before, old, e.View, now) {
 			mtimes[path] = before.Stat(old).Mtime // it may be from an earlier freshening
+		} else if now != nil {
+			mtimes[path] = e.Now
 		}
 		return nil
 	})
 	for path, mtime := range mtimes {
 		e.Touch(path, mtime)
 	}
-	return kinds, err
+	return err
 }
 
 // own makes an inode hold a content itself.
