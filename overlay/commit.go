@@ -205,7 +205,9 @@ func (c *committer) land(p *tree.Paused, l *landing, history *repo.Commit, resul
 	l.record.Previous, l.record.Final = noteID(p.View.Tables, noteCommit), c.options.NoUndo
 	l.record.Git, l.progress = release.Landings, c.options.Progress
 	l.more = func(e *rewrite.Editor) error {
-		if history.Whole && len(history.Held) == 0 && e.Tables.Note(noteSynced) != "" {
+		// Markers that were forced in are the agent's to resolve again after an undo.
+		resolved := history.Whole && len(history.Held) == 0 && c.prefer != merge.Overlay
+		if resolved && e.Tables.Note(noteSynced) != "" {
 			e.PutNote(noteSynced, leftNone)
 		}
 		return release.Apply(e)

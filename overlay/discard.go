@@ -87,7 +87,9 @@ func (o *Overlay) planDiscard(set *change.Set, paths change.Paths, options Disca
 		}
 		nothingLeft := content != nil && c.Ours.Mode == c.Base.Mode && content.Same(c.Base.Content)
 		if c.Kind == merge.Modified && !nothingLeft || c.Kind == merge.Renamed {
-			rest[c.Change] = content
+			for _, name := range set.NamesOf(c) {
+				rest[name.Change] = content
+			}
 		}
 	}
 	plan := set.Diff.Discard(set.Diff.ToDrop(func(c *merge.Change) bool {

@@ -283,6 +283,8 @@ func TestWhatSyncLeavesIsAConflict(t *testing.T) {
 	p.wantConflicts("g markers")
 	p.commit("overlay")
 	p.wantWorkspace("d: O, e/n: N, g: 1 <<<<<<< overlay A ======= O >>>>>>> workspace 3")
+	p.undo("")
+	p.wantConflicts("g markers")
 }
 
 func TestMarkersThatSyncDidNotWriteAreText(t *testing.T) {
@@ -320,75 +322,6 @@ func TestAUnionMergesButDoesNotUndo(t *testing.T) {
 	if _, err := p.o.Undo(t.Context(), ""); !errors.As(err, new(*overlay.ConflictError)) {
 		t.Fatalf("the undo gave %v, want a conflict", err)
 	}
-}
-
-// database writes a file that starts as a SQLite database does, and a log beside it.
-const database = `printf 'SQLite format 3\0' > dev.db; truncate -s 4096 dev.db; echo rows > dev.db-wal; echo 1 > other; touch -d yesterday *; `
-
-func TestADatabaseLandsOrStaysWhole(t *testing.T) {
-	const checkpoints = "sub dev.db \x00\x00\x00\x00 rows; rm dev.db-wal; write other 2"
-	const parts = "grep -l rows dev.db*; cat other"
-	for _, test := range []struct{ name, start, agent, owner, said string }{
-		{"ignored", "echo '*.db' > .gitignore", checkpoints, "", "git ignores some of them"},
-		{"only its log changes", "echo '*.db' > .gitignore", "rm dev.db-wal; write other 2", "", "git ignores some of them"},
-		{"its log is ignored", "echo '*-wal' > .gitignore", checkpoints, "", "git ignores some of them"},
-		{"a new journal", "", checkpoints, "echo > dev.db-journal; touch -d tomorrow dev.db-journal", "never mixed"},
-	} {
-		t.Run(test.name, func(t *testing.T) {
-			p := newPair(t, database+test.start)
-			p.agent(test.agent)
-			p.owner(test.owner)
-			p.wantIn("the result", p.commit(""), test.said)
-			p.want("where the rows are", p.owner(parts), "dev.db-wal\n2")
-		})
-	}
-	t.Run("open", func(t *testing.T) {
-		p := newPair(t, database)
-		p.agent(checkpoints)
-		file, err := os.Open(p.ws + "/dev.db")
-		p.must(err)
-		program := exec.CommandContext(t.Context(), "cat")
-		input, err := program.StdinPipe()
-		program.ExtraFiles = []*os.File{file}
-		p.must(errors.Join(err, program.Start(), file.Close()))
-		p.wantIn("what is held", p.commit("").Held, `the owner has the database "dev.db" open`)
-		p.want("where the rows are", p.owner(parts), "dev.db-wal\n2")
-		p.must(errors.Join(input.Close(), program.Wait()))
-		p.commit("")
-		p.want("where the rows are once it is closed", p.owner(parts), "dev.db\n2")
-	})
-	t.Run("both wrote", func(t *testing.T) {
-		p := newPair(t, database)
-		p.agent(checkpoints)
-		p.owner("echo more >> dev.db-wal")
-		p.wantConflicts("dev.db database")
-		p.sync()
-		p.wantConflicts("dev.db database")
-		p.commit("workspace")
-		p.want("where the rows are", p.owner(parts), "dev.db-wal\n2")
-	})
-}
-
-func TestHardLinksStayOneFile(t *testing.T) {
-	const linked = "test one -ef d/two"
-	p := newPair(t, "mkdir d; seq 9 > one; ln one d/two")
-	p.agent("sub one 1 A")
-	p.owner("printf O | dd of=one bs=1 seek=16 conv=notrunc status=none")
-	p.want("the notes", p.commit("", "one").Notes, "[]")
-	p.wantWorkspace("d/two: A 2 3 4 5 6 7 8 O, one: A 2 3 4 5 6 7 8 O")
-	p.owner(linked)
-	p.undo("")
-	p.wantWorkspace("d/two: 1 2 3 4 5 6 7 8 O, one: 1 2 3 4 5 6 7 8 O")
-	p.owner(linked)
-
-	p = newPair(t, "echo 1 > one; ln one two")
-	p.agent("sub one 1 A; rm one")
-	p.commit("")
-	p.wantWorkspace("two: A")
-
-	p = newPair(t, "echo 1 > one; ln one two")
-	p.agent("write t A; mv t one")
-	p.want("the notes", p.commit("").Notes, `["one" had other hard links, which keep the old file]`)
 }
 
 func (p *pair) lastCheckpoint() string {

@@ -43,7 +43,7 @@ func (o *Overlay) planUndo(ctx context.Context, v *view.View, prefer merge.Side)
 	}
 	v, rehomed := rewrite.Rehome(*v)
 	spared := change.SpareJujutsu(v, done)
-	picture, back, err := change.ScanUndo(ctx, v, o.repos.Indexes, &o.merges, done)
+	picture, back, err := change.ScanUndo(ctx, v, o.repos.Indexes, &o.merges, done, prefer)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,9 @@ package roots
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/settings"
 	"github.com/agentfs-go/agentfs/overlay"
@@ -12,6 +15,36 @@ import (
 func (h *History) Commit(ctx context.Context, r *Root, options overlay.CommitOptions) (*overlay.Result, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if options.DryRun || r.Kind == Workspace && h.set.FollowerOf(r) == nil {
+		return h.commitLocked(ctx, r, options)
+	}
+	// Only a root's engine knows whether its commit drops work, and by then it is too late to save the others.
+	saved, err := h.saveAllLocked("before commit")
+	if err != nil {
+		return nil, err
+	}
+	result, err := h.commitLocked(ctx, r, options)
+	if own := h.takenApart(); own != 0 && err == nil {
+		reword(result, fmt.Sprintf("`agentfs restore %d`", own), fmt.Sprintf("`agentfs restore %d`", saved.ID))
+	} else {
+		_ = h.set.Workspace().Overlay.DeleteCheckpoint(strconv.Itoa(saved.ID)) // one too many does no harm
+	}
+	if err == nil && r.Kind != Workspace {
+		reword(result, "`agentfs undo`", "`agentfs undo --root "+r.Slug+"`")
+	}
+	_ = h.mirrorLocked(h.newest()) // it only tidies, as the next checkpoint does again
+	return result, err
+}
+
+// reword corrects a command that an engine, which knows of no other root, has put in its notes.
+func reword(result *overlay.Result, command, right string) {
+	for i, note := range result.Notes {
+		result.Notes[i] = strings.ReplaceAll(note, command, right)
+	}
+}
+
+func (h *History) commitLocked(ctx context.Context, r *Root, options overlay.CommitOptions) (*overlay.Result, error) {
+	before := h.newest()
 	inFollower := overlay.CommitOptions{
 		DryRun: options.DryRun, Prefer: options.Prefer, Sensitive: options.Sensitive, WorkTree: r.Overlay,
 	}
@@ -29,6 +62,11 @@ func (h *History) Commit(ctx context.Context, r *Root, options overlay.CommitOpt
 	result, err := first.Overlay.Commit(ctx, options)
 	if err != nil {
 		return nil, err
+	}
+	if r.Kind == Workspace && h.newest().ID > before.ID && first == r {
+		if err := h.mirrorLocked(before); err != nil {
+			result.Notes = append(result.Notes, "the checkpoint lacks the other roots: "+err.Error())
+		}
 	}
 	landing := settings.Landing{
 		Workspace: result.Undoable && r.Kind == Workspace,
@@ -100,10 +138,7 @@ func (h *History) rewrite(ctx context.Context, verb string, r *Root, inRoot, inF
 	defer h.mu.Unlock()
 	before := h.newest()
 	if r.Kind != Workspace {
-		if _, err := h.set.Workspace().Overlay.Checkpoint("before "+verb, true); err != nil {
-			return Rewritten{}, err
-		}
-		if err := h.mirrorLocked(before); err != nil {
+		if _, err := h.saveAllLocked("before " + verb); err != nil {
 			return Rewritten{}, err
 		}
 	}

@@ -98,6 +98,26 @@ func (h *History) checkpoint(save saver, label string, automatic bool) (overlay.
 	return taken, errors.Join(err, h.mirrorByLocked(save, before))
 }
 
+// saveAllLocked takes an automatic checkpoint of every root, before a verb drops work in another than the workspace.
+// Preconditions: h.mu is held.
+func (h *History) saveAllLocked(label string) (overlay.Checkpoint, error) {
+	before := h.newest()
+	taken, err := h.set.Workspace().Overlay.Checkpoint(label, true)
+	return taken, errors.Join(err, h.mirrorLocked(before))
+}
+
+// takenApart returns the id of a checkpoint that another root than the workspace has taken for itself, or 0.
+func (h *History) takenApart() int {
+	for _, r := range h.set.All()[1:] {
+		for _, c := range r.Overlay.Checkpoints() {
+			if !strings.HasPrefix(c.Label, mirrorPrefix) {
+				return c.ID
+			}
+		}
+	}
+	return 0
+}
+
 // mirrorLocked gives the other roots a mirror of the newest checkpoint, if that is not the one
 // from before, and drops the mirrors of those that are gone.
 // Preconditions: h.mu is held.
@@ -182,7 +202,7 @@ func (h *History) Restore(ctx context.Context, labelOrID string, owner bool) (
 	if err != nil {
 		return overlay.Checkpoint{}, nil, err
 	}
-	before := h.newest()
+	before, crosses := h.newest(), h.holdsDropped(id)
 	options := overlay.RestoreOptions{Checkpoint: strconv.Itoa(id)}
 	saved, result, err = h.set.Workspace().Overlay.RestoreWith(ctx, options)
 	if err != nil {
@@ -194,7 +214,7 @@ func (h *History) Restore(ctx context.Context, labelOrID string, owner bool) (
 			_, failed = r.Overlay.Checkpoint(mirrorLabel(saved.ID), false)
 		}
 		if reached := owner || r.Kind != Private; reached && failed == nil {
-			failed = r.restoreMirror(context.WithoutCancel(ctx), id)
+			failed = r.restoreMirror(context.WithoutCancel(ctx), id, crosses, result)
 		}
 		if failed != nil {
 			failed = fmt.Errorf("the workspace's view is restored, but not that of %s: %w", r.Path, failed)
@@ -204,12 +224,30 @@ func (h *History) Restore(ctx context.Context, labelOrID string, owner bool) (
 	return saved, result, errors.Join(err, h.mirrorLocked(before))
 }
 
-func (r *Root) restoreMirror(ctx context.Context, id int) (err error) {
-	if r.hasMirror(id) {
-		// A mirror does not say whether it holds dropped work, and the workspace has already gone back.
-		_, _, err = r.Overlay.RestoreWith(ctx, overlay.RestoreOptions{Checkpoint: mirrorLabel(id), AcrossCommits: true})
-	} else {
-		_, err = r.Overlay.Discard(ctx, overlay.DiscardOptions{NoCheckpoint: true})
+// holdsDropped reports whether a verb took a checkpoint before it dropped work. A mirror does not say.
+func (h *History) holdsDropped(id int) bool {
+	labels := []string{"before commit", "before discard", "before restore", "before sync"}
+	return slices.ContainsFunc(h.Checkpoints(), func(c overlay.Checkpoint) bool {
+		return c.ID == id && c.Automatic && slices.Contains(labels, c.Label)
+	})
+}
+
+// restoreMirror takes a root back, and notes in the workspace's result what that has left to resolve.
+func (r *Root) restoreMirror(ctx context.Context, id int, acrossCommits bool, result *overlay.Result) error {
+	if !r.hasMirror(id) {
+		_, err := r.Overlay.Discard(ctx, overlay.DiscardOptions{NoCheckpoint: true})
+		return err
 	}
-	return err
+	options := overlay.RestoreOptions{Checkpoint: mirrorLabel(id), AcrossCommits: acrossCommits}
+	_, restored, err := r.Overlay.RestoreWith(ctx, options)
+	if err != nil {
+		return err
+	}
+	for _, conflict := range restored.Conflicts {
+		result.Notes = append(result.Notes, fmt.Sprintf("in %s, %q is in conflict: %s", r.Path, conflict.Path, conflict.Why))
+	}
+	for _, note := range restored.Notes {
+		result.Notes = append(result.Notes, fmt.Sprintf("in %s, %s", r.Path, note))
+	}
+	return nil
 }

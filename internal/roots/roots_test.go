@@ -3,6 +3,7 @@ package roots
 import (
 	"errors"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -115,6 +116,42 @@ func TestADiscardInAnotherRootCanBeTakenBack(t *testing.T) {
 	testkit.Must(t, err)
 	if notes.hasMirror(saved.ID) || !notes.hasMirror(done.Before.ID) {
 		t.Errorf("the mirrors are %v", notes.Overlay.Checkpoints())
+	}
+}
+
+func TestWhatACommitDropsInAnotherRootComesBack(t *testing.T) {
+	r := newRig(t)
+	r.write("a")
+	notes := r.OfKind(Extra)[0]
+	testkit.Put(t, r.dir, map[string]string{"notes/a": "the owner's"})
+	_, err := r.Checkpoint("first")
+	testkit.Must(t, err)
+	result, err := r.Commit(t.Context(), notes, overlay.CommitOptions{Prefer: "workspace"})
+	testkit.Must(t, err)
+	r.has(":a notes:")
+	saved := strconv.Itoa(r.newest().ID)
+	if said := strings.Join(result.Notes, "; "); !strings.Contains(said, "`agentfs restore "+saved+"`") {
+		t.Errorf("the notes do not name checkpoint %s: %s", saved, said)
+	}
+	_, err = r.Checkpoint("later")
+	testkit.Must(t, err)
+	_, _, err = r.Restore(t.Context(), saved, true)
+	testkit.Must(t, err)
+	r.has(":a notes:a")
+}
+
+func TestAnOrdinaryCheckpointCrossesNoCommitOfAnotherRoot(t *testing.T) {
+	r := newRig(t)
+	r.write("a")
+	_, err := r.Checkpoint("first")
+	testkit.Must(t, err)
+	_, err = r.Commit(t.Context(), r.OfKind(Extra)[0], overlay.CommitOptions{})
+	testkit.Must(t, err)
+	if points := r.Checkpoints(); len(points) != 1 {
+		t.Errorf("a commit that dropped nothing left the checkpoints %v", points)
+	}
+	if _, _, err = r.Restore(t.Context(), "first", true); err == nil || !strings.Contains(err.Error(), "notes") {
+		t.Errorf("the restore gave %v, want a refusal that names the root", err)
 	}
 }
 

@@ -51,18 +51,23 @@ func (p *Picture) peek(path string) *Content {
 }
 
 // databases ties the changes to each SQLite database into a unit, and returns those by the database's workspace path.
+// A move is a change to the database at either end.
 func (p *Picture) databases(diff *merge.Diff) map[string][]*merge.Change {
 	parts := map[string][]*merge.Change{}
 	for _, c := range diff.Changes {
-		if !c.Void && !c.IsDir() {
-			database := databaseOf(cmp.Or(c.Source, c.Slot, c.Path))
-			parts[database] = append(parts[database], c)
+		if c.Void || c.IsDir() {
+			continue
+		}
+		from := databaseOf(cmp.Or(c.Source, c.Slot, c.Path))
+		parts[from] = append(parts[from], c)
+		if to := databaseOf(c.Slot); to != "" && to != from {
+			parts[to] = append(parts[to], c)
 		}
 	}
 	for database, changes := range parts {
 		first := changes[0]
 		onlyNew := len(changes) == 1 && first.Kind == merge.Added && databaseOf(first.Path) == first.Path
-		if onlyNew || !isDatabase(ContentOf(first.Ours)) && !isDatabase(p.peek(database)) {
+		if onlyNew && !p.hasPartOf(first.Slot) || !slices.ContainsFunc(changes, isOurDatabase) && !isDatabase(p.peek(database)) {
 			delete(parts, database)
 		} else {
 			diff.Tie(merge.Database, changes...)
@@ -71,23 +76,58 @@ func (p *Picture) databases(diff *merge.Diff) map[string][]*merge.Change {
 	return parts
 }
 
+func isOurDatabase(c *merge.Change) bool { return isDatabase(ContentOf(c.Ours)) }
+
+// hasPartOf reports whether the workspace has any file of a database. The empty path is in a folder that it lacks.
+func (p *Picture) hasPartOf(database string) bool {
+	return database != "" && slices.ContainsFunc(databaseParts, func(suffix string) bool {
+		return p.peek(database+suffix) != nil
+	})
+}
+
 // inUse says how the owner is using a database, so that its changed parts cannot land, or returns the empty string.
 func (p *Picture) inUse(database string, changes []*merge.Change, since int64) string {
+	replaced := slices.ContainsFunc(changes, func(c *merge.Change) bool {
+		return touches(c, database) && (c.Writes() || c.Kind == merge.Renamed)
+	})
 	for _, suffix := range databaseParts {
 		path := database + suffix
 		part := p.peek(path)
 		if part == nil {
 			continue
 		}
-		if p.Overlay.Host.InUse(path) {
-			return fmt.Sprintf("the owner has the database %q open", database)
-		}
-		changed := slices.ContainsFunc(changes, func(c *merge.Change) bool { return cmp.Or(c.Source, c.Slot) == path })
-		if !changed && suffix != "-shm" && part.Size > 0 && part.Stamp.Mtime > since {
+		changed := slices.ContainsFunc(changes, func(c *merge.Change) bool { return touches(c, path) })
+		switch {
+		case p.Overlay.Host.InUse(path):
+			return fmt.Sprintf(ownerHasOpen, database)
+		case changed || suffix == "-shm" || part.Size == 0:
+		case part.Stamp.Mtime > since:
 			return fmt.Sprintf("the owner has since written to %q, and a database's files are never mixed", path)
+		case replaced:
+			return fmt.Sprintf("%q holds rows that would be lost or mixed in; open and close the database first", path)
 		}
 	}
 	return ""
+}
+
+const ownerHasOpen = "the owner has the database %q open"
+
+func touches(c *merge.Change, path string) bool { return c.Source == path || c.Slot == path }
+
+// suspectMixing marks a database whose log the owner wrote after the agent had changed it. The view showed that log,
+// and the agent's SQLite has played it into pages that it was not made for.
+func (s *Set) suspectMixing(database string, changes []*merge.Change) {
+	main := s.of[s.Diff.BySource(database)]
+	if main == nil || !main.Writes() {
+		return
+	}
+	for _, c := range changes {
+		log := ContentOf(c.Base)
+		isLog := c.Source == database+"-wal" || c.Source == database+"-journal"
+		if isLog && log != nil && log.Size > 0 && log.Base.Mtime > main.Since() {
+			main.Suspicion = merge.Database.With()
+		}
+	}
 }
 
 // tieDatabases holds a database back whole if any part of it is ignored, or if the owner is using it.
@@ -104,6 +144,28 @@ func (s *Set) tieDatabases() {
 		for _, planned := range changes {
 			c := s.of[planned]
 			c.Database, c.Ignored, c.Blocked = databaseOf(c.Path), ignored, cmp.Or(c.Blocked, why)
+		}
+		s.suspectMixing(database, changes)
+	}
+	s.holdFoldersInUse()
+}
+
+// holdFoldersInUse blocks the move of a folder with a database that is open: SQLite finds its logs by their path.
+func (s *Set) holdFoldersInUse() {
+	moved := Paths{}
+	for _, c := range s.All {
+		if c.Kind == merge.Renamed && c.IsDir() && !c.Void {
+			moved[c.Source] = true
+		}
+	}
+	if len(moved) == 0 {
+		return
+	}
+	for path, file := range s.Workspace {
+		dir := moved.nearest(path)
+		if dir != "" && file.IsRegular() && isDatabase(ContentOf(file)) && s.Overlay.Host.InUse(path) {
+			c := s.of[s.Diff.BySource(dir)]
+			c.Blocked = cmp.Or(c.Blocked, fmt.Sprintf(ownerHasOpen, path))
 		}
 	}
 }

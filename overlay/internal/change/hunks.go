@@ -65,8 +65,19 @@ func (s *Set) Narrow(path string, picked []int) error {
 	if err != nil || part == nil {
 		return err
 	}
-	if c.Suspicion.Kind == merge.Markers && !gainsMarkers(c.Base, part) {
-		c.Suspicion = merge.Conflict{}
+	for _, name := range s.NamesOf(c) {
+		if name.Suspicion.Kind == merge.Markers && !gainsMarkers(name.Base, part) {
+			name.Suspicion = merge.Conflict{}
+		}
+		err = errors.Join(err, s.Diff.Narrow(name.Change, part))
 	}
-	return s.Diff.Narrow(c.Change, part)
+	return err
+}
+
+// NamesOf returns a change, and the same change under the file's other hard links.
+func (s *Set) NamesOf(c *Change) []*Change {
+	return slices.DeleteFunc(slices.Clone(s.All), func(other *Change) bool {
+		linked := other.Kind == merge.Modified && !other.Void && other.Ours.ID == c.Ours.ID && other.Base.Same(c.Base)
+		return other != c && !linked
+	})
 }

@@ -3,7 +3,6 @@ package change
 import (
 	"sync"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
@@ -13,34 +12,34 @@ import (
 // whole view can, so each file is looked for once. It is safe for concurrent use.
 type Links struct {
 	mu    sync.Mutex
-	names map[host.FileID][]string
+	names map[uint64][]string // by inode
 }
 
 // Unlisted returns the paths that show such a change, and have no entry for it.
 func (l *Links) Unlisted(v *view.View) (paths []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var changed []host.FileID
+	var changed []uint64
 	unsought := false
 	for _, inode := range v.Tables.Inodes() {
 		if v.Tables.HostNames(inode, inode.HostLinks) == 0 || !inode.Owns(state.OwnContent|state.OwnMode) {
 			continue
 		}
-		changed = append(changed, inode.File)
-		if _, sought := l.names[inode.File]; !sought {
+		changed = append(changed, inode.ID)
+		if _, sought := l.names[inode.ID]; !sought {
 			unsought = true
 		}
 	}
 	if unsought {
-		l.names = map[host.FileID][]string{}
-		for _, file := range changed {
-			l.names[file] = nil
+		l.names = map[uint64][]string{}
+		for _, id := range changed {
+			l.names[id] = nil
 		}
 		root, _ := v.Root()
 		l.seek(v, &root)
 	}
-	for _, file := range changed {
-		for _, path := range l.names[file] {
+	for _, id := range changed {
+		for _, path := range l.names[id] {
 			if place, err := v.Find(path); err == nil && place.Inode != nil && v.Tables.Base(place.Origin) == nil {
 				paths = append(paths, path)
 			}
@@ -58,10 +57,16 @@ func (l *Links) seek(v *view.View, dir *view.Place) {
 		if err != nil || entry.Name == git.DotGit {
 			continue
 		}
-		if names, sought := l.names[child.Host.FileID]; sought && child.Inode != nil {
-			l.names[child.Host.FileID] = append(names, child.Path)
-		} else if child.IsDir() {
+		if child.IsDir() {
 			l.seek(v, &child)
+		} else if child.Inode != nil {
+			l.found(child.Inode.ID, child.Path)
 		}
+	}
+}
+
+func (l *Links) found(id uint64, path string) {
+	if names, sought := l.names[id]; sought {
+		l.names[id] = append(names, path)
 	}
 }

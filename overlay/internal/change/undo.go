@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -28,9 +29,9 @@ type wayBack struct {
 
 // ScanUndo returns the picture of an overlay over a commit's paths too, and the way back from that commit.
 // The ID of a file that comes back is one more than the index of its entry in the record.
-func ScanUndo(ctx context.Context, v *view.View, indexes *git.Indexes, merges *Merges, record *land.Record) (
-	*Picture, *merge.Diff, error,
-) {
+func ScanUndo(
+	ctx context.Context, v *view.View, indexes *git.Indexes, merges *Merges, record *land.Record, prefer merge.Side,
+) (*Picture, *merge.Diff, error) {
 	w := &wayBack{
 		record: record, entries: map[string]*land.Entry{}, after: merge.Tree{}, before: merge.Tree{},
 		movedTo: map[string]string{}, targets: map[string]bool{},
@@ -60,8 +61,8 @@ func ScanUndo(ctx context.Context, v *view.View, indexes *git.Indexes, merges *M
 	if err != nil {
 		return nil, nil, err
 	}
-	w.tie(diff, made)
-	return w.Picture, diff, w.err
+	err = w.tie(diff, made, prefer)
+	return w.Picture, diff, cmp.Or(w.err, err)
 }
 
 // findMoves finds the moved folders too, which landed file by file.
@@ -212,7 +213,7 @@ func (w *wayBack) version(version *land.Version) merge.File {
 }
 
 // tie keeps repositories and databases whole. What the owner has since put in one is worthless without the rest.
-func (w *wayBack) tie(diff *merge.Diff, made map[string]bool) {
+func (w *wayBack) tie(diff *merge.Diff, made map[string]bool, prefer merge.Side) error {
 	tops := map[string]*merge.Change{}
 	for _, c := range diff.Changes {
 		if c.Kind != merge.Deleted {
@@ -227,8 +228,13 @@ func (w *wayBack) tie(diff *merge.Diff, made map[string]bool) {
 	}
 	for database, changes := range w.databases(diff) {
 		// A record's id is the time of its commit.
-		if w.inUse(database, changes, int64(w.record.ID)) != "" {
+		why := w.inUse(database, changes, int64(w.record.ID))
+		if why != "" && prefer == merge.Overlay {
+			return merge.Refuse(database, merge.InTheWay.With(why))
+		}
+		if why != "" {
 			changes[0].Suspicion = merge.Database.With()
 		}
 	}
+	return nil
 }

@@ -74,10 +74,11 @@ func (e *Editor) override(path string) (view.Place, error) {
 		return place, err
 	}
 	place.Inode = e.Snapshot(&place, e.db.NewID())
-	// Of a workspace file's several names, only this one is meant.
-	place.Inode.HostLinks = 0
 	e.PutInode(place.Inode)
-	e.Bind(dir.Inode.ID, name, state.Entry{Inode: place.Inode.ID})
+	// All names of a workspace file show its inode. One gets an entry when it has a change, and a base with that.
+	if place.Inode.HostLinks < 2 {
+		e.Bind(dir.Inode.ID, name, state.Entry{Inode: place.Inode.ID})
+	}
 	return place, nil
 }
 

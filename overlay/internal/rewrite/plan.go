@@ -29,11 +29,12 @@ func (e *Editor) Draft(picture *change.Picture, plan *merge.Plan) (*Draft, error
 	for _, file := range plan.View {
 		names[file.ID]++
 	}
-	first := map[uint64]string{} // of each inode's names
+	first := map[identity]string{} // of each file's names
 	d.inodes[host.Top] = d.folder(plan.View[host.Top])
 	for _, path := range plan.View.Paths() {
 		file := plan.View[path]
-		other, linked := first[file.ID]
+		id := d.identify(file)
+		other, linked := first[id]
 		var err error
 		switch {
 		case file.IsDir():
@@ -46,8 +47,8 @@ func (e *Editor) Draft(picture *change.Picture, plan *merge.Plan) (*Draft, error
 		if err != nil {
 			return nil, fmt.Errorf("keeping %s in the view: %w", path, err)
 		}
-		if file.ID != 0 && !linked {
-			first[file.ID] = path
+		if id != (identity{}) && !linked {
+			first[id] = path
 		}
 	}
 	for path, file := range plan.Base {
@@ -62,6 +63,19 @@ func (e *Editor) Draft(picture *change.Picture, plan *merge.Plan) (*Draft, error
 		}
 	}
 	return d, nil
+}
+
+// An identity is what the hard links of one file share: an inode, or the workspace file that they are to keep a copy of.
+type identity struct {
+	inode uint64
+	real  host.FileID
+}
+
+func (d *Draft) identify(file merge.File) identity {
+	if content := change.ContentOf(file); file.ID == 0 && !file.Is(merge.Live) && content != nil && content.IsReal() {
+		return identity{real: d.picture.Stats[content.Place.Origin].FileID}
+	}
+	return identity{inode: file.ID}
 }
 
 func stayLinked(a, b merge.File) bool {
