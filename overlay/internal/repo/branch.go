@@ -42,7 +42,7 @@ type Branch struct {
 	builder *git.Builder
 	// tip is the branch's new commit, and sent the agent's side of it.
 	tip  string
-	sent git.Files
+	sent sentWork
 }
 
 func (b *Branch) note(format string, args ...any) {
@@ -104,10 +104,10 @@ func (b *Branch) findTarget() (err error) {
 	if b.owners, found = b.Keeper.owners(); !found || !git.Installed() {
 		return problem.Usage("commit without --branch", "a branch needs git, and a workspace that is a git repository")
 	}
+	b.sent.Files = git.Files{}
 	if above := b.owners.Rel(b.Keeper.Host.Abs(host.Top)); above != "" {
 		b.prefix = above + "/"
 	}
-	b.sent = git.Files{}
 	b.target, err = b.owners.FindBranch(b.Name)
 	if errors.Is(err, git.ErrBranchName) || errors.Is(err, git.ErrBranchExists) {
 		return problem.Usage("choose another name", "%q: %v", b.Name, err)
@@ -174,7 +174,7 @@ func (b *Branch) readAgent(scratch string) (line, error) {
 		if err != nil {
 			return err
 		}
-		agent = line{shadow.Head.Commit, shadow.Pinned.Head, shadow.Arriving().Not}
+		agent = line{shadow.Head.Commit, shadow.Pinned.Head, shadow.Arriving().Not, shadow.Fetched()}
 		if b.DryRun {
 			return nil
 		}
@@ -211,9 +211,9 @@ func (b *Branch) extend(w *work) (err error) {
 	if !w.uncommitted && (isOwners || w.parent == b.target.Tip) {
 		return nil
 	}
-	clear(b.sent)
+	b.sent = sentWork{Files: git.Files{}}
 	for name := range w.changed {
-		b.sent[name] = w.files[name]
+		b.sent.Files[name] = w.files[name]
 	}
 	b.tip, err = b.commitWork(w)
 	return err
@@ -225,7 +225,7 @@ func (b *Branch) addRound(w *work) error {
 	if err != nil {
 		return err
 	}
-	files, err := b.join(w, b.sent)
+	files, err := b.join(w)
 	if err != nil {
 		return err
 	}
@@ -251,12 +251,18 @@ func (b *Branch) addRound(w *work) error {
 
 // describeCommits says what the agent's own commits bring to the branch.
 func (b *Branch) describeCommits(agent line, w *work) error {
-	if w.parent == w.start {
+	if w.parent == w.start && !w.elsewhere {
 		return nil
 	}
 	// Whatever else the agent began with is news to the branch too, unless the agent set out from it.
 	arriving := git.Range{Tips: []string{w.parent}, Not: []string{w.start, agent.from.Commit, b.target.Tip}}
-	traces, err := b.builder.Traces(arriving, agent.from.Commit, w.parent, b.owners.Head().Commit, nil)
+	traced, owners := arriving, b.owners.Head().Commit
+	if w.elsewhere {
+		// The start may be on a branch of the owner's that was never pushed, and a squash does not leave that out.
+		traced.Not = append([]string{agent.from.Commit, b.target.Tip, owners}, agent.fetched...)
+		b.noteUnpushed(git.Range{Tips: []string{w.start}, Not: traced.Not})
+	}
+	traces, err := b.builder.Traces(traced, agent.from.Commit, w.parent, owners, nil)
 	if err != nil {
 		return err
 	}
@@ -266,6 +272,15 @@ func (b *Branch) describeCommits(agent line, w *work) error {
 	b.Carried = slices.Compact(b.Carried)
 	b.Notes = append(b.Notes, unsignedNotes(b.owners, b.builder.Git, arriving)...)
 	return err
+}
+
+// noteUnpushed says so if the history that the agent has gone to is not empty.
+func (b *Branch) noteUnpushed(history git.Range) {
+	start := history.Tips[0]
+	if fork, err := b.builder.Fork(history); err == nil && fork != start {
+		b.note("the branch builds on %.7s, which the agent switched to or merged; neither the owner's HEAD nor a remote has it",
+			start)
+	}
 }
 
 // nestedRepo returns the outermost submodule or nested repository that a path lies in, or the empty string.

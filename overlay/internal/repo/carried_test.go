@@ -113,3 +113,9 @@ func TestAnAddedWorktreeIsOneChange(t *testing.T) {
 		r.want("once it is named", r.owner("cd "+work+"; test ! -e .git; tail -n 1 a"), "fix")
 	}
 }
+
+func TestCommitsOnTheDetachedHeadOfAnAddedWorktreeAreShown(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("git worktree add -q --detach task; cd task; echo new > n; git add n; git commit -qm agent")
+	r.wantIn("the diff", r.diff(overlay.DiffOptions{}), "+new\n")
+}

@@ -141,9 +141,27 @@ func (c *Commit) landedNote() (string, error) {
 	for _, f := range files {
 		landed[f.path] = f.ours.fingerprint()
 	}
-	var note strings.Builder
-	for _, path := range slices.Sorted(maps.Keys(landed)) {
-		fmt.Fprintf(&note, "%s %s\x00", landed[path], path)
+	return landed.note(), err
+}
+
+// mergedNote returns that note with the changes that the workspace has come to have too, as from a branch.
+func mergedNote(set *change.Set) string {
+	landed := landedIn(set.Overlay)
+	for _, c := range set.All {
+		if !c.Void || c.IsDir() || c.Ignored || git.AtDir(c.Path) {
+			continue
+		}
+		for _, path := range []string{cmp.Or(c.Source, c.Path), c.Path} {
+			landed[path] = fileAt(set.Overlay, path).fingerprint()
+		}
 	}
-	return note.String(), err
+	return landed.note()
+}
+
+func (l landedFiles) note() string {
+	var note strings.Builder
+	for _, path := range slices.Sorted(maps.Keys(l)) {
+		fmt.Fprintf(&note, "%s %s\x00", l[path], path)
+	}
+	return note.String()
 }

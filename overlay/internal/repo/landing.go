@@ -213,9 +213,13 @@ func (c *Commit) holds(work string, stored func(blob string) int64) git.Holds {
 
 // Sync releases the repositories in which the agent has no commits or branches of its own.
 func (k *Keeper) Sync(set *change.Set) *Release {
-	release := &Release{set: set}
+	release := &Release{set: set, notes: map[string]string{}}
 	if owners, found := k.owners(); found {
-		release.notes = map[string]string{noteHeads: formatHeads(headEntry{0, owners.Head()})}
+		release.notes[noteHeads] = formatHeads(headEntry{0, owners.Head()})
+	}
+	// A sync drops the changes that the workspace has too, and the next round must not take that for the agent's doing.
+	if hasRounds(set.Overlay.Tables) {
+		release.notes[noteLanded] = mergedNote(set)
 	}
 	for _, repo := range set.Repos {
 		r := k.open(set.Overlay, &repo.Place, nil)

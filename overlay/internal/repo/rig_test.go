@@ -239,6 +239,12 @@ func (r *rig) discard(paths ...string) {
 	r.must(err)
 }
 
+func (r *rig) sync() {
+	r.Helper()
+	_, err := r.o.Sync(r.Context())
+	r.must(err)
+}
+
 func (r *rig) status() *overlay.Status {
 	r.Helper()
 	status, err := r.o.Status(r.Context())

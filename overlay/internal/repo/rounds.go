@@ -2,6 +2,7 @@ package repo
 
 import (
 	"encoding/gob"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -40,21 +41,32 @@ func (k *Keeper) lastRound(tables *state.Tables, owners git.Repo, branch git.Bra
 	return ""
 }
 
-// sentIn returns the agent's side of a round, at the paths that it had changed. A deleted file has the zero version.
-// After a full discard there are none, so the branch keeps its work and gains the new.
-func sentIn(tables *state.Tables, round string) git.Files {
-	sent := git.Files{}
-	_ = gob.NewDecoder(strings.NewReader(tables.Note(noteSent + round))).Decode(&sent) // there may be no note
+// sentWork is the agent's side of a round.
+type sentWork struct {
+	// Files are those at the paths that it had changed. A deleted file has the zero version.
+	Files git.Files
+	// Texts are those of them that were merged with the branch's. No commit holds these, and they are the next bases.
+	Texts [][]byte
+}
+
+// sentIn returns what a round sent. After a full discard that is nothing, so the branch keeps its work and gains the new.
+func sentIn(tables *state.Tables, round string) sentWork {
+	sent := sentWork{Files: git.Files{}}
+	note := gob.NewDecoder(strings.NewReader(tables.Note(noteSent + round)))
+	if note.Decode(&sent.Files) == nil { // there may be no note
+		_ = note.Decode(&sent.Texts)
+	}
 	return sent
 }
 
-func (k *Keeper) noteRound(e *rewrite.Editor, ref, commit string, sent git.Files) {
+func (k *Keeper) noteRound(e *rewrite.Editor, ref, commit string, sent sentWork) {
 	rounds := append(k.roundsOf(e.Tables, ref), commit)
 	for ; len(rounds) > roundsKept; rounds = rounds[1:] {
 		e.PutNote(noteSent+rounds[0], "")
 	}
 	var note strings.Builder
-	_ = gob.NewEncoder(&note).Encode(sent) // it holds only strings
+	encoder := gob.NewEncoder(&note)
+	_ = errors.Join(encoder.Encode(sent.Files), encoder.Encode(sent.Texts)) // they hold only strings and bytes
 	e.PutNote(noteSent+commit, note.String())
 	e.PutNote(noteRounds+ref, k.Name+" "+strings.Join(rounds, " "))
 }
@@ -81,7 +93,11 @@ func KeepRounds(e *rewrite.Editor, present *state.Tables) {
 }
 
 // join returns the files of the branch once it has the agent's work, and brings the record of what was sent up to date.
-func (b *Branch) join(w *work, sent git.Files) (git.Files, error) {
+func (b *Branch) join(w *work) (git.Files, error) {
+	if err := b.builder.Recall(b.sent.Texts); err != nil {
+		return nil, err
+	}
+	sent := b.sent.Files
 	joined, err := b.builder.Files(b.target.Tip)
 	if err != nil {
 		return nil, err
@@ -90,6 +106,12 @@ func (b *Branch) join(w *work, sent git.Files) (git.Files, error) {
 	if err != nil {
 		return nil, err
 	}
+	owners, err := b.builder.Files(b.owners.Head().Commit)
+	if err != nil {
+		return nil, err
+	}
+	// What the owner has merged is no change any more, yet the agent has not taken it back.
+	isMerged := func(name string) bool { return !w.chosen[name] && owners[name] == sent[name] }
 	all := maps.Clone(w.files)
 	maps.Copy(all, shared)
 	maps.Copy(all, sent)
@@ -99,7 +121,7 @@ func (b *Branch) join(w *work, sent git.Files) (git.Files, error) {
 		base, wasSent := sent[name]
 		if !wasSent {
 			base = shared[name]
-		} else if w.leavesOut(name) && w.files[name] == shared[name] {
+		} else if w.files[name] == shared[name] && (w.leavesOut(name) || isMerged(name)) {
 			continue
 		}
 		if wasSent || w.changed[name] {
@@ -108,6 +130,9 @@ func (b *Branch) join(w *work, sent git.Files) (git.Files, error) {
 		merged, clean, err := b.builder.Merge(name, base, w.files[name], joined[name], prefer)
 		if err != nil {
 			return nil, err
+		}
+		if wasSent && !w.chosen[name] && merged != joined[name] {
+			b.note("this round takes back the earlier change to %q, since the overlay no longer has it", name)
 		}
 		joined.Set(name, merged)
 		if !clean && prefer == git.Neither {
@@ -119,6 +144,9 @@ func (b *Branch) join(w *work, sent git.Files) (git.Files, error) {
 	if len(refusal.Conflicts) > 0 {
 		return nil, refusal
 	}
+	mergedAway := maps.Clone(sent)
+	maps.DeleteFunc(mergedAway, func(name string, version git.Version) bool { return joined[name] == version })
+	b.sent.Texts = b.builder.Texts(mergedAway)
 	return joined, b.checkShape(joined)
 }
 

@@ -214,3 +214,79 @@ func TestARoundOnABranchThatTheOwnerHasRewritten(t *testing.T) {
 		r.wantIn("once the name is for other work", r.refusal(toBranch("")), "exists already")
 	}
 }
+
+func TestLaterRoundsKeepTheOwnersEditToTheSameFile(t *testing.T) {
+	r := newRepository(t, longFile)
+	r.agent("sed -i s/1/A/ f")
+	r.commit(toBranch("one"))
+	r.owner(onPR("sed -i s/9/O/ f"))
+	for _, line := range []string{"3", "5", "7"} {
+		r.agent("sed -i s/" + line + "/B/ f")
+		r.commit(toBranch(line))
+		r.owner("git gc -q --prune=now")
+		r.restart()
+	}
+	r.want("the branch", oneLine(r.owner(onBranch)), "7 5 3 owner one; f: A 2 B 4 B 6 B 8 O")
+}
+
+func TestARoundKeepsWhatTheOwnerHasMerged(t *testing.T) {
+	const edit = "; echo o >> a; git commit -qam edit"
+	for _, merge := range []string{
+		"git merge -q pr",
+		"git merge -q --no-ff -m merge pr" + edit,
+		"git merge -q --squash pr; git commit -qm merge" + edit,
+	} {
+		for _, second := range []overlay.CommitOptions{toBranch("two"), squashed("two"), {Branch: "next"}} {
+			r := newRepository(t, repository)
+			r.agent("echo 2 | tee a n; git add -A; git commit -qm agent")
+			r.commit(toBranch("one"))
+			r.owner(merge)
+			r.agent("echo 2 > b")
+			r.commit(second)
+			r.want(merge, r.owner("for f in a b n; do git show "+second.Branch+":$f | head -n 1; done | xargs"), "2 2 2")
+		}
+	}
+}
+
+func TestARoundAfterASyncOnTheBranch(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("echo 2 | tee a n")
+	r.commit(toBranch("one"))
+	r.owner("git switch -q pr")
+	r.sync()
+	r.owner("git switch -q main")
+	r.agent("echo 2 > b")
+	r.commit(toBranch("two"))
+	r.want("the branch", oneLine(r.owner(onBranch)), "two one; a: 2; b: 2; n: 2")
+}
+
+func TestARoundNamesWhatItTakesBack(t *testing.T) {
+	r := newRepository(t, repository)
+	r.agent("echo 2 | tee a b")
+	r.commit(toBranch("one"))
+	r.discard("a")
+	r.wantIn("the notes", r.commit(toBranch("two")).Notes, `takes back the earlier change to "a"`)
+}
+
+func TestUnpushedHistoryThatTheAgentMergedIsNamed(t *testing.T) {
+	const private = "; git switch -qc private; echo x > secret; git add .; git commit -qm private; git switch -q main"
+	for _, options := range []overlay.CommitOptions{toBranch("one"), squashed("one")} {
+		r := newRepository(t, repository+private)
+		r.agent("git merge -q -s ours -m merge private; echo 2 > a; git commit -qam agent")
+		options.DryRun = true
+		result := r.commit(options)
+		r.wantIn("what is carried", carried(result.Carried), "secret")
+		r.wantIn("the notes", result.Notes, "the agent switched to or merged")
+		r.owner("git update-ref refs/remotes/origin/private private")
+		r.want("once it is pushed", carried(r.commit(options).Carried), "")
+	}
+}
+
+func TestARoundTakesOutWhatTheAgentHasAmendedAway(t *testing.T) {
+	r := newRepository(t, repository+"; echo private > salaries")
+	r.agent("echo 2 > a; git add -A; git commit -qm agent")
+	r.commit(toBranch("one"))
+	r.agent("git rm -q --cached salaries; git commit -q --amend -m agent")
+	r.commit(toBranch("two"))
+	r.want("the branch", oneLine(r.owner(onBranch)), "Merge agent; a: 2")
+}

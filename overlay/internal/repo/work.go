@@ -21,6 +21,8 @@ type line struct {
 	from git.Head
 	// known is the history that the agent began with.
 	known []string
+	// fetched is the history that a remote has.
+	fetched []string
 }
 
 // work is the agent's side of a branch, with paths as git names them.
@@ -32,6 +34,10 @@ type work struct {
 	changed map[string]bool
 	// uncommitted is set if they are not the files of parent.
 	uncommitted bool
+	// elsewhere is set if the agent has gone to other history, as by a switch or a pull.
+	elsewhere bool
+	// chosen has both ends of each change.
+	chosen map[string]bool
 	// leavesOut reports whether this commit has no say about a path, as when that is held back.
 	leavesOut func(name string) bool
 }
@@ -84,9 +90,9 @@ type layer struct {
 	// committed are the paths in the agent's commits, and overtaken those in the owner's since the agent began.
 	committed map[string]bool
 	overtaken map[string][2]git.Version
-	// elsewhere is set if the agent has gone to other history, as by a switch or a pull.
-	elsewhere bool
-	landed    landedFiles
+	// takenIn are the paths that the owner has committed to since the agent's git was pinned.
+	takenIn map[string][2]git.Version
+	landed  landedFiles
 }
 
 // layWork works out the agent's side of the branch.
@@ -109,6 +115,7 @@ func (b *Branch) layWork(agent line, scratch string) (*work, error) {
 	for _, f := range changes {
 		chosen[b.prefix+f.source], chosen[b.prefix+f.path] = true, true
 	}
+	l.chosen = chosen
 	unasked := func(name string) bool {
 		path, inside := strings.CutPrefix(name, b.prefix)
 		return !inside || !b.Whole || held.Cover(path) || b.nestedRepo(path) != ""
@@ -149,6 +156,7 @@ func (l *layer) place(agent line) error {
 		}
 		l.committed = change.PathSet(touched)
 		delete(l.committed, "")
+		l.takenIn, _ = g.Differences(agent.from.Commit, l.owners.Head().Commit) // as above
 		l.elsewhere = !g.Has(l.start, fork)
 		if l.elsewhere {
 			l.start = fork
@@ -172,10 +180,11 @@ func (l *layer) place(agent line) error {
 }
 
 // layUnlisted deals with a path that is in the agent's commits and is no change: the agent has put it back since, or it
-// has landed, or it is the owner's.
+// has landed, or the owner has merged it, or it is the owner's.
 func (l *layer) layUnlisted(name string) {
 	path := strings.TrimPrefix(name, l.prefix)
 	version, now := l.head[name], fileAt(l.Overlay, path)
+	_, takenIn := l.takenIn[name]
 	switch keepsCommits := l.parent != l.start; {
 	case l.landed[path] != "" || version.IsSubmodule() && l.from[name].IsSubmodule():
 		l.files.Set(name, version)
@@ -183,6 +192,7 @@ func (l *layer) layUnlisted(name string) {
 			l.Carried = append(l.Carried, Carried{path, ownersEdit.whose, ownersEdit.why})
 		}
 	case keepsCommits && (now.is(version) || version.IsSubmodule() || change.Protects(l.Overlay, path)):
+	case takenIn:
 	case keepsCommits || l.elsewhere:
 		l.files.Set(name, l.from[name])
 	}

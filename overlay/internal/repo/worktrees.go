@@ -39,7 +39,12 @@ func (k *Keeper) Worktrees(set *change.Set, withOld func(path string) bool) (all
 			r.pin = &git.Pin{}
 		}
 		_ = k.withShadow(set.Overlay, r, func(shadow *git.Shadow) error {
-			head, err := shadow.Files(shadow.HeadCommit())
+			// Commits on a detached HEAD are listed nowhere else, yet their files land.
+			base, err := shadow.OnRefs()
+			if err != nil {
+				return err
+			}
+			head, err := shadow.Files(base)
 			if err != nil {
 				return err
 			}

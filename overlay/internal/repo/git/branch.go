@@ -146,8 +146,41 @@ func (b *Builder) Merge(path string, base, ours, theirs Version, prefer Side) (m
 	if err != nil || text == nil {
 		return whole, false, err
 	}
-	merged.Blob, err = b.feed(string(text), "hash-object", "-w", "--stdin", "--no-filters")
+	merged.Blob, err = b.storeText(text)
 	return merged, clean, err
+}
+
+// Texts returns the content of those of some files that are merged by line.
+func (b *Builder) Texts(files Files) (texts [][]byte) {
+	for _, version := range files {
+		if !version.isRegular() {
+			continue
+		}
+		if text, ok := b.text(version); ok {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// Recall puts back what Texts returned to an earlier builder.
+func (b *Builder) Recall(texts [][]byte) error {
+	for _, text := range texts {
+		if _, err := b.storeText(text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Builder) storeText(text []byte) (blob string, err error) {
+	return b.feed(string(text), "hash-object", "-w", "--stdin", "--no-filters")
+}
+
+// text fails for a file that does not merge by line, and for one that the owner has pruned.
+func (b *Builder) text(version Version) (text []byte, ok bool) {
+	text, err := b.Blob(version)
+	return text, err == nil && len(text) <= mergeMax && !slices.Contains(text, 0)
 }
 
 // pick returns the side that has changed, or the empty string if both have.
@@ -169,9 +202,9 @@ func (b *Builder) mergeText(path string, versions [3]Version, prefer Side) (text
 	}
 	var texts [3][]byte
 	for i, version := range versions {
-		texts[i], err = b.Blob(version)
-		if err != nil || len(texts[i]) > mergeMax || slices.Contains(texts[i], 0) {
-			return nil, false, nil //nolint:nilerr // the owner may have pruned the base
+		var ok bool
+		if texts[i], ok = b.text(version); !ok {
+			return nil, false, nil
 		}
 	}
 	first := Neither

@@ -146,6 +146,20 @@ func (s *Shadow) New() Range {
 // HeadCommit returns the commit of HEAD, whose branch may follow the owner's.
 func (s *Shadow) HeadCommit() string { return cmp.Or(s.Head.Commit, s.ownersRefs[s.Head.Branch]) }
 
+// Fetched returns the history that a remote is known to have.
+func (s *Shadow) Fetched() []string {
+	return append(idsOf(s.Refs, isFetched), idsOf(s.ownersRefs, isFetched)...)
+}
+
+// OnRefs returns the newest commit of HEAD's that some ref has. That is HEAD's own, unless HEAD is detached.
+func (s *Shadow) OnRefs() (string, error) {
+	if s.Head.Branch != "" {
+		return s.HeadCommit(), nil
+	}
+	held := slices.AppendSeq([]string{s.owners.Head().Commit}, maps.Values(s.Refs))
+	return s.Fork(Range{[]string{s.Head.Commit}, slices.AppendSeq(held, maps.Values(s.ownersRefs))})
+}
+
 // Commit is one of the agent's commits.
 type Commit struct{ ID, Subject string }
 
