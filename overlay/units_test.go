@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/agentfs-go/agentfs/overlay"
+	"github.com/spf13/afero"
 )
 
 // database writes a file that starts as a SQLite database does, and a log beside it.
@@ -99,12 +100,19 @@ func TestUndoPutsNoDatabaseUnderALaterLog(t *testing.T) {
 	p.want("the rows", p.owner("grep -c rows dev.db || true"), "0")
 }
 
-func TestAnAgentThatTookInTheOwnersLaterLogIsInConflict(t *testing.T) {
-	p := newPair(t, database+"rm dev.db-wal")
-	p.agent("sub dev.db \x00\x00\x00\x00 rows")
-	p.owner("echo more > dev.db-wal; touch -d tomorrow dev.db-wal")
-	p.agent("rm dev.db-wal")
-	p.wantConflicts("dev.db database")
+func TestTheOwnersLaterLogStaysOutOfTheAgentsDatabase(t *testing.T) {
+	p := newPair(t, database+"rm dev.db-wal; cp dev.db untouched.db")
+	p.agent("sub dev.db \x00\x00\x00\x00 rows; write other 2")
+	p.owner("touch -d tomorrow dev.db-wal untouched.db-wal other-wal")
+	logs := func() []string {
+		paths, err := afero.Glob(p.o.Fs(0), "*-wal")
+		p.must(err)
+		return paths
+	}
+	p.want("the view's logs", logs(), "[other-wal untouched.db-wal]")
+	p.agent("write dev.db-wal A; rm dev.db-wal")
+	p.discard("dev.db")
+	p.want("the logs beside the owner's database", logs(), "[dev.db-wal other-wal untouched.db-wal]")
 }
 
 func TestAFolderWithAnOpenDatabaseDoesNotMove(t *testing.T) {

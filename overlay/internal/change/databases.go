@@ -4,35 +4,19 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
 
-// The files of a SQLite database end in these. Any one of them alone can empty or corrupt it.
-var databaseParts = []string{"", "-wal", "-shm", "-journal"}
-
-func databaseOf(path string) string {
-	for _, suffix := range databaseParts[1:] {
-		if database, found := strings.CutSuffix(path, suffix); found {
-			return database
-		}
-	}
-	return path
-}
-
-// isDatabase reports whether a content starts as https://sqlite.org/fileformat.html says.
 func isDatabase(content *Content) (is bool) {
-	const magic, smallestPage = "SQLite format 3\x00", 512
+	const smallestPage = 512
 	if content == nil || content.Size == 0 || content.Size%smallestPage != 0 {
 		return false
 	}
-	_ = content.read(func(file *view.Content) error {
-		start := make([]byte, len(magic))
-		_, err := file.ReadAt(start, 0)
-		is = string(start) == magic
-		return err
+	_ = content.read(func(file *view.Content) error { // what cannot be read is no database
+		is = file.IsDatabase()
+		return nil
 	})
 	return is
 }
@@ -58,19 +42,20 @@ func (p *Picture) databases(diff *merge.Diff) map[string][]*merge.Change {
 		if c.Void || c.IsDir() {
 			continue
 		}
-		from := databaseOf(cmp.Or(c.Source, c.Slot, c.Path))
+		from := view.DatabaseOf(cmp.Or(c.Source, c.Slot, c.Path))
 		parts[from] = append(parts[from], c)
-		if to := databaseOf(c.Slot); to != "" && to != from {
+		if to := view.DatabaseOf(c.Slot); to != "" && to != from {
 			parts[to] = append(parts[to], c)
 		}
 	}
 	for database, changes := range parts {
 		first := changes[0]
-		onlyNew := len(changes) == 1 && first.Kind == merge.Added && databaseOf(first.Path) == first.Path
-		if onlyNew && !p.hasPartOf(first.Slot) || !slices.ContainsFunc(changes, isOurDatabase) && !isDatabase(p.peek(database)) {
-			delete(parts, database)
-		} else {
+		onlyNew := len(changes) == 1 && first.Kind == merge.Added && view.DatabaseOf(first.Path) == first.Path
+		alone := onlyNew && !p.hasPartOf(first.Slot)
+		if !alone && (slices.ContainsFunc(changes, isOurDatabase) || isDatabase(p.peek(database))) {
 			diff.Tie(merge.Database, changes...)
+		} else {
+			delete(parts, database)
 		}
 	}
 	return parts
@@ -80,7 +65,7 @@ func isOurDatabase(c *merge.Change) bool { return isDatabase(ContentOf(c.Ours)) 
 
 // hasPartOf reports whether the workspace has any file of a database. The empty path is in a folder that it lacks.
 func (p *Picture) hasPartOf(database string) bool {
-	return database != "" && slices.ContainsFunc(databaseParts, func(suffix string) bool {
+	return database != "" && slices.ContainsFunc(view.DatabaseParts, func(suffix string) bool {
 		return p.peek(database+suffix) != nil
 	})
 }
@@ -90,7 +75,7 @@ func (p *Picture) inUse(database string, changes []*merge.Change, since int64) s
 	replaced := slices.ContainsFunc(changes, func(c *merge.Change) bool {
 		return touches(c, database) && (c.Writes() || c.Kind == merge.Renamed)
 	})
-	for _, suffix := range databaseParts {
+	for _, suffix := range view.DatabaseParts {
 		path := database + suffix
 		part := p.peek(path)
 		if part == nil {
@@ -114,22 +99,6 @@ const ownerHasOpen = "the owner has the database %q open"
 
 func touches(c *merge.Change, path string) bool { return c.Source == path || c.Slot == path }
 
-// suspectMixing marks a database whose log the owner wrote after the agent had changed it. The view showed that log,
-// and the agent's SQLite has played it into pages that it was not made for.
-func (s *Set) suspectMixing(database string, changes []*merge.Change) {
-	main := s.of[s.Diff.BySource(database)]
-	if main == nil || !main.Writes() {
-		return
-	}
-	for _, c := range changes {
-		log := ContentOf(c.Base)
-		isLog := c.Source == database+"-wal" || c.Source == database+"-journal"
-		if isLog && log != nil && log.Size > 0 && log.Base.Mtime > main.Since() {
-			main.Suspicion = merge.Database.With()
-		}
-	}
-}
-
 // tieDatabases holds a database back whole if any part of it is ignored, or if the owner is using it.
 func (s *Set) tieDatabases() {
 	for database, changes := range s.databases(s.Diff) {
@@ -137,15 +106,14 @@ func (s *Set) tieDatabases() {
 		for _, c := range changes {
 			since, ignored = min(since, s.of[c].Since()), ignored || s.of[c].Ignored
 		}
-		for _, suffix := range databaseParts {
+		for _, suffix := range view.DatabaseParts {
 			ignored = ignored || s.peek(database+suffix) != nil && s.Ignores(database+suffix, false)
 		}
 		why := s.inUse(database, changes, since)
 		for _, planned := range changes {
 			c := s.of[planned]
-			c.Database, c.Ignored, c.Blocked = databaseOf(c.Path), ignored, cmp.Or(c.Blocked, why)
+			c.Database, c.Ignored, c.Blocked = view.DatabaseOf(c.Path), ignored, cmp.Or(c.Blocked, why)
 		}
-		s.suspectMixing(database, changes)
 	}
 	s.holdFoldersInUse()
 }

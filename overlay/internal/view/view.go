@@ -188,7 +188,7 @@ func (v *View) showThrough(dir *Place, path, name string) (Place, error) {
 		place.Origin = dir.Slot(name)
 	}
 	base := v.Tables.BasesIn(dir.Origin)[name]
-	if v.covers(base, place.Origin) {
+	if v.covers(base, place.Origin) || v.isForeignLog(dir, name) {
 		return Place{}, unix.ENOENT
 	}
 	var err error
@@ -277,7 +277,7 @@ func (v *View) Merge(dir *Place, entries []host.Entry) []host.Entry {
 			continue
 		}
 		origin := dir.Slot(entry.Name)
-		if v.covers(bases[entry.Name], origin) || v.HidesOrigin(origin, entry.Type) {
+		if v.covers(bases[entry.Name], origin) || v.HidesOrigin(origin, entry.Type) || v.isForeignLog(dir, entry.Name) {
 			continue
 		}
 		if dir.Path == dir.Origin || !v.Policy.Hidden(host.Join(dir.Path, entry.Name), entry.Type == unix.S_IFDIR) {
