@@ -25,9 +25,12 @@ func TestRunKeepsADatabaseAndItsLogTogether(t *testing.T) {
 		grow  = `./sql 'create table more(x)' 'insert into t values (zeroblob(50000))' 'create index i on t(x)'`
 		check = `./sql 'pragma integrity_check' 'select x from t'`
 	)
-	for name, c := range map[string]struct{ inside, outside string }{
-		"the agent writes only the log": {`./sql 'insert into t values (3)'`, grow + fold},
-		"the agent leaves no log":       {`./sql 'insert into t values (3)'` + fold + "; rm ~/.codex/*-wal", grow},
+	for name, c := range map[string]struct {
+		inside, outside string
+		needsProfile    bool
+	}{
+		"the agent writes only the log": {`./sql 'insert into t values (3)'`, grow + fold, true},
+		"the agent leaves no log":       {`./sql 'insert into t values (3)'` + fold + "; rm ~/.codex/*-wal", grow, false},
 	} {
 		for _, profile := range []string{"codex", "none"} {
 			b := newRunBox(t, map[string]string{"ws/sql": sqlite, "home/.codex/": ""})
@@ -41,7 +44,7 @@ func TestRunKeepsADatabaseAndItsLogTogether(t *testing.T) {
 			b.Run("stop")
 			b.Sh(b.Workspace, c.outside)
 			r := b.Try(runArgs(check, []string{"--profile", profile})...)
-			if whole := r.Stdout == "ok\n1\n2\n3\n"; whole != (profile == "codex") {
+			if whole := r.Stdout == "ok\n1\n2\n3\n"; whole != (profile == "codex" || !c.needsProfile) {
 				t.Errorf("%s, with the profile %s: %.300q", name, profile, r.Stdout+r.Stderr)
 			}
 		}
