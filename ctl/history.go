@@ -13,6 +13,8 @@ type Checkpoint struct {
 	Label     string    `json:"label"`
 	Automatic bool      `json:"automatic"`
 	Time      time.Time `json:"time"`
+	// ByAgent marks one that the agent asked for. Owner and agent each find their own labels first.
+	ByAgent bool `json:"by_agent,omitempty"`
 }
 
 // Checkpoints is the answer to GET /v1/checkpoints.

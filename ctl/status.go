@@ -101,6 +101,8 @@ type Status struct {
 	NewDenials int     `json:"new_denials"`
 	// Waiting counts the requests that wait for approval.
 	Waiting int `json:"waiting"`
+	// Hidden counts the changes that policy now hides, in all roots that are listed. Owner socket only.
+	Hidden int `json:"hidden,omitempty"`
 }
 
 // StatusRequest is the query of GET /v1/status.

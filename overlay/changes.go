@@ -48,6 +48,8 @@ type Status struct {
 	// Changes are sorted by path.
 	Changes []Change
 	Git     []Repository
+	// Hidden are the paths at which policy now hides what the agent has changed. They are not among the Changes.
+	Hidden []string
 }
 
 // Repository is a git repository whose index, HEAD or refs the agent has changed.
@@ -139,7 +141,7 @@ func (o *Overlay) StatusWith(ctx context.Context, workTree *Overlay) (status *St
 func (o *Overlay) status(ctx context.Context, linked repo.WorkTree) (status *Status, err error) {
 	err = o.look(ctx, func(set *change.Set) error {
 		repositories := append(convert(o.repos.Report(set, linked), newRepository), o.addedWorktrees(set)...)
-		status = &Status{o.remember(set), listed(set, set.Diff.Changes), repositories}
+		status = &Status{o.remember(set), listed(set, set.Diff.Changes), repositories, set.Hidden}
 		return nil
 	})
 	return status, err

@@ -46,24 +46,33 @@ type Checkpoint struct {
 	// Of the automatic checkpoints, the last 20 are kept, and for 30 days those that hold dropped work.
 	Automatic bool
 	Time      time.Time
+	// ByAgent marks one that the agent asked for. HoldsDropped marks one that is within those 30 days.
+	ByAgent, HoldsDropped bool
 }
 
 func newCheckpoint(point state.Checkpoint) Checkpoint {
-	return Checkpoint{point.ID, point.Label, point.Automatic, time.Unix(0, point.Time)}
+	promised := holdsDropped(point) && time.Since(time.Unix(0, point.Time)) < land.DroppedFor
+	return Checkpoint{point.ID, point.Label, point.Automatic, time.Unix(0, point.Time), point.ByAgent, promised}
 }
 
 // Checkpoint saves the overlay as it is. It copies nothing.
 func (o *Overlay) Checkpoint(label string, automatic bool) (Checkpoint, error) {
-	return o.checkpoint(label, automatic, true)
+	return o.checkpoint(state.Checkpoint{Label: label, Automatic: automatic}, true)
+}
+
+// AgentCheckpoint is Checkpoint on the agent's behalf. Its label never takes the place of one of the owner's.
+func (o *Overlay) AgentCheckpoint(label string) (Checkpoint, error) {
+	return o.checkpoint(state.Checkpoint{Label: label, ByAgent: true}, true)
 }
 
 // QuickCheckpoint is Checkpoint without the look at every process's mappings.
 // It misses what a program that is still running has written to a mapped file and not yet synced.
 func (o *Overlay) QuickCheckpoint(label string, automatic bool) (Checkpoint, error) {
-	return o.checkpoint(label, automatic, false)
+	return o.checkpoint(state.Checkpoint{Label: label, Automatic: automatic}, false)
 }
 
-func (o *Overlay) checkpoint(label string, automatic, flush bool) (Checkpoint, error) {
+func (o *Overlay) checkpoint(point state.Checkpoint, flush bool) (Checkpoint, error) {
+	label := point.Label
 	if _, err := strconv.Atoi(label); err == nil {
 		return Checkpoint{}, problem.Usage("put a letter in it",
 			"the label %q could be taken for a checkpoint's id", label)
@@ -72,12 +81,11 @@ func (o *Overlay) checkpoint(label string, automatic, flush bool) (Checkpoint, e
 		return Checkpoint{}, problem.Usage("use one short line of text",
 			"a label has at most %d bytes, and no control characters", labelMax)
 	}
-	var point state.Checkpoint
 	err := o.tree.Pause(flush, func(p *tree.Paused) (err error) {
 		if err := o.repos.NoteLinked(p); err != nil {
 			return err
 		}
-		if point, err = p.DB.Checkpoint(label, automatic); err != nil || !automatic {
+		if point, err = p.DB.Save(point); err != nil || !point.Automatic {
 			return err
 		}
 		return thin(p.DB)
@@ -111,11 +119,14 @@ func thin(db *state.DB) error {
 	return nil
 }
 
-// findCheckpoint returns the checkpoint with an id, or the newest with a label.
+// findCheckpoint returns the checkpoint with an id, or the newest with a label: the owner's, if there is one.
 func findCheckpoint(db *state.DB, name string) (state.Checkpoint, error) {
-	for _, point := range slices.Backward(db.Checkpoints()) {
-		if name != "" && (point.Label == name || strconv.Itoa(point.ID) == name) {
-			return point, nil
+	for _, byAgent := range []bool{false, true} {
+		for _, point := range slices.Backward(db.Checkpoints()) {
+			named := name != "" && (point.Label == name || strconv.Itoa(point.ID) == name)
+			if named && point.ByAgent == byAgent {
+				return point, nil
+			}
 		}
 	}
 	return state.Checkpoint{}, problem.New(nil, "`agentfs checkpoints` lists them", "there is no checkpoint %q", name)

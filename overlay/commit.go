@@ -17,6 +17,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/repo"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
@@ -110,6 +111,8 @@ type committer struct {
 	request change.Request
 	prefer  merge.Side
 	patient bool
+	// verifier remembers what an earlier plan has read.
+	verifier *state.Verifier
 	// gitDir keeps a linked worktree's git directory, for a branch.
 	gitDir *repo.Keeper
 }
@@ -138,6 +141,9 @@ func (c *committer) plan(v *view.View) (action, error) {
 	if err == nil {
 		withHistory := history.Whole || c.options.Branch != ""
 		err = c.expect(set, c.options.Expect, c.request.Paths, chosen.Of(set.Diff), withHistory)
+	}
+	if err == nil {
+		err = c.verify(v, history)
 	}
 	for path, picked := range c.options.Hunks {
 		err = cmp.Or(err, set.Narrow(path, picked))

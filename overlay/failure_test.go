@@ -186,10 +186,11 @@ func TestAFailedCompactionKeepsTheJournal(t *testing.T) {
 	o := s.open("default")
 	s.put(o, "a", "agent")
 	s.churn(o)
-	if err := o.Close(); !errors.Is(err, unix.ENOSPC) {
-		t.Fatalf("closing: %v", err)
-	}
+	s.must(o.Close()) // a full disk does not keep an overlay from closing
 	stop()
+	if size := len(testkit.Read(t, s.stored("default", "journal"))); size < 1<<20 {
+		t.Fatalf("the journal was compacted, to %d bytes", size)
+	}
 	s.with("default", func(o *overlay.Overlay) { s.wantFile(o, "a", "agent") })
 }
 

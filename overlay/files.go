@@ -56,6 +56,7 @@ func (f files) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	status.Hidden = nil
 	// These name files that may be hidden, and the agent can ask its own git.
 	for i := range status.Git {
 		status.Git[i].Carried, status.Git[i].Changes = nil, nil

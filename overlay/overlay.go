@@ -138,21 +138,6 @@ func lock(stateDir, name string) (io.Closer, error) {
 	return lock, err
 }
 
-// explain adds the overlay's name, and a hint, to a fault in what is stored.
-func explain(err error, stateDir, name string) error {
-	explained := &problem.Error{Cause: err, Message: fmt.Sprintf("overlay %q is %v", name, err)}
-	switch {
-	case errors.Is(err, ErrNewerFormat):
-		explained.Fix = "use the newer agentfs; nothing was changed"
-	case errors.Is(err, ErrDamaged):
-		explained.Fix = fmt.Sprintf("nothing was changed: its state is in %s, and its files' contents in %s; `agentfs remove --force %s` deletes it",
-			state.Dir(stateDir, name), filepath.Join(stateDir, "contents"), name)
-	default:
-		return err
-	}
-	return explained
-}
-
 // Open opens an overlay, and makes it on first use. It first finishes or takes back any commit that was interrupted.
 func Open(options Options) (*Overlay, error) {
 	if options.Events == nil {
@@ -218,6 +203,9 @@ func open(options Options) (_ *Overlay, err error) {
 	if err != nil {
 		// Not Close, which would free the contents that the interrupted commit still needs.
 		return nil, errors.Join(err, db.Abandon())
+	}
+	if db.SumsFault != nil {
+		notes = append(notes, db.SumsFault.Error())
 	}
 	for _, note := range notes {
 		options.Events(Event{Kind: EventFault, Reason: note})
@@ -322,26 +310,4 @@ func Remove(stateDir, name string) error {
 	}
 	defer held.Close()
 	return state.Remove(stateDir, name)
-}
-
-// Verify reads a stored overlay without changing it, and reports whatever is wrong with it.
-// While the overlay is being written to, only its journal can be judged.
-func Verify(stateDir, name string) error {
-	stateDir = holderOf(stateDir, name)
-	if err := checkName(name); err != nil {
-		return err
-	}
-	db, err := state.Read(stateDir, name)
-	if err != nil {
-		return explain(err, stateDir, name)
-	}
-	defer db.Close()
-	if err = db.Check(); err != nil {
-		held, busy := lock(stateDir, name)
-		if busy != nil {
-			return nil //nolint:nilerr // its contents may have moved on since the journal was read
-		}
-		held.Close()
-	}
-	return explain(err, stateDir, name)
 }

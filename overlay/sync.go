@@ -6,6 +6,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
@@ -33,6 +34,9 @@ func (o *Overlay) planSync(ctx context.Context, v *view.View) (action, error) {
 	plan, err := set.Diff.Sync(set.IsBlocked)
 	if err == nil {
 		err = check(set.Trees, plan)
+	}
+	if err == nil {
+		err = o.verifyPaths(state.NewVerifier(v.Store), v, touchedBy(convert(plan.Done, set.Of)))
 	}
 	if err != nil {
 		return nil, err

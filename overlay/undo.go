@@ -38,8 +38,11 @@ func (o *Overlay) planUndo(ctx context.Context, v *view.View, prefer merge.Side)
 			"the last 20 commits of a workspace can be undone, each from the overlay that made it",
 			"there is no commit to undo")
 	}
+	if err == nil {
+		err = done.Verify()
+	}
 	if err != nil {
-		return nil, err
+		return nil, explain(err, o.stateDir, o.name)
 	}
 	v, rehomed := rewrite.Rehome(*v)
 	spared := change.SpareJujutsu(v, done)

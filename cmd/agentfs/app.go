@@ -109,6 +109,27 @@ func (a *app) ownerPlace() (layout.Place, error) {
 	return at.Place, err
 }
 
+// storedPlaces is ownerPlace for a verb that needs only what is stored, so that the workspace may be gone.
+// With all, it returns every workspace that has state.
+func (a *app) storedPlaces(all bool) ([]layout.Place, error) {
+	if agentSocket() != "" {
+		return nil, errOwnerOnly("do this")
+	}
+	if all {
+		top, err := layout.Top()
+		if err != nil {
+			return nil, err
+		}
+		return layout.Workspaces(top)
+	}
+	at, err := layout.FindStored(a.dir, a.name)
+	if err != nil {
+		return nil, err
+	}
+	a.found = &at
+	return []layout.Place{at.Place}, nil
+}
+
 // action is the body of a verb that talks to the daemon.
 type action func(cmd *cobra.Command, client *ctl.Client, args []string) error
 

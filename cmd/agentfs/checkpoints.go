@@ -31,6 +31,8 @@ One is also taken before each discard, sync and restore, and stays for 30 days.`
 			for _, c := range list.Checkpoints {
 				if c.Automatic {
 					c.Label += " (automatic)"
+				} else if c.ByAgent {
+					c.Label += " (the agent's)"
 				}
 				rows = append(rows, []string{strconv.Itoa(c.ID), display.Time(c.Time), c.Label})
 			}

@@ -1,52 +1,123 @@
 package main
 
 import (
+	"fmt"
+	"os"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/overlays"
 )
 
 func init() { register("list", groupHistory, listCommand) }
 
 func listCommand(a *app) *cobra.Command {
+	var all bool
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the workspace's overlays",
-		Long:    "List the workspace's overlays, with their changes, size and state. It starts no daemon.",
-		Example: "  agentfs list",
+		Use:   "list",
+		Short: "List the workspace's overlays",
+		Long: `List the workspace's overlays: their changes, the size of the agent's files, their state,
+the room that they take on disk, and what holds that. It starts no daemon.`,
+		Example: "  agentfs list\n  agentfs list --all",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			place, err := a.ownerPlace()
+			places, err := a.storedPlaces(all)
 			if err != nil {
 				return err
 			}
-			found, err := overlays.List(cmd.Context(), place)
-			if err != nil {
-				return err
-			}
-			list := map[string]any{"workspace": place.Workspace, "overlays": found}
-			if len(found) == 0 {
-				return a.say(list, "%s has no overlays.", place.Workspace)
-			}
-			rows := [][]string{{"NAME", "CHANGES", "SIZE", "STATE"}}
-			for _, o := range found {
-				row := []string{o.Name, strconv.Itoa(o.Changes), display.Bytes(o.Size), o.State}
-				if o.Commits > 0 {
-					row[1] += " and " + display.Count(o.Commits, "git commit")
+			found := []overlays.Workspace{}
+			for _, place := range places {
+				workspace, err := overlays.Describe(cmd.Context(), place)
+				if err != nil {
+					return err
 				}
-				if o.Error != "" {
-					row = []string{o.Name, "?", "?", o.State + ": " + o.Error}
-				} else if o.State == overlays.Mounted {
-					row[3] += " at " + o.Mountpoint
-				}
-				rows = append(rows, row)
+				found = append(found, workspace)
 			}
-			return a.show(list, func(page *display.Page) { page.Table(rows) })
+			if all {
+				return a.show(map[string]any{"workspaces": found}, func(page *display.Page) { listAll(page, found) })
+			}
+			if !found[0].Gone {
+				display.Warn(os.Stderr, overlays.Strays(places[0])...)
+			}
+			return a.show(found[0], func(page *display.Page) { listOne(page, found[0]) })
 		},
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "list those of every workspace, even of one that is gone")
 	a.jsonFlag(cmd)
 	return cmd
+}
+
+func listAll(page *display.Page, found []overlays.Workspace) {
+	var total int64
+	for _, workspace := range found {
+		total += workspace.Disk
+		page.Line("%s: %s on disk", display.Escape(workspace.Path), display.Bytes(workspace.Disk))
+		if len(workspace.Overlays) > 0 {
+			listOne(page, workspace)
+		}
+		page.Line("")
+	}
+	page.Line("%s, with %s on disk. `agentfs gc --all` frees what is old.",
+		display.Count(len(found), "workspace"), display.Bytes(total))
+}
+
+func listOne(page *display.Page, workspace overlays.Workspace) {
+	if len(workspace.Overlays) == 0 {
+		page.Line("%s has no overlays.", display.Escape(workspace.Path))
+		return
+	}
+	rows := [][]string{{"NAME", "CHANGES", "SIZE", "STATE"}}
+	for _, o := range workspace.Overlays {
+		row := []string{o.Name, describeChanges(o), display.Bytes(o.Size), o.State}
+		if o.Error != "" {
+			row = []string{o.Name, "?", "?", o.State + ": " + o.Error}
+		} else if o.State == overlays.Mounted {
+			row[3] += " at " + o.Mountpoint
+		}
+		rows = append(rows, row)
+	}
+	page.Table(rows)
+	page.Line("")
+	for _, o := range workspace.Overlays {
+		page.Line("On disk, %s takes %s.", o.Name, describeDisk(o.Disk))
+	}
+	if workspace.Gone {
+		page.Line("The folder is gone. If it was moved, run `agentfs adopt %s` in it; else `agentfs -C %[1]s remove "+
+			"--force NAME` frees the room.", display.Escape(layout.Quote(workspace.Path)))
+	}
+}
+
+func describeChanges(o overlays.Summary) string {
+	text := strconv.Itoa(o.Changes - o.Ignored)
+	if o.Ignored > 0 {
+		text += fmt.Sprintf(" and %d ignored", o.Ignored)
+	}
+	if o.Unlisted > 0 {
+		text += fmt.Sprintf(" and %d unlisted", o.Unlisted)
+	}
+	if o.Commits > 0 {
+		text += " and " + display.Count(o.Commits, "git commit")
+	}
+	return text
+}
+
+func describeDisk(disk overlays.Disk) string {
+	var parts []string
+	add := func(name string, size int64) {
+		if size > 0 {
+			parts = append(parts, name+" "+display.Bytes(size))
+		}
+	}
+	add("changes", disk.Changes)
+	add("checkpoints", disk.Checkpoints)
+	add("home", disk.Home)
+	add("undo", disk.Undo)
+	if len(parts) == 0 {
+		return display.Bytes(disk.Total)
+	}
+	return fmt.Sprintf("%s (%s)", display.Bytes(disk.Total), strings.Join(parts, ", "))
 }

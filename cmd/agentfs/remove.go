@@ -20,11 +20,11 @@ func removeCommand(a *app) *cobra.Command {
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeOverlays,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			place, err := a.ownerPlace()
+			places, err := a.storedPlaces(false)
 			if err != nil {
 				return err
 			}
-			if err := overlays.Remove(cmd.Context(), place, names, force); err != nil {
+			if err := overlays.Remove(cmd.Context(), places[0], names, force); err != nil {
 				return err
 			}
 			return a.say(map[string][]string{"removed": names}, "Removed %s.", strings.Join(names, ", "))

@@ -123,15 +123,20 @@ func execute(args []string) error {
 	root := rootCommand(a, namedVerb(args))
 	root.SetArgs(args)
 	// Whatever fails before a verb has begun is cobra's complaint about the command line.
-	begun := false
+	begun, cleanUp := false, func() {}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmp.Or(cmd.ValidateFlagGroups(), refuseEmpty(cmd, "workspace", "name", "root", "expect", "branch", "since", "against", "tool", "socket", "net", "profile"))
 		if begun = err == nil; begun {
 			sandbox.RecoverVariables(cmd.Context())
+			cleanUp = a.noticeMissing(cmd)
 		}
 		return err
 	}
 	cmd, err := root.ExecuteC()
+	cleanUp()
+	if a.found != nil {
+		err = display.OnFullDisk(err, a.found.Place)
+	}
 	ours, _ := errors.AsType[*problem.Error](err)
 	if err != nil && !begun && ours == nil {
 		message, guesses, _ := strings.Cut(err.Error(), "\n\nDid you mean this?")

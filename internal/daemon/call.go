@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/socket"
 	"github.com/agentfs-go/agentfs/internal/verbs"
@@ -107,7 +108,7 @@ func encode(value any) ([]byte, error) {
 func (c *call) finish(result any, err error) {
 	status := http.StatusOK
 	if err != nil {
-		failure := verbs.Failure(err)
+		failure := verbs.Failure(display.OnFullDisk(err, c.daemon.Place))
 		result, status = failure, httpStatus(failure.Code)
 	}
 	if c.streaming.Load() {

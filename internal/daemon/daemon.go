@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/roots"
 	"github.com/agentfs-go/agentfs/internal/rules"
@@ -44,7 +45,7 @@ func Run(ctx context.Context, place layout.Place, given rules.Flags, ready func(
 	}
 	defer lock.Close()
 	d, unlink, err := start(ctx, place, given)
-	ready(err)
+	ready(display.OnFullDisk(err, place))
 	if err != nil {
 		return nil
 	}

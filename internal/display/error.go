@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/problem"
@@ -22,8 +22,8 @@ func AsError(err error) *ctl.Error {
 		shaped = *known
 	} else if errors.As(err, &hinted) {
 		shaped.Hint = hinted.Hint()
-	} else if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		shaped.Hint = "nothing is lost; make room on that disk, for one by `agentfs checkpoint --delete` or `agentfs remove` of an old overlay"
+	} else if IsFull(err) {
+		shaped.Hint = "nothing is lost; make room on that disk: `agentfs gc --all` frees what agentfs no longer needs"
 	}
 	if fault := new(*policy.Error); errors.As(err, fault) {
 		shaped.Code = ctl.CodePolicy
@@ -44,12 +44,15 @@ func Error(w io.Writer, err error) {
 	}
 }
 
+// forAllOverlays are the verbs that take no -n.
+var forAllOverlays = []string{"list", "remove", "doctor", "gc", "adopt"}
+
 // ForOverlay adds a flag such as " -n other" to each command that a hint suggests, unless it names an overlay.
 func ForOverlay(hint, flag string) string {
 	parts := strings.Split(hint, "`")
 	for i := 1; i < len(parts)-1; i += 2 {
 		if rest, ok := strings.CutPrefix(parts[i], "agentfs "); ok && !strings.Contains(parts[i], " -n ") {
-			if verb, _, _ := strings.Cut(rest, " "); verb != "list" && verb != "remove" && verb != "doctor" {
+			if verb, _, _ := strings.Cut(rest, " "); !slices.Contains(forAllOverlays, verb) {
 				parts[i] = "agentfs" + flag + " " + rest
 			}
 		}

@@ -52,6 +52,10 @@ func (p *Page) Status(s *ctl.Status) {
 	if len(s.Changes) == 0 && !inGit {
 		p.Line("\nNo changes.")
 	}
+	if s.Hidden > 0 {
+		p.Line("\nPolicy now hides %s of the agent's, which will show again once the rule is lifted.",
+			Count(s.Hidden, "change"))
+	}
 	for _, root := range s.Roots {
 		if len(root.Changes) > 0 {
 			p.Line("\nIn %s: %s (see %s)", Escape(root.Path), Summary(root.Changes), p.Command("status --root "+Escape(root.Slug)))

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -20,10 +19,10 @@ import (
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/overlays"
 	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
-	"github.com/agentfs-go/agentfs/overlay"
 )
 
 // Verdict is how a check came out.
@@ -67,7 +66,30 @@ func Examine(ctx context.Context, place layout.Place, flags rules.Flags) []Findi
 		judge("FUSE", fs.Available(), "you can mount"), namespaces, appArmor(namespaces), landlock(), watches(), git(),
 		policyFiles(place, flags), stateFolder(place),
 	}
-	return append(findings, overlays(ctx, place)...)
+	for _, one := range Scope(place) {
+		for _, finding := range stored(ctx, one) {
+			if one.Workspace != place.Workspace {
+				finding.Check += " of " + one.Workspace
+			}
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}
+
+// aboveState reports whether the user only stands in the home folder, or above it, where the state lies by default.
+func aboveState(place layout.Place) bool {
+	home, _ := layout.Resolve(os.Getenv("HOME"))
+	return layout.Holds(place.Workspace, place.State) && layout.Holds(place.Workspace, home)
+}
+
+// Scope returns the workspaces whose overlays are checked: this one, or from the home folder all.
+func Scope(place layout.Place) []layout.Place {
+	if !aboveState(place) {
+		return []layout.Place{place}
+	}
+	all, _ := layout.Workspaces(place.State) // the check of the state folder reports why not
+	return all
 }
 
 func setting(name string) int {
@@ -126,7 +148,7 @@ func policyFiles(place layout.Place, flags rules.Flags) Finding {
 
 func stateFolder(place layout.Place) Finding {
 	const check, elsewhere = "state", "or set AGENTFS_STATE_DIR to another folder"
-	if err := place.Check(); err != nil {
+	if err := place.Check(); err != nil && !aboveState(place) {
 		return judge(check, err, "")
 	}
 	dir := place.State
@@ -146,28 +168,21 @@ func stateFolder(place layout.Place) Finding {
 	case disk.Type == unix.TMPFS_MAGIC:
 		return Finding{check, Warning, dir + " is in memory, so changes are lost at a restart", "commit before then, " + elsewhere}
 	case free < littleSpace:
-		return Finding{check, Warning, fmt.Sprintf("%s has only %s free", dir, display.Bytes(free)), "`agentfs remove` old overlays, " + elsewhere}
+		return Finding{check, Warning, fmt.Sprintf("%s has only %s free", dir, display.Bytes(free)), "`agentfs gc --all` frees what is old, " + elsewhere}
 	default:
 		return Finding{check, OK, fmt.Sprintf("%s, with %s free", place.State, display.Bytes(free)), ""}
 	}
 }
 
-// overlays checks the stored state of each of the workspace's overlays.
-func overlays(ctx context.Context, place layout.Place) (findings []Finding) {
-	names, err := overlay.Names(place.Dir())
+// stored checks the stored state of each of the workspace's overlays.
+func stored(ctx context.Context, place layout.Place) (findings []Finding) {
+	names, err := overlays.Names(place)
 	if err != nil && !errors.Is(err, iofs.ErrNotExist) {
 		return []Finding{judge("overlays", err, "")}
 	}
-	roots, _ := os.ReadDir(filepath.Join(place.Dir(), "roots"))
 	for _, name := range names {
 		one := place.Named(name)
-		err := overlay.Verify(place.Dir(), name)
-		for _, root := range roots {
-			dir := filepath.Join(place.Dir(), "roots", root.Name())
-			if others, _ := overlay.Names(dir); err == nil && slices.Contains(others, name) {
-				err = overlay.Verify(dir, name)
-			}
-		}
+		err := overlays.Verify(one)
 		finding := judge("overlay "+name, err, "its stored changes are whole")
 		if err != nil && finding.Fix == "" {
 			finding.Fix = fmt.Sprintf("copy %s to a safe place; `agentfs remove --force %s` then starts afresh", place.Dir(), name)

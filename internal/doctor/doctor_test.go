@@ -24,7 +24,7 @@ func TestADamagedOverlayIsAFaultWithAFix(t *testing.T) {
 		testkit.Must(t, o.Close())
 	}
 	testkit.Put(t, place.Named("damaged").OverlayDir(), map[string]string{"journal": "this is no journal at all"})
-	got := overlays(t.Context(), place)
+	got := stored(t.Context(), place)
 	if len(got) != 2 || got[0].Verdict != Fault || got[0].Fix == "" || got[1].Verdict != OK {
 		t.Errorf("got %+v", got)
 	}

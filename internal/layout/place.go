@@ -4,6 +4,7 @@
 //	  mounted/HASH           which overlay a mount point shows
 //	  WORKSPACE-HASH/        one per workspace; also the engine's state directory
 //	    workspace            the workspace's path
+//	    identity             its inode number, by which it is known after a rename
 //	    overlays/NAME/       the engine's files, and the overlay's settings, approvals and log
 //	    roots/SLUG-HASH/     the engine's state directory for each further root
 //	    run/NAME/            sockets, locks and the daemon's stderr
@@ -138,6 +139,16 @@ func (p Place) RootDir(slug, dir string) string {
 	return path.Join(p.Dir(), "roots", slug+"-"+hash(dir))
 }
 
+// StateDirs returns the state directory of every further root that any overlay has had, and then the workspace's.
+func (p Place) StateDirs() (dirs []string) {
+	further := path.Join(p.Dir(), "roots")
+	entries, _ := os.ReadDir(further) // most workspaces have none
+	for _, entry := range entries {
+		dirs = append(dirs, path.Join(further, entry.Name()))
+	}
+	return append(dirs, p.Dir())
+}
+
 // RunDir holds the overlay's sockets and locks.
 func (p Place) RunDir() string { return path.Join(p.Dir(), "run", p.Name) }
 
@@ -193,14 +204,27 @@ func (p Place) Make() error {
 		_ = os.Chmod(p.State, 0o700)
 	}
 	err := os.MkdirAll(p.RunDir(), 0o700)
-	label := path.Join(p.Dir(), "workspace")
-	if owner, _ := os.ReadFile(label); err == nil && len(owner) == 0 {
-		err = os.WriteFile(label, []byte(p.Workspace+"\n"), 0o600)
-	} else if err == nil && string(owner) != p.Workspace+"\n" {
-		err = errors.New(p.Dir() + " belongs to another workspace")
+	if err == nil {
+		err = p.label()
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return err
 	}
 	if err != nil {
 		return problem.Usage("set AGENTFS_STATE_DIR to a folder that you own", "cannot keep state: %v", err)
 	}
+	p.noteIdentity()
 	return nil
+}
+
+// label writes the workspace's path into its state directory. One that was adopted still names the old path.
+func (p Place) label() error {
+	owner := Place{State: p.State, Workspace: labelIn(p.Dir())}
+	switch {
+	case owner.Workspace == p.Workspace:
+		return nil
+	case owner.Dir() == p.Dir():
+		return errors.New(p.Dir() + " belongs to another workspace")
+	}
+	return os.WriteFile(path.Join(p.Dir(), "workspace"), []byte(p.Workspace+"\n"), 0o600)
 }

@@ -1,4 +1,5 @@
-// Package overlays does what needs no running daemon, and starts none: it lists and removes a workspace's overlays.
+// Package overlays does what needs no running daemon, and starts none: it lists, removes, repairs and
+// imports overlays, and frees what is old.
 package overlays
 
 import (
@@ -21,7 +22,7 @@ const Mounted = "mounted"
 // Summary is a line of `agentfs list`.
 type Summary struct {
 	Name string `json:"name"`
-	// State is stopped, idle, mounted, running, serving or unreadable.
+	// State is stopped, idle, mounted, running, serving, unreadable, or orphaned if the workspace is gone.
 	State      string `json:"state"`
 	Changes    int    `json:"changes"`
 	Commits    int    `json:"git_commits"`
@@ -29,6 +30,11 @@ type Summary struct {
 	PID        int    `json:"pid,omitempty"`
 	Mountpoint string `json:"mountpoint,omitempty"`
 	Error      string `json:"error,omitempty"`
+	// Ignored counts those of the Changes that git ignores.
+	Ignored int `json:"ignored"`
+	// Unlisted counts the changes that status cannot list: policy hides them, or their folder is out of reach.
+	Unlisted int  `json:"unlisted"`
+	Disk     Disk `json:"disk"`
 
 	inUse  bool
 	hasGit bool
@@ -48,7 +54,18 @@ func List(ctx context.Context, place layout.Place) ([]Summary, error) {
 }
 
 func summarize(ctx context.Context, place layout.Place) Summary {
+	return summarizeBy(ctx, place, inspect)
+}
+
+type inspector func(context.Context, layout.Place) (*ctl.Status, error)
+
+func summarizeBy(ctx context.Context, place layout.Place, inspect inspector) Summary {
 	s := Summary{Name: place.Name}
+	if place.Gone() {
+		info, err := launch.Running(place).Info(ctx)
+		s.State, s.Unlisted, s.inUse = "orphaned", unseenWork(place, nil), err == nil && len(info.Users) > 0
+		return s
+	}
 	status, err := inspect(ctx, place)
 	if err != nil {
 		s.State, s.Error = "unreadable", err.Error()
@@ -58,12 +75,17 @@ func summarize(ctx context.Context, place layout.Place) Summary {
 		return s
 	}
 	s.Changes, s.Size, s.PID, s.Mountpoint = len(status.Changes), status.Size, status.PID, status.Mountpoint
+	s.Ignored, s.hasGit = countIgnored(status.Changes), slices.ContainsFunc(status.Git, holdsWork)
+	listed := []string{place.Dir()}
 	for _, r := range status.Roots {
 		s.Changes += len(r.Changes)
+		s.Ignored += countIgnored(r.Changes)
+		s.hasGit = s.hasGit || slices.ContainsFunc(r.Git, holdsWork)
+		listed = append(listed, place.RootDir(r.Slug, r.Path))
 	}
+	s.Unlisted = status.Hidden + unseenWork(place, listed)
 	for _, repository := range status.Git {
 		s.Commits += len(repository.Commits)
-		s.hasGit = s.hasGit || repository.Staged || len(repository.Commits)+len(repository.Refs) > 0
 	}
 	s.inUse = len(status.Users) > 0
 	switch {
@@ -81,37 +103,83 @@ func summarize(ctx context.Context, place layout.Place) Summary {
 	return s
 }
 
-// inspect asks the overlay's daemon for its status or, if there is none, opens the overlay here.
-func inspect(ctx context.Context, place layout.Place) (*ctl.Status, error) {
+func holdsWork(r ctl.Repository) bool { return r.Staged || len(r.Commits)+len(r.Refs) > 0 }
+
+func countIgnored(changes []ctl.Change) (count int) {
+	for _, c := range changes {
+		if c.Ignored {
+			count++
+		}
+	}
+	return count
+}
+
+// unseenWork counts the overrides in the roots that could land and are not listed, such as one that has left the
+// config. A root that cannot be read counts as one.
+func unseenWork(place layout.Place, listed []string) (count int) {
+	for _, part := range partsOf(place) {
+		if part.home || slices.Contains(listed, part.stateDir) {
+			continue
+		}
+		if stored, err := overlay.Inspect(part.stateDir, place.Name); err == nil {
+			count += stored.Overrides
+		} else {
+			count++
+		}
+	}
+	return count
+}
+
+// reach runs served, which calls the overlay's daemon. If there is none, it runs closed, and owns the overlay meanwhile.
+func reach(ctx context.Context, place layout.Place, served, closed func() error) error {
 	waiting, cancel := context.WithTimeout(ctx, layout.OwnTimeout)
 	defer cancel()
 	for {
-		status, err := launch.Running(place).Status(ctx, ctl.StatusRequest{})
-		if !launch.Absent(err) {
-			return status, err
+		if err := served(); !launch.Absent(err) {
+			return err
 		}
 		lock, err := place.OwnBriefly(waiting)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if lock != nil {
 			defer lock.Close()
-			return inspectClosed(ctx, place)
+			return closed()
 		}
 	}
 }
 
-func inspectClosed(ctx context.Context, place layout.Place) (*ctl.Status, error) {
+// inspect asks the overlay's daemon for its status or, if there is none, opens the overlay here.
+func inspect(ctx context.Context, place layout.Place) (status *ctl.Status, err error) {
+	served := func() (err error) {
+		status, err = launch.Running(place).Status(ctx, ctl.StatusRequest{})
+		return err
+	}
+	err = reach(ctx, place, served, func() (err error) {
+		status, err = inspectClosed(ctx, place)
+		return err
+	})
+	return status, err
+}
+
+func inspectClosed(ctx context.Context, place layout.Place) (status *ctl.Status, err error) {
+	err = withOpen(place, func(o *verbs.Overlay) (err error) {
+		if status, err = o.Describe(ctx); err == nil {
+			status.PID = 0
+		}
+		return err
+	})
+	return status, err
+}
+
+// withOpen runs work on an overlay that exists, and that the caller owns.
+func withOpen(place layout.Place, work func(*verbs.Overlay) error) error {
 	if err := place.MustExist(); err != nil {
-		return nil, err
+		return err
 	}
 	opened, err := verbs.Open(place, rules.Flags{})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	status, err := opened.Describe(ctx)
-	if err == nil {
-		status.PID = 0
-	}
-	return status, errors.Join(err, opened.Close())
+	return errors.Join(work(opened), opened.Close())
 }

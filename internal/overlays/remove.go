@@ -3,6 +3,7 @@ package overlays
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -15,7 +16,8 @@ import (
 )
 
 // Remove deletes overlays of a place's workspace. It first checks that all of them may go:
-// without force, only one that is unused and holds no changes.
+// without force, only one that is unused and holds no pending work.
+// With force, the last overlay of a workspace that is gone takes the rest of its state along.
 func Remove(ctx context.Context, place layout.Place, names []string, force bool) error {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	for _, name := range names {
@@ -25,54 +27,89 @@ func Remove(ctx context.Context, place layout.Place, names []string, force bool)
 		if force {
 			continue
 		}
-		if err := summarize(ctx, place.Named(name)).checkEmpty(); err != nil {
+		if err := summarize(ctx, place.Named(name)).checkEmpty(place); err != nil {
 			return err
 		}
 	}
 	for _, name := range names {
-		if err := remove(ctx, place.Named(name)); err != nil {
+		if err := remove(ctx, place.Named(name), force); err != nil {
 			return err
 		}
 	}
-	return nil
+	if left, err := Names(place); err != nil || len(left) > 0 || !force || !place.Gone() {
+		return err
+	}
+	return forget(place)
 }
 
-func (s Summary) checkEmpty() error {
-	var why string
+// pending says why an overlay must not be deleted unasked, or returns the empty string.
+func (s Summary) pending() string {
 	switch {
 	case s.Error != "":
-		why = "cannot be read, so it may hold changes: " + s.Error
+		return "cannot be read, so it may hold changes: " + s.Error
 	case s.Changes > 0:
-		why = "holds " + display.Count(s.Changes, "change")
+		return "holds " + display.Count(s.Changes, "change")
+	case s.Unlisted > 0:
+		return "holds " + display.Count(s.Unlisted, "change") + " that policy hides, or whose folder is out of reach"
 	case s.hasGit:
-		why = "holds work in git"
+		return "holds work in git"
 	case s.inUse:
-		why = "is " + s.State
-	default:
+		return "is " + s.State
+	}
+	return ""
+}
+
+func (s Summary) checkEmpty(place layout.Place) error {
+	why := s.pending()
+	if why == "" {
 		return nil
 	}
 	fix := fmt.Sprintf("see `agentfs -n %s status`; `agentfs remove --force %[1]s` deletes it for good", s.Name)
+	if place.Gone() {
+		fix = fmt.Sprintf("if the folder was moved, run `agentfs adopt %s` in it; --force deletes the overlay for good",
+			layout.Quote(place.Workspace))
+	}
 	return problem.Busy.New(fix, "the overlay %s %s", s.Name, why)
 }
 
-func remove(ctx context.Context, place layout.Place) error {
-	turn, err := place.TurnToStart(ctx) // so that no daemon starts between the stop and the lock
+func remove(ctx context.Context, place layout.Place, force bool) error {
+	release, err := seize(ctx, place)
 	if err != nil {
 		return err
 	}
-	defer turn.Close()
-	if _, err := launch.Running(place).Stop(ctx, ctl.UnmountRequest{}); err != nil && !launch.Absent(err) {
-		return err
-	}
-	lock, err := place.OwnSoon(ctx)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if _, err := roots.ClearDead(place); err != nil {
-		return err
+	defer release()
+	if !force {
+		// An agent may have begun since the first look.
+		if err := summarizeBy(ctx, place, inspectClosed).checkEmpty(place); err != nil {
+			return err
+		}
 	}
 	return roots.Erase(place)
+}
+
+// seize ends an overlay's daemon, and keeps another from starting until release is called.
+func seize(ctx context.Context, place layout.Place) (release func(), err error) {
+	turn, err := place.TurnToStart(ctx) // so that no daemon starts between the stop and the lock
+	if err != nil {
+		return nil, err
+	}
+	var lock *os.File
+	if _, err = launch.Running(place).Stop(ctx, ctl.UnmountRequest{}); err == nil || launch.Absent(err) {
+		lock, err = place.OwnSoon(ctx)
+	}
+	if err != nil {
+		turn.Close()
+		return nil, err
+	}
+	release = func() {
+		lock.Close()
+		turn.Close()
+	}
+	if _, err := roots.ClearDead(place); err != nil {
+		release()
+		return nil, err
+	}
+	return release, nil
 }
 
 // ClearDead removes an overlay's mounts whose daemon has died, and returns one of their paths.

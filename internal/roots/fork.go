@@ -3,8 +3,6 @@ package roots
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/agentfs-go/agentfs/internal/layout"
@@ -47,13 +45,7 @@ func (h *History) Fork(ctx context.Context, name string) error {
 // Erase deletes an overlay from every root that it has ever covered, the workspace last.
 // Preconditions: the caller owns the overlay, and it is not open.
 func Erase(place layout.Place) error {
-	var stateDirs []string
-	further := filepath.Dir(place.RootDir("", ""))
-	entries, _ := os.ReadDir(further) // most overlays have none
-	for _, entry := range entries {
-		stateDirs = append(stateDirs, filepath.Join(further, entry.Name()))
-	}
-	for _, stateDir := range append(stateDirs, place.Dir()) {
+	for _, stateDir := range place.StateDirs() {
 		names, err := overlay.Names(stateDir)
 		if err == nil && slices.Contains(names, place.Name) {
 			err = overlay.Remove(stateDir, place.Name)

@@ -46,12 +46,14 @@ func (h *History) newest() overlay.Checkpoint {
 	return overlay.Checkpoint{}
 }
 
-// find looks for a label, the newest first, and then for an id.
-func (h *History) find(labelOrID string) (id int, err error) {
+// find looks for a label, the newest first, and then for an id. Owner and agent each get their own labels first.
+func (h *History) find(labelOrID string, owner bool) (id int, err error) {
 	all := h.Checkpoints()
-	for _, c := range slices.Backward(all) {
-		if c.Label == labelOrID && labelOrID != "" {
-			return c.ID, nil
+	for _, byAgent := range []bool{!owner, owner} {
+		for _, c := range slices.Backward(all) {
+			if c.Label == labelOrID && labelOrID != "" && c.ByAgent == byAgent {
+				return c.ID, nil
+			}
 		}
 	}
 	for _, c := range all {
@@ -63,8 +65,8 @@ func (h *History) find(labelOrID string) (id int, err error) {
 }
 
 // NameIn returns the name that a checkpoint has in a root, or "" if the root was untouched then.
-func (h *History) NameIn(r *Root, labelOrID string) (string, error) {
-	id, err := h.find(labelOrID)
+func (h *History) NameIn(r *Root, labelOrID string, owner bool) (string, error) {
+	id, err := h.find(labelOrID, owner)
 	switch {
 	case err != nil:
 		return "", err
@@ -82,6 +84,15 @@ type saver func(o *overlay.Overlay, label string, automatic bool) (overlay.Check
 // Checkpoint saves the state of every root.
 func (h *History) Checkpoint(label string) (overlay.Checkpoint, error) {
 	return h.checkpoint((*overlay.Overlay).Checkpoint, label, false)
+}
+
+// AgentCheckpoint is Checkpoint on the agent's behalf.
+func (h *History) AgentCheckpoint(label string) (overlay.Checkpoint, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	before := h.newest()
+	taken, err := h.set.Workspace().Overlay.AgentCheckpoint(label)
+	return taken, errors.Join(err, h.mirrorLocked(before))
 }
 
 // QuickCheckpoint takes an automatic checkpoint, as [overlay.Overlay.QuickCheckpoint] does.
@@ -181,7 +192,7 @@ func (h *History) DeleteCheckpoint(labelOrID string) (id int, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	before := h.newest()
-	if id, err = h.find(labelOrID); err != nil {
+	if id, err = h.find(labelOrID, true); err != nil {
 		return 0, err
 	}
 	if err := h.set.Workspace().Overlay.DeleteCheckpoint(strconv.Itoa(id)); err != nil {
@@ -198,7 +209,7 @@ func (h *History) Restore(ctx context.Context, labelOrID string, owner bool) (
 ) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	id, err := h.find(labelOrID)
+	id, err := h.find(labelOrID, owner)
 	if err != nil {
 		return overlay.Checkpoint{}, nil, err
 	}

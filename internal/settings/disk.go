@@ -40,7 +40,7 @@ func (s Settings) write(place layout.Place) error {
 	if err != nil {
 		return err
 	}
-	path := pathOf(place)
+	path := Path(place)
 	if err := stage(path, append(data, '\n')); err != nil {
 		return err
 	}

@@ -64,7 +64,8 @@ type File struct {
 	closed  bool
 }
 
-func pathOf(place layout.Place) string { return filepath.Join(place.OverlayDir(), "settings.json") }
+// Path is the file of an overlay's settings.
+func Path(place layout.Place) string { return filepath.Join(place.OverlayDir(), "settings.json") }
 
 // Read returns an overlay's settings as they were last saved. A missing file is an empty one.
 func Read(place layout.Place) (Settings, error) {
@@ -73,7 +74,7 @@ func Read(place layout.Place) (Settings, error) {
 		return Settings{}, err
 	}
 	saved := Settings{Config: chosen}
-	data, err := os.ReadFile(pathOf(place))
+	data, err := os.ReadFile(Path(place))
 	if isAbsent(err) {
 		return saved, nil
 	}
@@ -84,7 +85,7 @@ func Read(place layout.Place) (Settings, error) {
 		// Going on without it would drop the blacklist.
 		const fix = "removing it keeps the changes, and forgets the overlay's " +
 			"--blacklist, --reveal and approvals"
-		return Settings{}, problem.Failed.New(fix, "cannot read %s: %v", pathOf(place), err)
+		return Settings{}, problem.Failed.New(fix, "cannot read %s: %v", Path(place), err)
 	}
 	return saved, nil
 }

@@ -41,7 +41,7 @@ func (v agentView) Diff(ctx context.Context, w io.Writer, paths []string, since 
 	workspace := v.call.Roots.Workspace()
 	options := overlay.DiffOptions{Paths: paths, Agent: true}
 	if since != "" {
-		options.Since, err = v.call.History.NameIn(workspace, since)
+		options.Since, err = v.call.History.NameIn(workspace, since, false)
 	}
 	if err == nil {
 		_, err = workspace.Overlay.Diff(ctx, w, options)

@@ -14,7 +14,11 @@ func Checkpoints(c *Call) (ctl.Checkpoints, error) {
 
 // Checkpoint saves the state of every root.
 func Checkpoint(c *Call, request ctl.CheckpointRequest) (ctl.Checkpoint, error) {
-	taken, err := c.History.Checkpoint(request.Label)
+	save := c.History.AgentCheckpoint
+	if c.Owner {
+		save = c.History.Checkpoint
+	}
+	taken, err := save(request.Label)
 	if err == nil {
 		c.Record(ctl.Event{Kind: ctl.EventCommand, Op: fmt.Sprint("checkpoint ", taken.ID), Detail: request.Label})
 	}
@@ -51,5 +55,5 @@ func Fork(c *Call, request ctl.ForkRequest) (any, error) {
 }
 
 func wireCheckpoint(c overlay.Checkpoint) ctl.Checkpoint {
-	return ctl.Checkpoint{ID: c.ID, Label: c.Label, Automatic: c.Automatic, Time: c.Time}
+	return ctl.Checkpoint{ID: c.ID, Label: c.Label, Automatic: c.Automatic, Time: c.Time, ByAgent: c.ByAgent}
 }

@@ -110,7 +110,7 @@ func (c *Call) diffOptions(request ctl.DiffRequest) (*roots.Root, overlay.DiffOp
 	case request.Against != "":
 		err = c.Place.Named(request.Against).MustExist()
 	case request.Since != "":
-		options.Since, err = c.History.NameIn(r, request.Since)
+		options.Since, err = c.History.NameIn(r, request.Since, c.Owner)
 	}
 	return r, options, err
 }

@@ -74,6 +74,7 @@ func (o *Overlay) describe(ctx context.Context, chosen *roots.Root, owner bool) 
 		Info: o.info(owner), Revision: found.Revision, Changes: wireChanges(found.Changes),
 		Git: wireRepositories(found.Git), Roots: []ctl.Root{}, Waiting: len(o.Settings.Get().Waiting),
 	}
+	status.Hidden = len(found.Hidden)
 	if chosen.Kind != roots.Workspace {
 		status.Root = chosen.Path
 		return status, nil
@@ -87,6 +88,7 @@ func (o *Overlay) describe(ctx context.Context, chosen *roots.Root, owner bool) 
 		if err != nil {
 			return nil, fmt.Errorf("in %s: %w", r.Path, err)
 		}
+		status.Hidden += len(found.Hidden)
 		git := wireRepositories(found.Git)
 		status.Roots = append(status.Roots, ctl.Root{
 			Slug: r.Slug, Path: r.Path, Revision: found.Revision, Changes: wireChanges(found.Changes), Git: git,

@@ -106,6 +106,25 @@ func Parse(image []byte, settled func(payload []byte) int64) ([]Frame, error) {
 	return frames, nil
 }
 
+// Head returns the checksum of a journal's first frame, which appending never changes.
+func Head(image []byte) uint32 {
+	frame, _ := frameAt(image, min(headerSize, len(image)))
+	return checksum(frame.Payload)
+}
+
+// Salvage returns every sound frame of a journal, however damaged, and whether the file holds just those.
+func Salvage(image []byte) (frames []Frame, whole bool) {
+	whole = bytes.HasPrefix(image, Header())
+	for at := 0; at < len(image); at++ {
+		if frame, ok := frameAt(image, at); ok {
+			frames, at = append(frames, frame), int(frame.End)-1
+		} else if at >= headerSize {
+			whole = false
+		}
+	}
+	return frames, whole
+}
+
 // Writer appends to a journal. Only Sync may run beside another call.
 type Writer struct {
 	file      *os.File

@@ -165,6 +165,7 @@ func (r *Record) Finish() (notes []string, err error) {
 	if err != nil {
 		return notes, err
 	}
+	r.sumKept()
 	return notes, r.write(finishedFile, true)
 }
 

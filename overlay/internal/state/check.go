@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -9,7 +8,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
 )
 
-// Check returns every broken invariant of the present state. The caller keeps writers out.
+// Check returns every broken invariant of the present tables. It reads no content. The caller keeps writers out.
 func (db *DB) Check() error {
 	var faults []error
 	fail := func(format string, args ...any) {
@@ -44,20 +43,6 @@ func (db *DB) Check() error {
 		}
 		if !inode.Owns(OwnContent) && (inode.Origin == "" || inode.Blob != 0) {
 			fail("inode %d neither has content nor follows a file", id)
-		}
-		if inode.Blob == 0 {
-			continue
-		}
-		if st, err := db.Store.Stat(inode.Blob); err != nil || st.Size < inode.Size {
-			fail("the stored content of %q is missing or short", cmp.Or(reached[id], inode.Origin))
-		}
-	}
-	for path, base := range t.Bases() {
-		if base.Blob == 0 {
-			continue
-		}
-		if st, err := db.Store.Stat(base.Blob); err != nil || st.Size != base.Size {
-			fail("the stored base of %q is missing or short", path)
 		}
 	}
 	return errors.Join(faults...)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
 )
@@ -159,10 +160,20 @@ func (c *codec) ops(ops *[]op) {
 	}
 }
 
+// agentsMark ends the stored label of an agent's checkpoint. No label holds a control character of its own.
+const agentsMark = "\t(agent)"
+
 func (c *codec) checkpoint(point *Checkpoint) {
 	number(c, &point.ID)
 	number(c, &point.Time)
-	c.text(&point.Label)
+	label := point.Label
+	if point.ByAgent {
+		label += agentsMark
+	}
+	c.text(&label)
+	if c.reading {
+		point.Label, point.ByAgent = strings.CutSuffix(label, agentsMark)
+	}
 	c.flag(&point.Automatic)
 }
 

@@ -17,7 +17,11 @@ type DB struct {
 	Tables *Tables      // the present; immutable pointer
 	Store  *store.Store // immutable
 
+	// SumsFault says that the file of checksums was found damaged. It is immutable.
+	SumsFault error
+
 	stateDir, name string
+	sealed         seal // as it was found
 
 	flushMu sync.Mutex // one flush, compaction or reap at a time
 
@@ -25,11 +29,13 @@ type DB struct {
 	journal        *journal.Writer // nil if read-only; replaced only under flushMu too
 	synced         int64           // the journal's size when last durable
 	compacted      int64           // its size when last compacted
+	head           uint32          // the checksum of its first frame
 	scratch        []byte
 	history        []*layer // oldest first
 	lastInode      uint64
 	lastCheckpoint int
 	version        uint64                // counts the changes to Tables
+	summed         uint64                // the version at which all contents had checksums, plus one
 	refs           map[store.ID]int      // from the tables, the history and Hold
 	dead           map[store.ID]struct{} // unreferenced, not yet removed
 	onDirty        func()
@@ -153,7 +159,13 @@ func (db *DB) Close() error {
 	if db.journal == nil {
 		return db.Store.Close()
 	}
-	return errors.Join(db.Tidy(true), db.journal.Close(), db.Store.Close())
+	err := db.Tidy(true)
+	if err == nil {
+		// Neither holds any work, so a full disk must not keep the overlay from closing.
+		_ = db.sumAll()
+		_ = db.seal()
+	}
+	return errors.Join(err, db.journal.Close(), db.Store.Close())
 }
 
 // Abandon releases the files, and changes nothing.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -80,8 +81,12 @@ func (db *DB) Tidy(flush bool) error {
 		}
 		err = errors.Join(err, db.reap(older))
 	}
-	if due {
-		err = errors.Join(err, db.compact())
+	if !due {
+		return err
+	}
+	// Compacting can wait for room.
+	if failed := db.compact(); !errors.Is(failed, unix.ENOSPC) && !errors.Is(failed, unix.EDQUOT) {
+		err = errors.Join(err, failed)
 	}
 	return err
 }
@@ -117,9 +122,14 @@ func (db *DB) compact() error {
 	if err := db.Store.TakeUnsynced()(); err != nil {
 		return err
 	}
-	writer, err := journal.Create(store.JournalPath(db.stateDir, db.name), image(db.Tables, db.history))
+	if err := unseal(db.stateDir, db.name); err != nil {
+		return err
+	}
+	compacted := image(db.Tables, db.history)
+	writer, err := journal.Create(store.JournalPath(db.stateDir, db.name), compacted)
 	if writer != nil {
 		db.journal.Close()
+		db.sealed, db.head = seal{}, journal.Head(compacted)
 		db.journal, db.synced, db.compacted = writer, writer.Size(), writer.Size()
 	}
 	return err
@@ -172,6 +182,9 @@ func (db *DB) Fork(name string) error {
 		}
 	}
 	if err := db.Store.Pin(blobs); err != nil {
+		return err
+	}
+	if _, err := db.Store.WriteSums(name); err != nil {
 		return err
 	}
 	return create(db.stateDir, name, db.Tables, blobs)

@@ -11,6 +11,8 @@ type Checkpoint struct {
 	Label     string
 	Automatic bool
 	Time      int64
+	// ByAgent marks one that the agent asked for.
+	ByAgent bool
 }
 
 // A layer holds what the records that changed between its checkpoint and the
@@ -50,9 +52,14 @@ func (db *DB) indexLocked(id int) int {
 
 // Checkpoint saves the present.
 func (db *DB) Checkpoint(label string, automatic bool) (Checkpoint, error) {
+	return db.Save(Checkpoint{Label: label, Automatic: automatic})
+}
+
+// Save is Checkpoint for any kind of one. It fills in the id and the time.
+func (db *DB) Save(point Checkpoint) (Checkpoint, error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	point := Checkpoint{ID: db.lastCheckpoint + 1, Label: label, Automatic: automatic, Time: time.Now().UnixNano()}
+	point.ID, point.Time = db.lastCheckpoint+1, time.Now().UnixNano()
 	if err := db.appendLocked(frameCheckpoint, true, func(c *codec) { c.checkpoint(&point) }); err != nil {
 		return Checkpoint{}, err
 	}

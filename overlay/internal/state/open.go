@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,15 +18,21 @@ import (
 // Dir is the folder of one overlay.
 func Dir(stateDir, name string) string { return filepath.Join(store.OverlaysDir(stateDir), name) }
 
-// Exists reports whether there is an overlay with this name.
+// Exists reports whether there is an overlay with this name. One that has lost its journal is known by its seal.
 func Exists(stateDir, name string) bool {
 	_, err := os.Lstat(store.JournalPath(stateDir, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		_, err = os.Lstat(sealPath(stateDir, name))
+	}
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Remove deletes an overlay. The caller holds its lock.
 func Remove(stateDir, name string) error {
-	if err := os.Remove(store.JournalPath(stateDir, name)); err != nil {
+	if err := unseal(stateDir, name); err != nil {
+		return err
+	}
+	if err := os.Remove(store.JournalPath(stateDir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := host.SyncDir(Dir(stateDir, name)); err != nil {
@@ -59,6 +66,9 @@ func Open(stateDir, name string) (*DB, error) {
 	}
 	last := frames[len(frames)-1]
 	blobs, err := db.Store.Resume(maps.Keys(db.refs))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w: %w", journal.ErrDamaged, err)
+	}
 	flushed := endsFlushed(frames)
 	if err == nil && !flushed {
 		err = db.Store.SyncAll()
@@ -118,11 +128,18 @@ func Read(stateDir, name string) (*DB, error) {
 }
 
 func load(stateDir, name string) (*DB, []journal.Frame, error) {
+	sealed := readSeal(stateDir, name) // first, since a daemon may be writing both
 	data, err := os.ReadFile(store.JournalPath(stateDir, name))
+	if errors.Is(err, fs.ErrNotExist) && Exists(stateDir, name) {
+		err = fmt.Errorf("%w: the journal is missing", journal.ErrDamaged)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
 	frames, err := parse(data)
+	if err == nil {
+		err = sealed.check(data, frames)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -144,6 +161,8 @@ func load(stateDir, name string) (*DB, []journal.Frame, error) {
 		return nil, nil, err
 	}
 	db.Store, db.stateDir, db.name = blobs, stateDir, name
+	db.sealed, db.head = sealed, journal.Head(data)
+	db.SumsFault = blobs.LoadSums(db.versions())
 	return db, frames, nil
 }
 
@@ -156,46 +175,59 @@ func parse(data []byte) ([]journal.Frame, error) {
 	return frames, err
 }
 
-// replay also returns the index of the first frame that no flush covers.
-func replay(frames []journal.Frame) (*DB, int, error) {
-	db := &DB{
+func newDB() *DB {
+	return &DB{
 		Tables: NewTables(), lastInode: RootID, onDirty: func() {},
 		refs: map[store.ID]int{}, dead: map[store.ID]struct{}{},
 	}
+}
+
+// replayFrame returns the offset that a flush covers, if the frame is one.
+func (db *DB) replayFrame(frame journal.Frame) (covered int64, err error) {
+	c := codec{data: frame.Payload[1:], reading: true}
+	var ops []op
+	var point Checkpoint
+	switch frame.Payload[0] {
+	case frameBatch:
+		if c.ops(&ops); !c.broken {
+			db.applyLocked(ops...)
+		}
+	case frameSynced:
+		number(&c, &covered)
+	case frameSettled:
+		number(&c, new(int64))
+	case frameCheckpoint:
+		c.checkpoint(&point)
+		c.ops(&ops)
+		if c.broken = c.broken || point.ID <= 0; c.broken {
+			break
+		}
+		db.pushLocked(point)
+		for _, op := range ops {
+			db.refLocked(op.key, op.value)
+			db.rememberLocked(len(db.history)-1, op.key, op.value)
+		}
+	case frameDropCheckpoint:
+		number(&c, &point.ID)
+		if index := db.indexLocked(point.ID); index >= 0 {
+			db.dropLayerLocked(index)
+		}
+	default:
+		c.broken = true
+	}
+	return covered, c.err()
+}
+
+// replay also returns the index of the first frame that no flush covers.
+func replay(frames []journal.Frame) (*DB, int, error) {
+	db := newDB()
 	var covered int64
 	for _, frame := range frames {
-		c := codec{data: frame.Payload[1:], reading: true}
-		var ops []op
-		var point Checkpoint
-		switch frame.Payload[0] {
-		case frameBatch:
-			if c.ops(&ops); !c.broken {
-				db.applyLocked(ops...)
-			}
-		case frameSynced:
-			number(&c, &covered)
-		case frameSettled:
-			number(&c, new(int64))
-		case frameCheckpoint:
-			c.checkpoint(&point)
-			c.ops(&ops)
-			c.broken = c.broken || point.ID <= 0
-			db.pushLocked(point)
-			for _, op := range ops {
-				db.refLocked(op.key, op.value)
-				db.rememberLocked(len(db.history)-1, op.key, op.value)
-			}
-		case frameDropCheckpoint:
-			number(&c, &point.ID)
-			if index := db.indexLocked(point.ID); index >= 0 {
-				db.dropLayerLocked(index)
-			}
-		default:
-			c.broken = true
-		}
-		if err := c.err(); err != nil {
+		flushed, err := db.replayFrame(frame)
+		if err != nil {
 			return nil, 0, err
 		}
+		covered = cmp.Or(flushed, covered)
 	}
 	if root := db.Tables.inodes[RootID]; root == nil || !root.IsDir() {
 		return nil, 0, fmt.Errorf("%w: the journal has no top directory", journal.ErrDamaged)

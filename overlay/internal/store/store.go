@@ -3,6 +3,8 @@
 // An overlay makes its blobs in a folder of its own. A fork refers to the same
 // blobs; both overlays then list them as pins, and a pinned blob is never
 // written again, nor removed until no overlay lists it.
+//
+// A blob that has been quiet for a while has a checksum, which the next write to it takes back.
 package store
 
 import (
@@ -45,6 +47,9 @@ type Store struct {
 	tag            uint64
 	first          ID // the first blob made since Resume
 
+	sumsMu sync.Mutex // guards the file of sums, and comes before mu
+	stored int        // how many sums that file holds; zero if it is to be written afresh
+
 	mu       sync.Mutex
 	next     ID
 	pins     map[ID]struct{}
@@ -54,6 +59,10 @@ type Store struct {
 	unsynced map[ID]struct{} // written since the last TakeUnsynced
 	firstNew ID              // next, at the last TakeUnsynced
 	failed   bool            // the last sync did, so the folder may need one too
+	sums     map[ID]*sum
+	unsaved  []*sum
+	writers  map[ID]int // the writes under way
+	summing  ID         // the blob that Sum is reading, until a write to it begins
 }
 
 // Open opens the store of the overlay with this name, without changing it.
@@ -69,6 +78,7 @@ func Open(stateDir, name string) (*Store, error) {
 	s := &Store{
 		stateDir: stateDir, name: name, dir: dir, tag: tag,
 		pins: make(map[ID]struct{}, len(pins)), open: map[ID]*Blob{}, unsynced: map[ID]struct{}{},
+		sums: map[ID]*sum{}, writers: map[ID]int{},
 	}
 	for _, id := range pins {
 		s.pins[id] = struct{}{}
@@ -134,14 +144,14 @@ func (b *Blob) releaseLocked() {
 
 // Change runs a write to the blob, and notes that it needs a sync.
 func (b *Blob) Change(write func(host.File) error) error {
-	err := fault.At("store: write")
-	if err == nil {
-		err = write(b.File)
+	if err := b.Check(); err != nil {
+		return err
 	}
-	b.store.mu.Lock()
-	defer b.store.mu.Unlock()
-	b.store.unsynced[b.ID] = struct{}{}
-	return err
+	defer b.store.endWrite(b.ID)
+	if err := errors.Join(b.store.beginWrite(b.ID), fault.At("store: write")); err != nil {
+		return err
+	}
+	return write(b.File)
 }
 
 func (s *Store) keepLocked(id ID, fd int) *Blob {
@@ -281,6 +291,7 @@ func (s *Store) Drop(ids []ID) error {
 func (s *Store) unlink(id ID) {
 	s.mu.Lock()
 	delete(s.unsynced, id)
+	delete(s.sums, id)
 	if blob := s.open[id]; blob != nil {
 		for i := range s.recent {
 			if s.recent[i] == blob {

@@ -51,9 +51,14 @@ func (u *upkeep) tidy() {
 	}
 	u.tidies++
 	t := u.tree
-	if err := errors.Join(t.db.Tidy(u.tidies%flushEvery == 0), t.reads.save()); err != nil {
+	flush := u.tidies%flushEvery == 0
+	err := errors.Join(t.db.Tidy(flush), t.reads.save())
+	if err == nil && flush {
+		err = t.db.SumQuiet()
+	}
+	if err != nil {
 		t.events(Event{Kind: EventFault, Reason: "tidying the store: " + err.Error()})
-	} else if t.db.Unsynced() {
+	} else if t.db.Unsynced() || t.db.Unsummed() {
 		u.schedule()
 	}
 }

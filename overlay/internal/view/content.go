@@ -72,9 +72,20 @@ func (c *Content) Close() error {
 	return nil
 }
 
+// Check returns an error if stored content does not match its checksum.
+func (c *Content) Check() error {
+	if c.blob == nil {
+		return nil
+	}
+	return c.blob.Check()
+}
+
 // ReadAt implements io.ReaderAt. The recorded size rules: a kill can leave a
 // blob longer than its record, and a power cut shorter.
 func (c *Content) ReadAt(p []byte, offset int64) (int, error) {
+	if err := c.Check(); err != nil {
+		return 0, err
+	}
 	want := p[:max(0, min(int64(len(p)), c.Size-offset))]
 	n, err := c.File.ReadAt(want, offset)
 	if errors.Is(err, io.EOF) && c.blob != nil {
@@ -107,6 +118,9 @@ func Sum(data []byte) string {
 func (c *Content) CopyTo(file host.File, size int64) error {
 	if size == 0 {
 		return nil
+	}
+	if err := c.Check(); err != nil {
+		return err
 	}
 	return host.Copy(file, c.File, size)
 }
