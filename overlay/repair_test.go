@@ -57,6 +57,7 @@ func worked(t *testing.T) *site {
 }
 
 func TestEachKindOfDamageIsSaidAndSalvaged(t *testing.T) {
+	testkit.Slow(t)
 	content := func(text string) func(*site) string {
 		return func(s *site) string { return holding(s.T, s.state, text) }
 	}

@@ -117,7 +117,7 @@ func (c *committer) verify(v *view.View, history *repo.Commit) error {
 		c.verifier = state.NewVerifier(v.Store)
 	}
 	withHistory := history.Whole || c.options.Branch != ""
-	chosen, changed := touchedBy(history.Chosen), touchedBy(history.Set.All)
+	chosen, changed := touchedBy(history.Chosen), touchedBy(history.All)
 	return c.verifyPaths(c.verifier, v, func(path string) bool { return chosen(path) || withHistory && !changed(path) })
 }
 

@@ -44,7 +44,8 @@ func (a *app) noticeMissing(cmd *cobra.Command) (cleanUp func()) {
 	switch {
 	case a.makesOverlay(cmd) && len(names) == 0:
 	case len(names) > 0:
-		display.Warn(os.Stderr, fmt.Sprintf("there is no overlay %s; this workspace has: %s", place.Name, display.Some(names)))
+		display.Warn(os.Stderr, fmt.Sprintf("there is no overlay %s; this workspace has: %s",
+			place.Name, display.Some(names)))
 	case place.Name != layout.DefaultName && a.name != "":
 		display.Warn(os.Stderr, fmt.Sprintf("there is no overlay %s; this workspace has none", place.Name))
 	case len(strays) == 0:

@@ -27,6 +27,7 @@ func init() {
 		"POST /v1/undo":          {forOwner, withBody(verbs.Undo)},
 		"POST /v1/sync":          {forOwner, withBody(verbs.Sync)},
 		"POST /v1/export":        {forOwner, withBody(verbs.Export)},
+		"POST /v1/archive":       {forOwner, withBody(verbs.Archive)},
 		"DELETE /v1/checkpoints": {forOwner, withQuery(verbs.DeleteCheckpoint)},
 		"POST /v1/fork":          {forOwner, withBody(verbs.Fork)},
 		"POST /v1/mount":         {forOwner, withBody(verbs.Mount)},

@@ -168,7 +168,8 @@ func stateFolder(place layout.Place) Finding {
 	case disk.Type == unix.TMPFS_MAGIC:
 		return Finding{check, Warning, dir + " is in memory, so changes are lost at a restart", "commit before then, " + elsewhere}
 	case free < littleSpace:
-		return Finding{check, Warning, fmt.Sprintf("%s has only %s free", dir, display.Bytes(free)), "`agentfs gc --all` frees what is old, " + elsewhere}
+		return Finding{check, Warning, fmt.Sprintf("%s has only %s free", dir, display.Bytes(free)),
+			"`agentfs gc --all` frees what is old, " + elsewhere}
 	default:
 		return Finding{check, OK, fmt.Sprintf("%s, with %s free", place.State, display.Bytes(free)), ""}
 	}

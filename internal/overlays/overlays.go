@@ -130,7 +130,7 @@ func unseenWork(place layout.Place, listed []string) (count int) {
 	return count
 }
 
-// reach runs served, which calls the overlay's daemon. If there is none, it runs closed, and owns the overlay meanwhile.
+// reach runs served, which calls the overlay's daemon. If there is none, it owns the overlay and runs closed.
 func reach(ctx context.Context, place layout.Place, served, closed func() error) error {
 	waiting, cancel := context.WithTimeout(ctx, layout.OwnTimeout)
 	defer cancel()

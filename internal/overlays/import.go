@@ -1,0 +1,45 @@
+package overlays
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/roots"
+	"github.com/agentfs-go/agentfs/internal/rules"
+	"github.com/agentfs-go/agentfs/internal/verbs"
+)
+
+// Import makes an archive an overlay: a new one, or one that holds no pending work. If it fails, it leaves no new one.
+func Import(ctx context.Context, place layout.Place, flags rules.Flags, from io.Reader) (Summary, error) {
+	if err := place.Check(); err != nil {
+		return Summary{}, err
+	}
+	if place.Exists() {
+		if why := summarize(ctx, place).pending(); why != "" {
+			return Summary{}, problem.Busy.New("import it under a new name, with -n", "the overlay %s %s", place.Name, why)
+		}
+	}
+	release, err := seize(ctx, place)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer release()
+	isNew := !place.Exists()
+	opened, err := verbs.Open(place, flags)
+	if err == nil {
+		if err = opened.Roots.Workspace().Overlay.Import(ctx, from); err == nil {
+			opened.Log.Add(ctl.Event{Kind: ctl.EventCommand, Op: "import"})
+		}
+		err = errors.Join(err, opened.Close())
+	}
+	if err != nil && isNew {
+		return Summary{}, errors.Join(err, roots.Erase(place))
+	}
+	summary := summarizeBy(ctx, place, inspectClosed)
+	summary.Disk = measure(place)
+	return summary, err
+}

@@ -1,0 +1,146 @@
+package repo
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/overlay/internal/archive"
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/tree"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+// Histories describes the agent's work in each pinned repository, and writes their packs one after the other.
+// Its notes say what is left out.
+func (k *Keeper) Histories(set *change.Set, packs io.WriteSeeker) (all []archive.History, notes []string, err error) {
+	v, end := set.Overlay, int64(0)
+	for _, one := range set.Repos {
+		r := k.open(v, &one.Place, nil)
+		if r == nil {
+			continue
+		}
+		if one.Moved || r.dir.Path == host.Top {
+			notes = append(notes, fmt.Sprintf("the agent's commits in %q are left out", r.dir.Path))
+			continue
+		}
+		var parcel git.Parcel
+		var paths []string
+		err := k.withShadow(v, r, func(shadow *git.Shadow) (err error) {
+			parcel, paths, err = shadow.Parcel(packs)
+			return err
+		})
+		if err != nil {
+			return nil, nil, err
+		}
+		hidden := func(path string) bool { return v.Policy.Hidden(host.Join(r.work, path), false) }
+		if at := slices.IndexFunc(paths, hidden); at >= 0 {
+			return nil, nil, problem.Denied.New("have the agent take it out of its commits, or lift the rule",
+				"the agent's git holds a version of %q, which policy hides", paths[at])
+		}
+		start := end
+		if end, err = packs.Seek(0, io.SeekCurrent); err != nil {
+			return nil, nil, err
+		}
+		all = append(all, archive.History{
+			Dir: r.dir.Path, Refs: parcel.Refs, Index: parcel.Index, Size: end - start,
+			Began: [2]string{parcel.Began.Branch, parcel.Began.Commit}, Head: [2]string{parcel.Head.Branch, parcel.Head.Commit},
+		})
+		notes = append(notes, r.leftBehind(v)...)
+	}
+	return all, notes, nil
+}
+
+func (r *repository) leftBehind(v *view.View) (notes []string) {
+	if midway := r.midway(v); midway != "" {
+		notes = append(notes, fmt.Sprintf("the agent's unfinished %s%s is left out", midway, in(r.work)))
+	}
+	found := errors.New("found")
+	for _, name := range []string{"lfs/objects", "logs/refs/stash"} {
+		if r.ownFiles(v, name, func(string, *view.Place) error { return found }) != nil {
+			notes = append(notes, fmt.Sprintf("what the agent has in %q is left out", host.Join(r.dir.Path, name)))
+		}
+	}
+	return notes
+}
+
+// Receive gives the view the history of an archive, as if the agent had made it here. read copies the pack, and
+// put writes a file of the view. Preconditions: the caller is in a transaction.
+func (k *Keeper) Receive(
+	c tree.Caller, h archive.History, read func(io.Writer) error, put func(path string, content io.Reader) error,
+) error {
+	var dir view.Place
+	var isRepo bool
+	find := func(v *view.View) {
+		var err error
+		dir, err = v.Find(h.Dir)
+		isRepo = err == nil && dir.Backed() && dir.IsDir() && change.IsGitDir(v, dir.Origin, true)
+	}
+	if k.Tree.Look(find); !isRepo {
+		return problem.New(nil, "import it in a clone of the same repository, not in a linked worktree",
+			"the archive holds git history for %q, which is no git directory here", h.Dir)
+	}
+	scratch, remove, err := k.scratch()
+	defer remove()
+	if err != nil {
+		return err
+	}
+	pack, err := os.Create(scratch + "/pack")
+	if err != nil {
+		return err
+	}
+	defer pack.Close()
+	if err := read(pack); err != nil {
+		return err
+	}
+	parcel := git.Parcel{
+		Refs: h.Refs, Index: h.Index,
+		Began: git.Head{Branch: h.Began[0], Commit: h.Began[1]}, Head: git.Head{Branch: h.Head[0], Commit: h.Head[1]},
+	}
+	out := scratch + "/out"
+	began, err := git.At(k.Host.Abs(dir.Origin)).Unpack(parcel, io.NewSectionReader(pack, 0, h.Size), scratch, out)
+	if err != nil {
+		return problem.New(err, "nothing was imported; if this clone is behind or shallow, `git fetch` first",
+			"the agent's commits cannot be imported: %v", err)
+	}
+	err = filepath.WalkDir(out, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return put(h.Dir+path[len(out):], file)
+	})
+	if err != nil {
+		return err
+	}
+	if err := k.pin(tree.Own(c), h.Dir); err != nil {
+		return err
+	}
+	// The pin says where the agent began, so that what this clone has gained since is the owner's, and stays.
+	k.Tree.Look(find)
+	pin := k.ownersNow(&dir, nil)
+	pin.Trees[""] = began
+	moved := map[string][2]string{}
+	if parcel.Head.Branch != "" {
+		moved[parcel.Head.Branch] = [2]string{parcel.Head.Commit}
+	}
+	maps.Copy(moved, h.Refs)
+	for name, ids := range moved {
+		if pin.Refs[name] = ids[0]; ids[0] == "" {
+			delete(pin.Refs, name)
+		}
+	}
+	return k.notePin(tree.Own(c), &dir, pin)
+}
