@@ -108,19 +108,25 @@ func (s *Set) reformats(c *Change) bool {
 	return !slices.Equal(formats(c.Result()), formats(c.Now))
 }
 
+// MakesRepo reports whether the change adds a git directory.
+func (c *Change) MakesRepo() bool {
+	_, name := host.Split(c.Path)
+	return c.Kind == merge.Added && c.IsDir() && name == git.DotGit
+}
+
 // tieRepos makes a unit of each git directory that the agent deleted, of the history in each that it made, whose
 // objects then go without saying, and of each folder of Jujutsu's.
 func (s *Set) tieRepos() {
 	deleted, made := map[string]*merge.Change{}, map[*merge.Change]*merge.Change{} // the top of each part
 	s.tieJujutsu()
 	for _, c := range s.All {
-		switch _, name := host.Split(c.Path); {
+		switch {
 		case c.Kind == merge.Deleted && deleted[host.Parent(c.Source)] != nil:
 			deleted[c.Source] = deleted[host.Parent(c.Source)]
 			s.Diff.Tie("", deleted[c.Source], c.Change)
 		case c.Kind == merge.Deleted && s.Base[c.Source+"/HEAD"].Exists() && s.Base[c.Source+"/objects"].Exists():
 			deleted[c.Source] = c.Change
-		case c.Kind == merge.Added && c.IsDir() && name == git.DotGit:
+		case c.MakesRepo():
 			made[c.Change] = c.Change
 		case c.Kind == merge.Added && made[c.Parent] != nil && git.Inert(git.NameIn(made[c.Parent].Path, c.Path)):
 			top := made[c.Parent]

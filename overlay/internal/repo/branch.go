@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/agentfs-go/agentfs/internal/problem"
@@ -154,6 +155,7 @@ func (b *Branch) build() (*work, error) {
 	if err != nil || b.tip == "" {
 		return w, err
 	}
+	b.noteDangling(w)
 	if err := b.describeCommits(agent, w); err != nil || b.DryRun {
 		return w, err
 	}
@@ -262,7 +264,7 @@ func (b *Branch) describeCommits(agent line, w *work) error {
 		traced.Not = append([]string{agent.from.Commit, b.target.Tip, owners}, agent.fetched...)
 		b.noteUnpushed(git.Range{Tips: []string{w.start}, Not: traced.Not})
 	}
-	traces, err := b.builder.Traces(traced, agent.from.Commit, w.parent, owners, nil)
+	traces, err := b.builder.Traces([]git.Range{traced}, agent.from.Commit, w.parent, owners, nil)
 	if err != nil {
 		return err
 	}
@@ -280,6 +282,21 @@ func (b *Branch) noteUnpushed(history git.Range) {
 	if fork, err := b.builder.Fork(history); err == nil && fork != start {
 		b.note("the branch builds on %.7s, which the agent switched to or merged; neither the owner's HEAD nor a remote has it",
 			start)
+	}
+}
+
+// noteDangling names each submodule that the branch has at a commit which only the overlay holds.
+func (b *Branch) noteDangling(w *work) {
+	for _, name := range slices.Sorted(maps.Keys(w.changed)) {
+		version := w.files[name]
+		if !version.IsSubmodule() {
+			continue
+		}
+		nested, found := git.Find(filepath.Join(b.owners.Work, name))
+		if !found || nested.Git().MergeBase(version.Blob, version.Blob) == "" {
+			b.note("the branch has %q at %.7s, which the owner's copy of that repository lacks until a full commit",
+				name, version.Blob)
+		}
 	}
 }
 

@@ -41,6 +41,10 @@ func TestWhatHistoryCarriesIsListed(t *testing.T) {
 			"in a merge", "git branch x $(git commit-tree -p HEAD -m x HEAD^{tree}); echo x > salaries",
 			"git merge -q --no-ff --no-commit x" + all, "owner salaries: an untracked file",
 		},
+		{
+			"the owner's other branch", "git switch -qc private; echo x > secret" + all + "; git switch -q -",
+			"git merge -q -s ours -m merge private", "agent secret: a change that only the history has",
+		},
 		{"moved", "", "git mv a c; git commit -qm agent", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -51,6 +55,30 @@ func TestWhatHistoryCarriesIsListed(t *testing.T) {
 			r.want("the commit", carried(r.commit(overlay.CommitOptions{}).Carried), test.want)
 		})
 	}
+}
+
+func TestWhatTheAgentsOwnRepositoryCarriesIsListed(t *testing.T) {
+	const (
+		all  = "; git add -A; git commit -qm agent"
+		want = "owner salaries: an untracked file; agent key: a change that only the history has"
+	)
+	for _, options := range []string{"", "--object-format=sha256"} {
+		r := newRepository(t, "echo private > salaries")
+		r.agent("git init -q " + options + "; echo x > key; echo 1 > a" + all + "; rm key" + all)
+		r.want("the status", carried(r.status().Git[0].Carried), want)
+		r.wantIn("the commits", r.diff(overlay.DiffOptions{Commits: true}), "+private\n")
+		r.want("the commit", carried(r.commit(overlay.CommitOptions{}).Carried), want)
+	}
+}
+
+func TestWhatTheAgentClonedIsNotItsHistory(t *testing.T) {
+	const all = "; git add -A; git commit -qm more"
+	r := newRepository(t, "mkdir source; cd source; "+repository+"; rm a"+all)
+	r.agent("git clone -q source whole; git clone -q --depth 1 file://$PWD/source shallow")
+	r.want("the repositories", fmt.Sprint(r.status().Git), "[]")
+	r.agent("cd shallow; echo x > key" + all + "; rm key" + all)
+	r.want("what is carried", carried(r.commit(overlay.CommitOptions{}).Carried),
+		"agent shallow/key: a change that only the history has")
 }
 
 func TestWhatHasLandedIsNotTakenForTheOwners(t *testing.T) {

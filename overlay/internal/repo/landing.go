@@ -92,6 +92,7 @@ func (c *Commit) Land() (release *Release, err error) {
 			return nil, err
 		}
 	}
+	c.describeMade(release)
 	staying := slices.DeleteFunc(slices.Clone(c.Repos), func(repo *change.Repo) bool {
 		return slices.Contains(release.repos, repo)
 	})

@@ -38,19 +38,18 @@ type WorkTree struct {
 	Set    *change.Set
 }
 
-// Report says what the agent has done in each pinned repository. linked is zero but for a linked worktree.
+// Report says what the agent has done in each repository. linked is zero but for a linked worktree.
 func (k *Keeper) Report(set *change.Set, linked WorkTree) (statuses []Status) {
 	k.reportsMu.Lock()
 	defer k.reportsMu.Unlock()
 	known := k.reports
 	k.reports = map[string]*report{}
-	for _, repo := range set.Repos {
-		r := k.open(set.Overlay, &repo.Place, linked.Keeper)
-		if r == nil {
-			continue
+	for _, r := range k.shown(set, linked.Keeper) {
+		var head git.Head
+		if !r.made {
+			head = r.owners.Head()
 		}
-		head := r.owners.Head()
-		key := fmt.Sprint(repo.Place.Path, r.tree, repoVersion(set.Overlay, r.dir), head, r.pin.Trees, r.pin.Refs)
+		key := fmt.Sprint(r.dir.Path, r.tree, repoVersion(set.Overlay, r.dir), head, r.pin.Trees, r.pin.Refs)
 		found := known[key]
 		if found == nil {
 			found = k.reportRepo(set.Overlay, r)
@@ -67,7 +66,9 @@ func (k *Keeper) Report(set *change.Set, linked WorkTree) (statuses []Status) {
 			// A folder that cannot be read only makes the list longer.
 			status.Carried, _ = files.carried(files.set.All)
 		}
-		statuses = append(statuses, status)
+		if !r.made || len(status.Commits)+len(status.Carried) > 0 || status.Fault != "" {
+			statuses = append(statuses, status)
+		}
 	}
 	return statuses
 }
@@ -91,11 +92,7 @@ func (k *Keeper) reportRepo(v *view.View, r *repository) *report {
 // Log writes the agent's commits in each repository, each with its patch.
 func (k *Keeper) Log(w io.Writer, set *change.Set, paths change.Paths, binary bool) ([]git.FileCount, error) {
 	var counts []git.FileCount
-	for _, repo := range set.Repos {
-		r := k.open(set.Overlay, &repo.Place, nil)
-		if r == nil {
-			continue
-		}
+	for _, r := range k.shown(set, nil) {
 		options := git.LogOptions{Binary: binary}
 		if r.work != host.Top {
 			options.Prefix = r.work + "/"

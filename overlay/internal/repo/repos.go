@@ -23,6 +23,8 @@ type repository struct {
 	owners git.Repo
 	// work is the work tree's path in the view.
 	work string
+	// made is set if the agent has made the repository, so that the owner has none.
+	made bool
 }
 
 // open returns nil for a git directory that is not pinned.
@@ -119,6 +121,9 @@ func (r *repository) ownFiles(v *view.View, name string, visit func(name string,
 }
 
 func (r *repository) shadow(v *view.View, dir string) (*git.Shadow, error) {
+	if r.made {
+		return r.shadowOfMade(v, dir)
+	}
 	export := func(name string, place *view.Place) error {
 		if own, linked := strings.CutPrefix(name, r.tree+"/"); linked && host.Within(own, "reftable") {
 			name = git.LinkedDir + "/" + own

@@ -18,6 +18,7 @@ func TestSubmodulesAndNestedRepositories(t *testing.T) {
 	r.want("the repositories in the status", fmt.Sprint(len(status.Git)), "3")
 	result := r.commit(overlay.CommitOptions{Branch: "try"})
 	r.wantIn("the notes of a branch", fmt.Sprint(result.Notes), `"mod" stay off the branch`)
+	r.wantIn("the notes of a branch", fmt.Sprint(result.Notes), "lacks until a full commit")
 	r.wantIn("the submodule on the branch", r.owner("git ls-tree try mod"), "160000 commit")
 	r.undo()
 	r.commit(overlay.CommitOptions{Ignored: true})

@@ -156,10 +156,12 @@ func (t Traces) add(path string, version Version, latest bool) {
 
 // Traces follows every path through some history, which leads from the commit start to the commit head, and beyond.
 // owners is the owner's HEAD, and staged are the versions that arrive in the index.
-func (g Git) Traces(history Range, start, head, owners string, staged Files) (Traces, error) {
+func (g Git) Traces(history []Range, start, head, owners string, staged Files) (Traces, error) {
 	var raw strings.Builder
-	if err := g.diffEach(&raw, history, "-z", "-c", "--raw", "--no-renames", "--no-commit-id"); err != nil {
-		return nil, err
+	for _, part := range history {
+		if err := g.diffEach(&raw, part, "-z", "-c", "--raw", "--no-renames", "--no-commit-id"); err != nil {
+			return nil, err
+		}
 	}
 	traces := Traces{}
 	eachDifference(raw.String(), func(path string, _, now Version) { traces.add(path, now, false) })

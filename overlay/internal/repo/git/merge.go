@@ -114,12 +114,12 @@ func withEmptyRepo(work string, use func(Repo) error) error {
 		return err
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // it holds nothing
-	err = errors.Join(os.Mkdir(dir+"/objects", 0o700), os.Mkdir(dir+"/refs", 0o700),
-		os.WriteFile(dir+"/HEAD", []byte("ref: refs/heads/main\n"), 0o600))
+	repo, err := Blank(dir, func(string) ([]byte, error) { return nil, os.ErrNotExist })
 	if err != nil {
 		return err
 	}
-	return use(Repo{Dir: dir, Common: dir, Work: work})
+	repo.Work = work
+	return use(repo)
 }
 
 func (r Repo) findDrivers(workspace string, paths []string, drivers map[string]Driver) error {

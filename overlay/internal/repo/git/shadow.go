@@ -47,7 +47,9 @@ type Shadow struct {
 	// others are the refs of other kinds that arrive.
 	others map[string]string
 	// stashes are the agent's own, but for the newest, which is among the Refs.
-	stashes  []string
+	stashes []string
+	// cloned is the history that a repository of the agent's making was cloned from.
+	cloned   []string
 	imported bool
 }
 
@@ -140,7 +142,7 @@ func (s *Shadow) Arriving() Range {
 
 // New returns the agent's history that no branch, tag or HEAD of the owner's has.
 func (s *Shadow) New() Range {
-	return Range{s.tips(), append(idsOf(s.ownersRefs, isOrdinary), s.owners.Head().Commit)}
+	return Range{s.tips(), slices.Concat(idsOf(s.ownersRefs, isOrdinary), s.cloned, []string{s.owners.Head().Commit})}
 }
 
 // HeadCommit returns the commit of HEAD, whose branch may follow the owner's.
@@ -149,6 +151,22 @@ func (s *Shadow) HeadCommit() string { return cmp.Or(s.Head.Commit, s.ownersRefs
 // Fetched returns the history that a remote is known to have.
 func (s *Shadow) Fetched() []string {
 	return append(idsOf(s.Refs, isFetched), idsOf(s.ownersRefs, isFetched)...)
+}
+
+// KnowFetched counts what the agent has fetched as history that it began with. That is for a clone that it made.
+func (s *Shadow) KnowFetched() {
+	s.pin = &Pin{Refs: maps.Clone(s.Refs)}
+	maps.DeleteFunc(s.pin.Refs, func(name, _ string) bool { return !isFetched(name) })
+	s.cloned = idsOf(s.Refs, isFetched)
+}
+
+// merged returns what a branch of the owner's gains, even if another has it already. That is news to whoever pushes it.
+func (s *Shadow) merged() Range {
+	was := s.pin.Refs[s.Head.Branch]
+	if was == "" {
+		return Range{}
+	}
+	return Range{[]string{s.Head.Commit}, append(s.Fetched(), was, s.Pinned.Head.Commit, s.owners.Head().Commit)}
 }
 
 // OnRefs returns the newest commit of HEAD's that some ref has. That is HEAD's own, unless HEAD is detached.
@@ -196,7 +214,7 @@ func (s *Shadow) Brings(withIndex bool) (Traces, error) {
 			}
 		}
 	}
-	return s.Traces(s.Arriving(), s.Pinned.Head.Commit, s.Head.Commit, s.owners.Head().Commit, staged)
+	return s.Traces([]Range{s.Arriving(), s.merged()}, s.Pinned.Head.Commit, s.Head.Commit, s.owners.Head().Commit, staged)
 }
 
 // Import adds the agent's new objects to the owner's repository.
