@@ -20,7 +20,7 @@ func OnFullDisk(err error, place layout.Place) error {
 	}
 	state, workspace := room(place.State), room(place.Workspace)
 	fix := fmt.Sprintf("nothing is lost; the disk of the state folder %s has %s free\n"+
-		"`agentfs list --all` shows what takes the room, and `agentfs gc --all --older-than 0s` frees all but pending work",
+		"`agentfs list --all` shows what takes the room, and `agentfs gc --all --older-than 0s` frees old checkpoints",
 		place.State, Bytes(max(state, 0)))
 	if workspace >= 0 && workspace < state && !sameDisk(place.State, place.Workspace) {
 		fix = fmt.Sprintf("nothing is lost; the disk of the workspace %s has %s free: delete files there, "+

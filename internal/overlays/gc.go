@@ -118,8 +118,13 @@ func (c *Collector) collectOverlay(ctx context.Context, place layout.Place, s Su
 	old := slices.DeleteFunc(stored.Checkpoints, func(point overlay.Checkpoint) bool {
 		return !point.Automatic || point.Time.After(c.Before)
 	})
-	// A checkpoint may have the only sound copy of what is damaged.
 	if len(old) == 0 || s.Error != "" || place.Gone() {
+		return nil
+	}
+	// A checkpoint may have the only sound version of a file.
+	if errors.Is(Verify(place), overlay.ErrDamaged) {
+		item.Kind, item.What = "checkpoints", "its checkpoints, since it is damaged: see `agentfs doctor`"
+		c.Kept = append(c.Kept, item)
 		return nil
 	}
 	item.Kind, item.What, item.Early = "checkpoints", display.Count(len(old), "automatic checkpoint"), holdsDropped(old)

@@ -198,6 +198,7 @@ func (v *Verifier) Damaged(t *Tables, wanted func(path string) bool) (found []Da
 	paths := t.Paths()
 	for id, inode := range t.inodes {
 		names := paths[id]
+		slices.Sort(names) // so that each look at a file with several gives the same fault
 		if len(names) == 0 {
 			names = []string{inode.Origin}
 		}
