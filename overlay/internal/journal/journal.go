@@ -14,6 +14,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -139,13 +140,18 @@ func Open(path string, size int64) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info, err := file.Stat(); err != nil || info.Size() != size {
-		if err := errors.Join(file.Truncate(size), file.Sync()); err != nil {
-			file.Close()
-			return nil, err
-		}
+	info, err := file.Stat()
+	if err == nil && info.Size() != size {
+		err = errors.Join(file.Truncate(size), file.Sync())
 	}
-	return newWriter(file, size), nil
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	w := newWriter(file, size)
+	// To reserve room sets the file's time, by which gc tells how long an overlay has been idle.
+	_ = os.Chtimes(path, time.Time{}, info.ModTime()) // if this fails, the overlay is only kept longer
+	return w, nil
 }
 
 // Create puts a whole image in the place of any journal at path. If it returns
