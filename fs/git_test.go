@@ -289,6 +289,9 @@ func TestANewRepositoryLandsWithAllItsHistory(t *testing.T) {
 }
 
 func TestHistoryThatFillsTheDiskLeavesNothingBehind(t *testing.T) {
+	if !private(t) {
+		return
+	}
 	for _, files := range []int{1, 120} {
 		r := newRepository(t, "", func(r *rig) {
 			r.tmpfs(r.ws, "size=1m")

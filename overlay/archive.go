@@ -12,6 +12,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"github.com/agentfs-go/agentfs/policy"
 	"golang.org/x/sys/unix"
 )
 
@@ -84,7 +85,7 @@ func fileByFile(set *change.Set) (all []*change.Change, err error) {
 func describeChanges(set *change.Set, changes []*change.Change, result *Result) (*archive.Manifest, []opener) {
 	manifest := &archive.Manifest{}
 	var contents []opener
-	v := set.Overlay
+	v, unrevealed := set.Overlay, policy.New()
 	if len(set.Hidden) > 0 {
 		result.Notes = append(result.Notes, fmt.Sprintf("changes that policy hides are left out: %d", len(set.Hidden)))
 	}
@@ -107,6 +108,9 @@ func describeChanges(set *change.Set, changes []*change.Change, result *Result) 
 		}
 		if one.File.Type() == unix.S_IFREG {
 			contents = append(contents, func() (*view.Content, error) { return v.Open(ours.Place) })
+		}
+		if one.Base != nil && !c.IsDir() && unrevealed.Secret(c.Source) {
+			result.note("%q is a secret of the workspace, and is in the archive since it was revealed", c.Source)
 		}
 		if c.Place != nil && len(c.Place.Inode.Xattrs) > 0 {
 			result.note("the extended attributes of %q are left out", c.Path)

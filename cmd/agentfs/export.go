@@ -25,6 +25,10 @@ It holds nothing hidden and nothing of home. What it leaves out is named on stde
 			if err != nil {
 				return err
 			}
+			// An empty archive would pass for the work.
+			if err := a.found.MustExist(); err != nil {
+				return err
+			}
 			result, err := client.Archive(interruptible(cmd), ctl.ArchiveRequest{File: file})
 			if err != nil {
 				return err

@@ -1,7 +1,9 @@
 package verbs
 
 import (
+	"archive/tar"
 	"cmp"
+	"compress/gzip"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,6 +23,9 @@ func Archive(c *Call, request ctl.ArchiveRequest) (*ctl.Result, error) {
 	inView := slices.ContainsFunc(layout.AllMounts(), func(dir string) bool { return layout.Holds(dir, request.File) })
 	if !filepath.IsAbs(request.File) || special || inView {
 		return nil, problem.Usage(fix, "an archive cannot be written to %s", request.File)
+	}
+	if err == nil && info.Size() > 0 && !isArchive(request.File) {
+		return nil, problem.Usage("name another file, or remove that one", "%s exists, and is no archive of agentfs", request.File)
 	}
 	file, err := os.CreateTemp(filepath.Dir(request.File), ".agentfs-export-")
 	if err != nil {
@@ -42,4 +47,19 @@ func Archive(c *Call, request ctl.ArchiveRequest) (*ctl.Result, error) {
 	}
 	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: "export", Detail: request.File})
 	return wireResult(result), nil
+}
+
+// isArchive reports whether a file starts as docs/moving.md says.
+func isArchive(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		return false
+	}
+	first, err := tar.NewReader(unzipped).Next()
+	return err == nil && first.Name == "agentfs.json"
 }

@@ -161,7 +161,7 @@ func TestCommitAndUndoOnBindfs(t *testing.T) {
 	for name, state := range map[string]string{"one filesystem": "/bound/state", "two filesystems": "/state"} {
 		t.Run(name, func(t *testing.T) {
 			dir := testkit.Dir(t)
-			testkit.Sh(t, dir, "mkdir real bound; bindfs real bound")
+			testkit.Sh(t, dir, "mkdir real bound; bindfs --no-allow-other real bound")
 			t.Cleanup(func() { testkit.Sh(t, dir, "fusermount3 -uz bound") })
 			s := newScene(t, dir+"/bound/ws", dir+state, "undo")
 			if s.judge("after the commit", "undo") {

@@ -62,7 +62,7 @@ func (c *Commit) describeMade(release *Release) {
 			release.Notes = append(release.Notes, fmt.Sprintf("the history%s lands unread: %s", in(r.work), found.Fault))
 		}
 		// A folder that cannot be read only makes the list longer.
-		carried, _ := comparison{set: c.Set, traces: found.traces, work: r.work, matches: found.matches}.carried(c.Chosen)
+		carried, _ := found.against(c.Set, r.work).carried(c.Chosen)
 		release.Carried = append(release.Carried, carried...)
 	}
 }

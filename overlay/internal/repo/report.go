@@ -32,6 +32,10 @@ type report struct {
 	matches matches
 }
 
+func (r *report) against(set *change.Set, work string) comparison {
+	return comparison{set: set, traces: r.traces, work: work, matches: r.matches}
+}
+
 // WorkTree is the overlay of a linked worktree's files, for that of its git directory.
 type WorkTree struct {
 	Keeper *Keeper
@@ -58,7 +62,7 @@ func (k *Keeper) Report(set *change.Set, linked WorkTree) (statuses []Status) {
 		if found.Fault == "" {
 			k.reports[key] = found
 		}
-		status, files := found.Status, comparison{set: set, traces: found.traces, work: r.work, matches: found.matches}
+		status, files := found.Status, found.against(set, r.work)
 		if r.dir.Path == host.Top {
 			files.set = linked.Set
 		}

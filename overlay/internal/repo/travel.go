@@ -34,17 +34,18 @@ func (k *Keeper) Histories(set *change.Set, packs io.WriteSeeker) (all []archive
 		}
 		var parcel git.Parcel
 		var paths []string
+		var staged map[string][2]git.Version
 		err := k.withShadow(v, r, func(shadow *git.Shadow) (err error) {
-			parcel, paths, err = shadow.Parcel(packs)
+			if parcel, paths, err = shadow.Parcel(packs); err == nil {
+				staged, err = shadow.Differences(parcel.Head.Commit, parcel.Index)
+			}
 			return err
 		})
 		if err != nil {
 			return nil, nil, err
 		}
-		hidden := func(path string) bool { return v.Policy.Hidden(host.Join(r.work, path), false) }
-		if at := slices.IndexFunc(paths, hidden); at >= 0 {
-			return nil, nil, problem.Denied.New("have the agent take it out of its commits, or lift the rule",
-				"the agent's git holds a version of %q, which policy hides", paths[at])
+		if err := r.refuseHidden(v, paths); err != nil {
+			return nil, nil, err
 		}
 		start := end
 		if end, err = packs.Seek(0, io.SeekCurrent); err != nil {
@@ -54,9 +55,57 @@ func (k *Keeper) Histories(set *change.Set, packs io.WriteSeeker) (all []archive
 			Dir: r.dir.Path, Refs: parcel.Refs, Index: parcel.Index, Size: end - start,
 			Began: [2]string{parcel.Began.Branch, parcel.Began.Commit}, Head: [2]string{parcel.Head.Branch, parcel.Head.Commit},
 		})
-		notes = append(notes, r.leftBehind(v)...)
+		notes = slices.Concat(notes, r.leftBehind(v), k.ownersWork(set, r, staged))
 	}
-	return all, notes, nil
+	more, err := k.checkMade(set)
+	return all, append(notes, more...), err
+}
+
+func (r *repository) refuseHidden(v *view.View, paths []string) error {
+	for _, name := range paths {
+		if path := host.Join(r.work, name); v.Policy.Hidden(path, false) {
+			return problem.Denied.New("have the agent take it out of its commits, or lift the rule",
+				"the agent's git holds a version of %q, which policy hides", path)
+		}
+	}
+	return nil
+}
+
+// checkMade looks for hidden files in the repositories that the agent has made. Those travel as files, with every object.
+func (k *Keeper) checkMade(set *change.Set) (notes []string, err error) {
+	for _, r := range madeAmong(set, set.All) {
+		var paths []string
+		err := k.withShadow(set.Overlay, r, func(shadow *git.Shadow) (err error) {
+			paths, err = shadow.AllPaths()
+			return err
+		})
+		if err != nil {
+			notes = append(notes, fmt.Sprintf("%q is in the archive, though git cannot say what it holds: %v", r.dir.Path, err))
+		}
+		if err := r.refuseHidden(set.Overlay, paths); err != nil {
+			return nil, err
+		}
+		notes = append(notes, k.ownersWork(set, r, nil)...)
+	}
+	return notes, nil
+}
+
+// ownersWork names the uncommitted work of the owner's that the agent's git takes along. staged is how its index differs
+// from its HEAD, which is news to another clone even where the owner's index has the same.
+func (k *Keeper) ownersWork(set *change.Set, r *repository, staged map[string][2]git.Version) (notes []string) {
+	found := k.reportRepo(set.Overlay, r)
+	for name, versions := range staged {
+		if found.traces != nil && found.traces[name] == nil {
+			found.traces[name] = &git.Trace{Before: versions[0], All: versions[1:], Latest: versions[1:]}
+		}
+	}
+	carried, _ := found.against(set, r.work).carried(set.All) // a folder that cannot be read only makes the list longer
+	for _, one := range carried {
+		if one.Whose == Owner {
+			notes = append(notes, fmt.Sprintf("the agent's git takes along the owner's %q: %s", one.Path, one.Why))
+		}
+	}
+	return notes
 }
 
 func (r *repository) leftBehind(v *view.View) (notes []string) {

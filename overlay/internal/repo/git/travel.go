@@ -54,6 +54,27 @@ func (s *Shadow) Parcel(pack io.Writer) (parcel Parcel, paths []string, err erro
 	return parcel, paths, s.pipe(strings.NewReader(ids.String()), pack, "pack-objects", "--stdout", "-q")
 }
 
+// AllPaths names the files of the index and of every commit, even of one that no ref reaches any more.
+func (s *Shadow) AllPaths() (paths []string, err error) {
+	objects, err := s.run("cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objecttype) %(objectname)")
+	if err != nil {
+		return nil, err
+	}
+	var commits strings.Builder
+	for _, line := range fields(objects, "\n") {
+		if id, isCommit := strings.CutPrefix(line, "commit "); isCommit {
+			commits.WriteString(id + "\n")
+		}
+	}
+	objects, err = s.feed(commits.String(), "rev-list", "--objects", "--indexed-objects", "--stdin")
+	for _, line := range fields(objects, "\n") {
+		if _, path, _ := strings.Cut(line, " "); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths, err
+}
+
 // ErrBehind says that a repository lacks the history that a parcel builds on.
 var ErrBehind = errors.New("this clone lacks the history that the agent's commits build on")
 
