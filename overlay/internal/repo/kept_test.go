@@ -11,6 +11,7 @@ import (
 const prune = "git reflog expire --expire=now --all; git gc -q --prune=now"
 
 func TestNoCommitThatARefReachesVanishes(t *testing.T) {
+	testkit.Slow(t)
 	const refs = "git for-each-ref --format='%(refname) %(subject)' | grep -v heads/main || true"
 	for ref, want := range map[string]string{
 		"refs/original/refs/heads/x": "refs/agentfs/default/original/refs/heads/x apart",
@@ -30,6 +31,7 @@ func TestNoCommitThatARefReachesVanishes(t *testing.T) {
 }
 
 func TestAShallowFetchDoesNotKeepTheRestFromLanding(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, "(mkdir ../up; cd ../up; "+repository+"); git clone -q --depth 1 file://$PWD/../up .")
 	r.owner("cd ../up; git switch -qc other; for i in 1 2; do git commit -qm $i --allow-empty; done")
 	r.agent("git fetch -q --depth 1 origin other:refs/remotes/origin/other; git commit -qm agent --allow-empty")
@@ -41,6 +43,7 @@ func TestAShallowFetchDoesNotKeepTheRestFromLanding(t *testing.T) {
 }
 
 func TestTheAgentsHistoryOutlastsUndoAndPrune(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo s > a; git stash -q; echo 2 > a; git commit -qam one; git tag -am v v; echo staged > b; git add b")
 	r.commit(overlay.CommitOptions{})
@@ -56,6 +59,7 @@ func TestTheAgentsHistoryOutlastsUndoAndPrune(t *testing.T) {
 }
 
 func TestTheAgentsCommitsOutlastTheBranchThatHadTheirFiles(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 > a")
 	r.commit(overlay.CommitOptions{Branch: "pr"})
@@ -65,6 +69,7 @@ func TestTheAgentsCommitsOutlastTheBranchThatHadTheirFiles(t *testing.T) {
 }
 
 func TestFewObjectsLandLoose(t *testing.T) {
+	testkit.Slow(t)
 	const packs = "ls .git/objects/pack | grep -c pack$ || true; ls .git/objects | grep -c tmp || true"
 	for files, want := range map[int]string{3: "0; 0", 150: "1; 0"} {
 		r := newRepository(t, repository)
@@ -90,6 +95,7 @@ const described = jujutsu + `jj op log --patch >/dev/null
 	jj log --no-graph -r 'all()' -T 'description.first_line() ++ "\n"' | LC_ALL=C sort -u | xargs`
 
 func TestJujutsuWorksAfterAnyCommit(t *testing.T) {
+	testkit.Slow(t)
 	for _, test := range []struct {
 		options     overlay.CommitOptions
 		owner, want string
@@ -110,6 +116,7 @@ func TestJujutsuWorksAfterAnyCommit(t *testing.T) {
 }
 
 func TestJujutsuWorksAfterAnUndo(t *testing.T) {
+	testkit.Slow(t)
 	for owner, want := range map[string]string{"": "start", "jj commit -m O": "A B O start"} {
 		r := newJujutsu(t)
 		r.commit(overlay.CommitOptions{Ignored: true})
@@ -121,6 +128,7 @@ func TestJujutsuWorksAfterAnUndo(t *testing.T) {
 }
 
 func TestJujutsusFilesGoWithTheHistory(t *testing.T) {
+	testkit.Slow(t)
 	r := newJujutsu(t)
 	r.discard(".git")
 	r.commit(overlay.CommitOptions{Ignored: true})
@@ -128,6 +136,7 @@ func TestJujutsusFilesGoWithTheHistory(t *testing.T) {
 }
 
 func TestJujutsusConfigIsSensitive(t *testing.T) {
+	testkit.Slow(t)
 	r := newJujutsu(t)
 	r.agent("echo 'ui.pager = \"./x\"' > .jj/repo/config.toml")
 	held := r.commit(overlay.CommitOptions{Ignored: true}).Held
@@ -135,6 +144,7 @@ func TestJujutsusConfigIsSensitive(t *testing.T) {
 }
 
 func TestALandingIsNoSwitchOfTheOwners(t *testing.T) {
+	testkit.Slow(t)
 	for owner, switched := range map[string]bool{"": false, "git switch -qc mine": true, "git switch -q main": false} {
 		one := newRepository(t, repository+"; git config core.logAllRefUpdates false; rm -r .git/logs")
 		two, three := one.another("two"), one.another("three")

@@ -11,6 +11,7 @@ import (
 )
 
 func TestHistoryLands(t *testing.T) {
+	testkit.Slow(t)
 	const work = "echo 2 > a; git commit -qam agent"
 	for _, test := range []struct{ name, start, agent, owner, want string }{
 		{"fast-forward", "", work + "; echo 2 > b; git add b", "", "main: agent start; on main M b"},
@@ -64,6 +65,7 @@ func TestHistoryLands(t *testing.T) {
 }
 
 func TestFirstCommitLands(t *testing.T) {
+	testkit.Slow(t)
 	for _, format := range []string{"sha1", "sha256"} {
 		r := newRepository(t, "git init -q --object-format="+format)
 		r.agent("echo 1 > a; git add a; git commit -qm first")
@@ -76,6 +78,7 @@ func TestFirstCommitLands(t *testing.T) {
 }
 
 func TestAHeadWithNoCommitIsNoBranchToSwitchFrom(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.owner("git symbolic-ref HEAD refs/heads/unborn")
 	r.agent("echo 2 > a")
@@ -85,6 +88,7 @@ func TestAHeadWithNoCommitIsNoBranchToSwitchFrom(t *testing.T) {
 }
 
 func TestSwitchedBranchConflicts(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 > a")
 	r.owner("git switch -qc other")
@@ -96,6 +100,7 @@ func TestSwitchedBranchConflicts(t *testing.T) {
 }
 
 func TestSomePathsLandFilesOnly(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 > a; git commit -qam agent")
 	r.commit(overlay.CommitOptions{Paths: []string{"a"}})
@@ -105,6 +110,7 @@ func TestSomePathsLandFilesOnly(t *testing.T) {
 }
 
 func TestLargeFilesLandWithTheirPointers(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent(`id=$(echo large | sha256sum | cut -c-64); dir=.git/lfs/objects/${id:0:2}/${id:2:2}; mkdir -p $dir; echo large > $dir/$id; echo forged > $dir/${id:0:63}x
 		printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 6\n' $id > big; git add big; git commit -qm big`)
@@ -113,6 +119,7 @@ func TestLargeFilesLandWithTheirPointers(t *testing.T) {
 }
 
 func TestAForgedOrMissingObjectDoesNotLand(t *testing.T) {
+	testkit.Slow(t)
 	for _, script := range []string{
 		"git commit -qam agent; cp -f $(at $(echo evil | git hash-object -w --stdin)) $(at $(git rev-parse HEAD:a))",
 		"git add a; rm -f $(at $(git rev-parse :a))",
@@ -128,6 +135,7 @@ func TestAForgedOrMissingObjectDoesNotLand(t *testing.T) {
 }
 
 func TestHostGitRunsNothingOfTheAgents(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	ran := r.ws + "/../ran"
 	r.agent(fmt.Sprintf(`echo 2 > a; git commit -qam agent; printf '#!/bin/sh\ntouch %[1]s\n' > .git/hooks/reference-transaction
@@ -139,6 +147,7 @@ func TestHostGitRunsNothingOfTheAgents(t *testing.T) {
 }
 
 func TestAnUnfinishedRebaseStaysInTheOverlay(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("git switch -qc work; echo 2 > a; git commit -qam work; git switch -q main; echo 3 > a; git commit -qam agent; ! git rebase work")
 	result := r.commit(overlay.CommitOptions{Sensitive: true})
@@ -151,6 +160,7 @@ func TestAnUnfinishedRebaseStaysInTheOverlay(t *testing.T) {
 }
 
 func TestEveryStashArrives(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository+"; echo owner > a; git stash -q")
 	r.agent("for n in 2 3; do echo $n > a; git stash -q; done")
 	r.commit(overlay.CommitOptions{})
@@ -158,6 +168,7 @@ func TestEveryStashArrives(t *testing.T) {
 }
 
 func TestTheAdviceForASideBranchWorks(t *testing.T) {
+	testkit.Slow(t)
 	for _, test := range []struct{ agent, owner, first, want string }{
 		{"--amend", "", "", "agent"},
 		{"", "echo 2 > b; git commit -qam owner", "git commit -qam files; ", "Merge agent files owner start"},
@@ -172,6 +183,7 @@ func TestTheAdviceForASideBranchWorks(t *testing.T) {
 }
 
 func TestASparsePartialClone(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, "(mkdir -p ../up/far; cd ../up; echo far > far/f; "+repository+"; git config uploadpack.allowFilter true)\n"+
 		"git clone -q --filter=blob:none --sparse file://$PWD/../up .; git sparse-checkout set --sparse-index near")
 	r.agent("echo 2 > a; git commit -qam agent")
@@ -180,6 +192,7 @@ func TestASparsePartialClone(t *testing.T) {
 }
 
 func TestAMessageInTheMakingOutlivesACommit(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 > a; git add a; echo draft > .git/COMMIT_EDITMSG")
 	r.commit(overlay.CommitOptions{})
@@ -189,6 +202,7 @@ func TestAMessageInTheMakingOutlivesACommit(t *testing.T) {
 }
 
 func TestWhatASparseCheckoutLeavesOutIsNotDeleted(t *testing.T) {
+	testkit.Slow(t)
 	const other = "; mkdir in out; echo 1 | tee in/f out/changed out/removed; git add .; git commit -qm folders; git switch -qc other; " +
 		"echo 2 | tee in/f in/new out/changed out/new; rm out/removed; git add .; git commit -qm other; git switch -q main; git sparse-checkout set in "
 	const state = "git status --porcelain; git ls-files -t in out"
@@ -206,6 +220,7 @@ func TestWhatASparseCheckoutLeavesOutIsNotDeleted(t *testing.T) {
 }
 
 func TestTheCommitThatHEADLeavesBehindIsNamed(t *testing.T) {
+	testkit.Slow(t)
 	for script, named := range map[string]bool{
 		"git switch -q main":                      true,
 		"git commit -q --amend -m again":          true,
@@ -222,6 +237,7 @@ func TestTheCommitThatHEADLeavesBehindIsNamed(t *testing.T) {
 }
 
 func TestSyncSaysThatItUnstages(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 > a; git add a")
 	result, err := r.o.Sync(t.Context())
@@ -231,6 +247,7 @@ func TestSyncSaysThatItUnstages(t *testing.T) {
 }
 
 func TestTheOwnersRebaseThatTheAgentCarriesOnStays(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository+`; git switch -qc work; for f in a b; do echo w > $f; git commit -qam $f; done
 		git switch -q main; echo m | tee a b; git commit -qam main; git switch -q work; ! git rebase main`)
 	const resolve = "echo both > %s; git add .; GIT_EDITOR=true git rebase --continue"
@@ -241,6 +258,7 @@ func TestTheOwnersRebaseThatTheAgentCarriesOnStays(t *testing.T) {
 }
 
 func TestTheOwnersStashIsNotTakenForTheAgents(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository+"; for f in a b; do echo 2 > $f; git stash -q; done")
 	r.agent("git stash pop -q")
 	r.commit(overlay.CommitOptions{})
@@ -248,6 +266,7 @@ func TestTheOwnersStashIsNotTakenForTheAgents(t *testing.T) {
 }
 
 func TestHistoryThatNeedsAFetchSaysSo(t *testing.T) {
+	testkit.Slow(t)
 	origin := testkit.Dir(t)
 	testkit.Need(t, "git")
 	testkit.Sh(t, origin, repository+"; git switch -qc other; for i in 1 2; do git commit -qm $i --allow-empty; done; git switch -q main")
@@ -261,6 +280,7 @@ func TestHistoryThatNeedsAFetchSaysSo(t *testing.T) {
 }
 
 func TestACommitOfNothingKeepsWhatTheAgentStaged(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo staged > a; git add a; echo 1 > a")
 	r.owner("git commit -qm owner --allow-empty")

@@ -28,6 +28,7 @@ func onPR(script string) string {
 }
 
 func TestASecondRound(t *testing.T) {
+	testkit.Slow(t)
 	const first, commit = "sed -i s/1/A/ f; echo n > n", "; git add -A; git commit -qm agent"
 	for _, test := range []struct{ name, first, owner, second, want, squashed string }{
 		{"uncommitted", first, "", "sed -i s/2/B/ f; rm n", "two one; f: A B 3 4 5 6 7 8 9", ""},
@@ -66,6 +67,7 @@ func TestASecondRound(t *testing.T) {
 }
 
 func TestARoundTakesBackOnlyWhatTheAgentDid(t *testing.T) {
+	testkit.Slow(t)
 	for name, between := range map[string]func(r *rig){
 		"landed":     func(r *rig) { r.commit(overlay.CommitOptions{}) },
 		"discarded":  func(r *rig) { r.discard() },
@@ -86,6 +88,7 @@ func TestARoundTakesBackOnlyWhatTheAgentDid(t *testing.T) {
 }
 
 func TestARoundAfterARestore(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 > a")
 	_, err := r.o.Checkpoint("early", false)
@@ -99,6 +102,7 @@ func TestARoundAfterARestore(t *testing.T) {
 }
 
 func TestARoundThatConflictsWithTheOwnersCommit(t *testing.T) {
+	testkit.Slow(t)
 	for side, want := range map[string]string{"overlay": "B 2 3 4 b 6 7 8 o", "workspace": "O 2 3 4 b 6 7 8 o"} {
 		r, second := newRepository(t, longFile), toBranch("two")
 		r.agent("sed -i s/1/A/ f")
@@ -116,6 +120,7 @@ func TestARoundThatConflictsWithTheOwnersCommit(t *testing.T) {
 }
 
 func TestOnlyItsOwnBranchIsAddedTo(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 > a")
 	r.commit(toBranch("one"))
@@ -132,6 +137,7 @@ func TestOnlyItsOwnBranchIsAddedTo(t *testing.T) {
 }
 
 func TestABranchStartsWhereTheAgentDid(t *testing.T) {
+	testkit.Slow(t)
 	const other = "echo wip > wip; echo o > b; sed -i s/9/O/ f; git add .; git commit -qm wip"
 	for _, test := range []struct{ first, owner, then, want string }{
 		{"", "git switch -qc mine; " + other, "", "rest; a: 2"},
@@ -152,6 +158,7 @@ func TestABranchStartsWhereTheAgentDid(t *testing.T) {
 }
 
 func TestASquashHasTheAgentsChangesAlone(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, longFile+"; echo private > salaries; echo o > b; sed -i s/9/O/ f")
 	r.agent(`sed -i s/1/A/ f; echo secret > key; git add -A; git commit -qm one
 		git rm -q key; git commit -qm two; echo n > n`)
@@ -165,6 +172,7 @@ func TestASquashHasTheAgentsChangesAlone(t *testing.T) {
 }
 
 func TestTheOwnersEditThatCannotBeLeftOutIsNamed(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository+"; echo o > a")
 	r.agent("echo 2 >> a")
 	r.want("what is carried", carried(r.commit(squashed("all")).Carried), "owner a: work of the owner's, under the agent's change")
@@ -172,6 +180,7 @@ func TestTheOwnersEditThatCannotBeLeftOutIsNamed(t *testing.T) {
 }
 
 func TestASquashOnHistoryThatTheAgentWentTo(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository+"; git switch -qc next; echo 2 > b; git commit -qam next; git switch -q main")
 	r.agent("git switch -q next; echo 2 > a; git commit -qam agent")
 	r.commit(squashed("all"))
@@ -179,6 +188,7 @@ func TestASquashOnHistoryThatTheAgentWentTo(t *testing.T) {
 }
 
 func TestCommitsOnTheOwnersOtherWorkAreSaidToBe(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 > a")
 	r.owner("git switch -qc mine; echo wip > wip; git add wip; git commit -qm wip")
@@ -189,6 +199,7 @@ func TestCommitsOnTheOwnersOtherWorkAreSaidToBe(t *testing.T) {
 }
 
 func TestASquashNamesTheOwnersEditToAFileThatHasLanded(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 | tee a b; git commit -qam agent")
 	r.commit(overlay.CommitOptions{Paths: []string{"."}})
@@ -199,6 +210,7 @@ func TestASquashNamesTheOwnersEditToAFileThatHasLanded(t *testing.T) {
 }
 
 func TestARoundOnABranchThatTheOwnerHasRewritten(t *testing.T) {
+	testkit.Slow(t)
 	for rewrite, want := range map[string]string{
 		"git switch -q pr; echo o > n; git add n; git commit -q --amend -m mine": "two mine; a: 3; n: o",
 		"echo 2 > b; git commit -qam later; git rebase -q main pr":               "two one; a: 3",
@@ -216,6 +228,7 @@ func TestARoundOnABranchThatTheOwnerHasRewritten(t *testing.T) {
 }
 
 func TestLaterRoundsKeepTheOwnersEditToTheSameFile(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, longFile)
 	r.agent("sed -i s/1/A/ f")
 	r.commit(toBranch("one"))
@@ -230,6 +243,7 @@ func TestLaterRoundsKeepTheOwnersEditToTheSameFile(t *testing.T) {
 }
 
 func TestARoundKeepsWhatTheOwnerHasMerged(t *testing.T) {
+	testkit.Slow(t)
 	const edit = "; echo o >> a; git commit -qam edit"
 	for _, merge := range []string{
 		"git merge -q pr",
@@ -249,6 +263,7 @@ func TestARoundKeepsWhatTheOwnerHasMerged(t *testing.T) {
 }
 
 func TestARoundAfterASyncOnTheBranch(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 | tee a n")
 	r.commit(toBranch("one"))
@@ -261,6 +276,7 @@ func TestARoundAfterASyncOnTheBranch(t *testing.T) {
 }
 
 func TestARoundNamesWhatItTakesBack(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 | tee a b")
 	r.commit(toBranch("one"))
@@ -269,6 +285,7 @@ func TestARoundNamesWhatItTakesBack(t *testing.T) {
 }
 
 func TestUnpushedHistoryThatTheAgentMergedIsNamed(t *testing.T) {
+	testkit.Slow(t)
 	const private = "; git switch -qc private; echo x > secret; git add .; git commit -qm private; git switch -q main"
 	for _, options := range []overlay.CommitOptions{toBranch("one"), squashed("one")} {
 		r := newRepository(t, repository+private)
@@ -283,6 +300,7 @@ func TestUnpushedHistoryThatTheAgentMergedIsNamed(t *testing.T) {
 }
 
 func TestARoundTakesOutWhatTheAgentHasAmendedAway(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository+"; echo private > salaries")
 	r.agent("echo 2 > a; git add -A; git commit -qm agent")
 	r.commit(toBranch("one"))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
 )
 
@@ -18,6 +19,7 @@ func TestUndoLeavesABranchThatIsCheckedOut(t *testing.T) {
 }
 
 func TestUndoNeverTakesARepositoryApart(t *testing.T) {
+	testkit.Slow(t)
 	const branch = "git branch mine $(git commit-tree -p HEAD -m mine HEAD^{tree})"
 	for _, test := range []struct{ owner, want string }{
 		{"echo 2 > n; git add n; git commit -qm owner", "main: owner first; on main"},
@@ -44,6 +46,7 @@ func TestUndoNeverTakesARepositoryApart(t *testing.T) {
 }
 
 func TestUndoDoesNotTakeTheOwnersRefsForTheAgents(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository+"; git branch moved; git branch deleted")
 	r.agent("echo 2 > a; git commit -qam agent")
 	r.commit(overlay.CommitOptions{})
@@ -55,6 +58,7 @@ func TestUndoDoesNotTakeTheOwnersRefsForTheAgents(t *testing.T) {
 }
 
 func TestUndoneWorkIsNoPastOfTheOwners(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo n > n; git add n; git commit -qm agent")
 	r.commit(overlay.CommitOptions{})
@@ -67,6 +71,7 @@ func TestUndoneWorkIsNoPastOfTheOwners(t *testing.T) {
 }
 
 func TestUndoSaysWhatBecomesOfRefs(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("echo 2 > a; git commit -qam agent; git branch x")
 	r.commit(overlay.CommitOptions{Branch: "try"})
@@ -78,6 +83,7 @@ func TestUndoSaysWhatBecomesOfRefs(t *testing.T) {
 }
 
 func TestUndoneHistoryLandsAgainThoughTheOwnerHasMovedOn(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("git branch x $(git commit-tree -p HEAD -m agent HEAD^{tree})")
 	r.commit(overlay.CommitOptions{})
@@ -90,6 +96,7 @@ func TestUndoneHistoryLandsAgainThoughTheOwnerHasMovedOn(t *testing.T) {
 }
 
 func TestUndoDoesNotTakeABranchInUseForTheAgents(t *testing.T) {
+	testkit.Slow(t)
 	r := newRepository(t, repository)
 	r.agent("git branch x")
 	r.commit(overlay.CommitOptions{})
