@@ -14,17 +14,20 @@ import (
 
 // Expand replaces $NAME, ${NAME}, ${NAME:-default} and a leading ~ in a path.
 // A variable that is unset and has no default stays as it was written.
-func Expand(path string) string {
+func Expand(path string) string { return ExpandIn(path, os.Getenv) }
+
+// ExpandIn is Expand in another process's environment.
+func ExpandIn(path string, getenv func(name string) string) string {
 	path = os.Expand(path, func(text string) string {
 		name, fallback, hasFallback := strings.Cut(text, ":-")
-		if value := os.Getenv(name); value != "" {
+		if value := getenv(name); value != "" {
 			return value
 		} else if hasFallback {
 			return fallback
 		}
 		return "$" + name
 	})
-	if home := os.Getenv("HOME"); home != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
+	if home := getenv("HOME"); home != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
 		return home + path[1:]
 	}
 	return path

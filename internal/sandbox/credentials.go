@@ -55,8 +55,8 @@ func (p *plan) credentials(homes []string) []string {
 	if os.Geteuid() == 0 {
 		templates = append(templates, strings.Fields(systemSecrets)...)
 	}
-	paths := everyPlace(templates, homes)
-	for _, path := range everyPlace(strings.Fields(mixedSettings), homes) {
+	paths := p.everyPlace(templates, homes)
+	for _, path := range p.everyPlace(strings.Fields(mixedSettings), homes) {
 		if holdsToken(head(path)) {
 			paths = append(paths, path)
 		}
@@ -65,9 +65,9 @@ func (p *plan) credentials(homes []string) []string {
 }
 
 // pointedAt returns the files that credentialPointers name: by the variables that the owner passes, and by the rest.
-func pointedAt(passed []string) (wanted, others []string) {
+func (p *plan) pointedAt(passed []string) (wanted, others []string) {
 	for name := range strings.FieldsSeq(credentialPointers) {
-		paths := slices.DeleteFunc(filepath.SplitList(os.Getenv(name)), func(path string) bool { return !filepath.IsAbs(path) })
+		paths := slices.DeleteFunc(filepath.SplitList(p.environ[name]), func(path string) bool { return !filepath.IsAbs(path) })
 		if lists(passed, name) {
 			wanted = append(wanted, paths...)
 		} else {
@@ -91,7 +91,7 @@ func holdsToken(settings string) bool {
 
 // everyPlace expands paths both as the environment says and as if it said
 // nothing, for each home: a variable that moves a store leaves the old one behind.
-func everyPlace(templates, homes []string) (paths []string) {
+func (p *plan) everyPlace(templates, homes []string) (paths []string) {
 	for _, template := range templates {
 		usual := template
 		if rest, ok := strings.CutPrefix(template, "${"); ok {
@@ -103,7 +103,7 @@ func everyPlace(templates, homes []string) (paths []string) {
 				paths = append(paths, matches(home+"/"+rest)...)
 			}
 		}
-		paths = append(paths, expandAll([]string{template})...)
+		paths = append(paths, p.expandAll([]string{template})...)
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)

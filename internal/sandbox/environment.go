@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
@@ -28,6 +29,15 @@ TMUX TMUX_PANE STY NOTIFY_SOCKET GIT_ASKPASS PWD`
 )
 
 type environment map[string]string
+
+func environmentOf(entries []string) environment {
+	env := environment{}
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	return env
+}
 
 func (p *plan) setEnvironment(options Options) error {
 	named, given := slices.Clone(p.config.Sandbox.Env), environment{}
@@ -62,15 +72,14 @@ func (p *plan) setEnvironment(options Options) error {
 	return nil
 }
 
-// inherit returns what the command gets of this process's environment. The owner has named some variables.
+// inherit returns what the command gets of the caller's environment. The owner has named some variables.
 func (p *plan) inherit(named []string) environment {
 	env := environment{}
 	useless, scratch := strings.Fields(hostSession), strings.Fields(scratchFolders)
 	if p.request.Offline {
 		useless = append(useless, strings.Fields(hostProxy)...)
 	}
-	for _, entry := range os.Environ() {
-		name, value, _ := strings.Cut(entry, "=")
+	for name, value := range p.environ {
 		switch {
 		case lists(named, name):
 		case name == p.config.Model.APIKeyEnv:
@@ -121,17 +130,19 @@ func (env environment) fitGit() {
 // different mounts pnpm would choose another, and then refuse the node_modules
 // that it made outside.
 func (p *plan) pinPnpmStore(env environment) {
-	_, notInstalled := exec.LookPath("pnpm")
+	installed := slices.ContainsFunc(filepath.SplitList(p.environ["PATH"]), func(dir string) bool {
+		return unix.Access(filepath.Join(dir, "pnpm"), unix.X_OK) == nil
+	})
 	_, noLockFile := os.Stat(filepath.Join(p.at.Workspace, "pnpm-lock.yaml"))
-	if notInstalled != nil && noLockFile != nil || env["npm_config_store_dir"] != "" || env["pnpm_config_store_dir"] != "" {
+	if !installed && noLockFile != nil || env["npm_config_store_dir"] != "" || env["pnpm_config_store_dir"] != "" {
 		return
 	}
-	for _, settings := range []string{p.at.Workspace + "/.npmrc", p.request.Home + "/.npmrc", config.Expand("${XDG_CONFIG_HOME:-~/.config}/pnpm/rc")} {
+	for _, settings := range []string{p.at.Workspace + "/.npmrc", p.request.Home + "/.npmrc", p.expand("${XDG_CONFIG_HOME:-~/.config}/pnpm/rc")} {
 		if strings.Contains(head(settings), "store-dir") {
 			return
 		}
 	}
-	store := filepath.Join(cmp.Or(env["PNPM_HOME"], config.Expand("${XDG_DATA_HOME:-~/.local/share}/pnpm")), "store")
+	store := filepath.Join(cmp.Or(env["PNPM_HOME"], p.expand("${XDG_DATA_HOME:-~/.local/share}/pnpm")), "store")
 	if resolved, err := layout.Resolve(store); err != nil || !p.canWrite(resolved) {
 		store = p.request.Home + "/.local/share/pnpm/store"
 	}

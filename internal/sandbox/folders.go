@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
@@ -22,9 +21,9 @@ func (p *plan) locate(configured, flagged []string) (paths []string, err error) 
 		if path == "" {
 			return nil, problem.Usage("name a folder; is a variable unset?", "the folder of --allow-write or --native is empty")
 		} else if i < len(configured) {
-			path, base = config.Expand(path), p.at.Workspace
+			path, base = p.expand(path), p.at.Workspace
 		} else if strings.HasPrefix(path, "~/") { // a shell leaves the one in --flag=~/dir alone
-			path = os.Getenv("HOME") + path[1:]
+			path = p.environ["HOME"] + path[1:]
 		}
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(base, path)

@@ -27,15 +27,15 @@ func (p *plan) hide(options Options) error {
 	}
 	homes := p.homes()
 	p.listProfileFiles()
-	wanted, pointed := pointedAt(slices.Concat(options.Env, p.config.Sandbox.Env, p.profile.Env))
-	p.request.Reveal = p.realPaths(append(expandAll(slices.Concat(p.profile.Keep, p.profile.Reveal, p.config.Sandbox.Reveal)), wanted...))
+	wanted, pointed := p.pointedAt(slices.Concat(options.Env, p.config.Sandbox.Env, p.profile.Env))
+	p.request.Reveal = p.realPaths(append(p.expandAll(slices.Concat(p.profile.Keep, p.profile.Reveal, p.config.Sandbox.Reveal)), wanted...))
 	shown := slices.Concat(p.request.Reveal, p.request.AllowWrite, p.roots())
 
 	// In the workspace, policy alone decides: it may be the repository of the owner's dotfiles.
 	inWorkspace := func(path string) bool { return holds(p.at.Workspace, path) }
 	hidden := slices.DeleteFunc(p.realPaths(append(p.credentials(homes), pointed...)), inWorkspace)
-	hidden = Except(append(hidden, p.realPaths(expandAll(p.config.Sandbox.Hide))...), shown)
-	own := append(p.realPaths(everyPlace(ownFolders[:], homes)), p.at.State)
+	hidden = Except(append(hidden, p.realPaths(p.expandAll(p.config.Sandbox.Hide))...), shown)
+	own := append(p.realPaths(p.everyPlace(ownFolders[:], homes)), p.at.State)
 	own = append(own, p.configPlaces()...)
 	if err := p.guardConfigLinks(own); err != nil {
 		return err
@@ -87,10 +87,15 @@ func (p *plan) canWrite(path string) bool {
 	return anyHolds(p.roots(), path) || anyHolds(p.request.AllowWrite, path)
 }
 
+// expand puts the caller's variables into a path of the config.
+func (p *plan) expand(template string) string {
+	return config.ExpandIn(template, func(name string) string { return p.environ[name] })
+}
+
 // expandAll leaves out a path that needs a variable which is not set.
-func expandAll(templates []string) (paths []string) {
+func (p *plan) expandAll(templates []string) (paths []string) {
 	for _, template := range templates {
-		if path := config.Expand(template); filepath.IsAbs(path) {
+		if path := p.expand(template); filepath.IsAbs(path) {
 			paths = append(paths, matches(filepath.Clean(path))...)
 		}
 	}

@@ -24,6 +24,9 @@ type Options struct {
 	Profile    string
 	AllowWrite []string
 	Native     []string
+	// Environ is the environment of whoever asks for the sandbox, or nil for this process's. The daemon plans
+	// for others, so nothing that is worked out from Options may read the process's own.
+	Environ []string
 }
 
 // plan is what a run will be given, worked out from flags, config and profile.
@@ -33,6 +36,7 @@ type plan struct {
 	profiles map[string]config.Profile
 	profile  config.Profile
 	links    links
+	environ  environment // the caller's
 
 	request  Request
 	spec     jail.Spec
@@ -43,7 +47,10 @@ type plan struct {
 
 // newPlan goes as far as the network, which is all that a jail needs to start.
 func newPlan(at layout.Position, cfg *config.Config, options Options) (*plan, error) {
-	p := &plan{at: at, config: cfg, links: links{}}
+	p := &plan{at: at, config: cfg, links: links{}, environ: environmentOf(options.Environ)}
+	if options.Environ == nil {
+		p.environ = environmentOf(os.Environ())
+	}
 	return p, p.chooseNetwork(options)
 }
 
@@ -68,9 +75,9 @@ func (p *plan) settle(options Options) error {
 }
 
 func (p *plan) findRoots(Options) error {
-	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
+	home, err := filepath.EvalSymlinks(p.environ["HOME"])
 	if info, _ := os.Stat(home); err != nil || !filepath.IsAbs(home) || home == "/" || info == nil || !info.IsDir() {
-		return problem.Usage("set HOME to a folder of your own", "HOME is %q, which cannot be the sandbox's home", os.Getenv("HOME"))
+		return problem.Usage("set HOME to a folder of your own", "HOME is %q, which cannot be the sandbox's home", p.environ["HOME"])
 	}
 	if holds(p.at.Workspace, home) {
 		return problem.Usage("cd to a project's folder, or name it with -C", "the workspace %s holds your home folder", p.at.Workspace)

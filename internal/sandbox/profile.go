@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -23,7 +24,7 @@ func (p *plan) chooseProfile(options Options) (err error) {
 		return err
 	}
 	names := slices.Sorted(maps.Keys(p.profiles))
-	if options.Profile == "" {
+	if options.Profile == "" && len(options.Command) > 0 {
 		program := programName(options.Command)
 		for _, name := range names {
 			if name == program || slices.Contains(p.profiles[name].Commands, program) {
@@ -33,7 +34,7 @@ func (p *plan) chooseProfile(options Options) (err error) {
 		return nil
 	}
 	var known bool
-	if p.profile, known = p.profiles[options.Profile]; !known && options.Profile != "none" {
+	if p.profile, known = p.profiles[options.Profile]; !known && cmp.Or(options.Profile, "none") != "none" {
 		return problem.Usage("choose "+strings.Join(names, ", ")+" or none, or add a [profile.NAME] to "+p.config.Path, "there is no profile %q", options.Profile)
 	}
 	return nil
@@ -62,10 +63,10 @@ func isProgram(word string) bool {
 // listProfileFiles tells the daemon which of the agent's files to look after. It can only for those in home.
 func (p *plan) listProfileFiles() {
 	// A pattern may match what the config's check would refuse.
-	keep := slices.DeleteFunc(expandAll(p.profile.Keep), func(path string) bool { return config.CanNameCommand(filepath.Base(path)) })
+	keep := slices.DeleteFunc(p.expandAll(p.profile.Keep), func(path string) bool { return config.CanNameCommand(filepath.Base(path)) })
 	r := &p.request
 	r.Keep, r.Refuse = p.realPaths(keep), p.profile.Refuse
-	r.Settings, r.Databases = p.realPaths(expandAll(p.profile.Settings)), p.realPaths(expandAll(p.profile.Databases))
+	r.Settings, r.Databases = p.realPaths(p.expandAll(p.profile.Settings)), p.realPaths(p.expandAll(p.profile.Databases))
 	slices.Sort(r.Keep)
 	r.Keep = slices.Compact(r.Keep)
 	for _, path := range r.Keep {
@@ -79,7 +80,7 @@ func (p *plan) listProfileFiles() {
 func (s *Session) MissedProfiles(denials []ctl.Event) (warnings []string) {
 	p := s.plan
 	for _, name := range slices.Sorted(maps.Keys(p.profiles)) {
-		files := p.realPaths(expandAll(slices.Concat(p.profiles[name].Keep, p.profiles[name].Reveal)))
+		files := p.realPaths(p.expandAll(slices.Concat(p.profiles[name].Keep, p.profiles[name].Reveal)))
 		if slices.ContainsFunc(denials, func(denial ctl.Event) bool {
 			path := filepath.Join(p.request.Home, denial.Path)
 			return denial.Root == config.HomeSlug && anyHolds(files, path) && anyHolds(p.request.Hide, path)

@@ -34,43 +34,77 @@ type OpenSocket func(offline bool) (path string, closeSocket func(), err error)
 // Serve sends a sandbox.Grant, and holds what it granted for as long as the call lasts.
 func (rs *Runs) Serve(c *verbs.Call, request *sandbox.Request, openSocket OpenSocket) (*sandbox.Parting, error) {
 	defer c.Users.Hold(users.Run)()
-	warnings, err := begin(c)
+	views, err := rs.Hold(c, request, openSocket)
 	if err != nil {
 		return nil, err
+	}
+	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: "run", Detail: request.Command})
+	_ = c.Stream.Send(views.Grant) // a client that has gone ends Ctx
+	<-c.Ctx.Done()
+	return &sandbox.Parting{Warnings: views.Release()}, nil
+}
+
+// Held is what one sandbox has been granted.
+type Held struct {
+	Grant *sandbox.Grant
+
+	undo     []func()
+	warnings []string
+}
+
+// Release gives it all back, once, and says which logins could not be kept.
+func (h *Held) Release() (warnings []string) {
+	for _, undo := range slices.Backward(h.undo) {
+		undo()
+	}
+	return h.warnings
+}
+
+// Hold prepares the views of a sandbox. They outlast the call.
+func (rs *Runs) Hold(c *verbs.Call, request *sandbox.Request, openSocket OpenSocket) (*Held, error) {
+	h := new(Held)
+	if err := rs.hold(h, c, request, openSocket); err != nil {
+		h.Release()
+		return nil, err
+	}
+	return h, nil
+}
+
+func (rs *Runs) hold(h *Held, c *verbs.Call, request *sandbox.Request, openSocket OpenSocket) error {
+	warnings, err := begin(c)
+	if err != nil {
+		return err
 	}
 	home, native, err := rs.join(c, request)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer rs.leave(c, request)
+	h.undo = append(h.undo, func() { rs.leave(c, request) })
 	if err := checkAllowWrite(c.Roots, request.AllowWrite); err != nil {
-		return nil, err
+		return err
 	}
 	for _, path := range mountPoints(c.Roots, request, native) {
 		if outer, inside := c.Roots.Around(path); outer != nil {
-			defer outer.Overlay.Anchor(inside)()
+			h.undo = append(h.undo, outer.Overlay.Anchor(inside))
 		}
 	}
-	grant, err := prepare(c, request, home, native)
-	if err != nil {
-		return nil, err
+	if h.Grant, err = prepare(c, request, home, native); err != nil {
+		return err
 	}
 	socket, closeSocket, err := openSocket(request.Offline)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer closeSocket()
-	grant.Socket, grant.Warnings = socket, append(warnings, grant.Warnings...)
+	h.undo = append(h.undo, closeSocket)
+	h.Grant.Socket, h.Grant.Warnings = socket, append(warnings, h.Grant.Warnings...)
 
 	kept := servedBy(c.Roots, home, request, request.Keep)
 	if rs.aloneIn(request.Keep) {
 		logins.ShowHosts(home, kept)
 	}
 	finishKeeping := logins.Keep(home, c.Log, kept, request.Refuse)
-	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: "run", Detail: request.Command})
-	_ = c.Stream.Send(grant) // a client that has gone ends Ctx
-	<-c.Ctx.Done()
-	return &sandbox.Parting{Warnings: finishKeeping()}, nil
+	h.undo = append(h.undo, func() { h.warnings = finishKeeping() })
+	return nil
 }
 
 // Config says which config a run is to be planned from.
