@@ -34,6 +34,8 @@ type Event struct {
 	Process    string    `json:"process,omitempty"`
 	Detail     string    `json:"detail,omitempty"` // for a denial, the rule
 	Count      int       `json:"count,omitempty"`  // of repeats folded into this line, if more than one
+	// ExitCode is a command's, in the event that records its end.
+	ExitCode *int `json:"exit_code,omitempty"`
 }
 
 // LogRequest is the query of GET /v1/log.

@@ -32,6 +32,8 @@ type ServeRequest struct {
 	Socket string `json:"socket,omitempty"`
 	// AutoCommit lands each edit made through that socket.
 	AutoCommit bool `json:"auto_commit,omitempty"`
+	// Exec lets that socket run commands in the kept sandbox. With no Socket, one is made for this caller.
+	Exec bool `json:"exec,omitempty"`
 }
 
 // Serving is the first line of the answer to POST /v1/serve.

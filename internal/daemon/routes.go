@@ -46,6 +46,7 @@ func init() {
 		"GET " + sandbox.RouteConfig:   {forOwner, withQuery(runs.Config)},
 		"POST " + sandbox.RouteRun:     {forOwner, decoding(serveRun)},
 		"POST " + sandbox.RouteRefused: {forOwner, withBody(runs.Refused)},
+		"POST " + sandbox.RouteEnded:   {forOwner, decoding(endRun)},
 	}
 }
 
@@ -97,6 +98,8 @@ func callTool(c *call) (any, error) {
 	}
 	return c.daemon.tools.Call(&c.Call, allowed, c.name, c.body)
 }
+
+func endRun(c *call, ending sandbox.Ending) (any, error) { return c.daemon.runs.Ended(&c.Call, ending) }
 
 func serveRun(c *call, request sandbox.Request) (any, error) {
 	return c.daemon.runs.Serve(&c.Call, &request, c.daemon.listenForRun)

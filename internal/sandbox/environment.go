@@ -66,9 +66,7 @@ func (p *plan) setEnvironment(options Options) error {
 	env["HOME"] = pastPrivateLinks(env["HOME"])
 	env["XDG_RUNTIME_DIR"] = jail.RuntimeDir()
 	maps.Copy(env, runVariables(p.at.Workspace, p.at.Name))
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		p.spec.Env = append(p.spec.Env, name+"="+env[name])
-	}
+	p.spec.Env = env.entries()
 	return nil
 }
 

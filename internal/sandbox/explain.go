@@ -48,8 +48,8 @@ func explain(err error) error {
 	return problem.Failed.New(fixFor(unbuilt.Errno, os.Geteuid(), os.DirFS("/")), "cannot build the sandbox: %v", err)
 }
 
-// notFoundHint says why the sandbox may lack a program.
-func notFoundHint(name string) string {
+// NotFoundHint says why the sandbox may lack a program.
+func NotFoundHint(name string) string {
 	switch path, err := exec.LookPath(name); {
 	case strings.ContainsAny(name, " \t") && err != nil:
 		return "give each word on its own, or use a shell: agentfs run -- sh -c 'COMMAND'"

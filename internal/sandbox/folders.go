@@ -22,12 +22,8 @@ func (p *plan) locate(configured, flagged []string) (paths []string, err error) 
 			return nil, problem.Usage("name a folder; is a variable unset?", "the folder of --allow-write or --native is empty")
 		} else if i < len(configured) {
 			path, base = p.expand(path), p.at.Workspace
-		} else if strings.HasPrefix(path, "~/") { // a shell leaves the one in --flag=~/dir alone
-			path = p.environ["HOME"] + path[1:]
 		}
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(base, path)
-		}
+		path = absolute(path, base, p.environ["HOME"])
 		resolved, err := layout.Resolve(path)
 		if err != nil {
 			return nil, err

@@ -27,6 +27,9 @@ type Options struct {
 	// Environ is the environment of whoever asks for the sandbox, or nil for this process's. The daemon plans
 	// for others, so nothing that is worked out from Options may read the process's own.
 	Environ []string
+
+	usualNet string // if neither Net nor the config names one; empty for the host's
+	trial    bool   // nothing is to be kept, so the config's allow_write and native do not apply
 }
 
 // plan is what a run will be given, worked out from flags, config and profile.
@@ -42,6 +45,8 @@ type plan struct {
 	spec     jail.Spec
 	network  jail.Net
 	hosts    []config.Host
+	trial    bool
+	resumes  string
 	warnings []string
 }
 
@@ -58,7 +63,13 @@ func newPlan(at layout.Position, cfg *config.Config, options Options) (*plan, er
 func (p *plan) settle(options Options) error {
 	p.spec.Command = options.Command
 	p.spec.Dirs = []string{filepath.Join(p.at.Workspace, p.at.Here), p.at.Workspace}
-	p.request.Command = describeCommand(options.Command)
+	p.request.Command, p.request.Reach = describeCommand(options.Command), reachOf(options, p.config)
+	p.trial = options.trial
+	if p.trial {
+		narrowed := *p.config
+		narrowed.Sandbox.AllowWrite, narrowed.Sandbox.Native = nil, nil
+		p.config = &narrowed
+	}
 	for _, step := range []func(Options) error{p.findRoots, p.chooseProfile, p.allowWrites, p.placeNative, p.hide, p.setEnvironment} {
 		if err := step(options); err != nil {
 			return err
@@ -128,7 +139,7 @@ func (p *plan) chooseNetwork(options Options) error {
 			p.hosts = append(p.hosts, host)
 		}
 	}
-	if p.network = jail.Net(cmp.Or(options.Net, p.config.Sandbox.Net, "host")); len(p.hosts) > 0 {
+	if p.network = jail.Net(cmp.Or(options.Net, p.config.Sandbox.Net, options.usualNet, "host")); len(p.hosts) > 0 {
 		p.network = jail.NetProxy
 	}
 	p.request.Offline = p.network != jail.NetHost

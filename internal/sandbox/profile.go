@@ -25,12 +25,7 @@ func (p *plan) chooseProfile(options Options) (err error) {
 	}
 	names := slices.Sorted(maps.Keys(p.profiles))
 	if options.Profile == "" && len(options.Command) > 0 {
-		program := programName(options.Command)
-		for _, name := range names {
-			if name == program || slices.Contains(p.profiles[name].Commands, program) {
-				p.profile = p.profiles[name]
-			}
-		}
+		p.profile = p.profiles[p.profileOf(options.Command)]
 		return nil
 	}
 	var known bool
@@ -39,6 +34,20 @@ func (p *plan) chooseProfile(options Options) (err error) {
 	}
 	return nil
 }
+
+// profileOf returns the name of the profile that a command chooses, or "".
+func (p *plan) profileOf(command []string) (chosen string) {
+	program := programName(command)
+	for _, name := range slices.Sorted(maps.Keys(p.profiles)) {
+		if name == program || slices.Contains(p.profiles[name].Commands, program) {
+			chosen = name
+		}
+	}
+	return chosen
+}
+
+// ShortName returns the name of the program that a command starts.
+func ShortName(command []string) string { return programName(command) }
 
 // programName sees through launchers, as in `timeout 1h npx -y @openai/codex@latest`.
 func programName(command []string) string {

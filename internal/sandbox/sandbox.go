@@ -1,6 +1,6 @@
-// Package sandbox is `agentfs run`. It works out from flags, config and profile
-// what a command may see, has the daemon mount the views, and runs the command
-// on them in a [jail].
+// Package sandbox works out from flags, config and profile what a command may see, has the daemon mount the
+// views, and runs the command on them in a [jail]. A [Session] is the sandbox of one `agentfs run` or `try`,
+// in that command's process. A [Kept] one is the daemon's, and takes many commands.
 package sandbox
 
 import (
@@ -8,16 +8,83 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 	"github.com/agentfs-go/agentfs/internal/sandbox/proxy"
 )
+
+// prepare is the one path from options to a sandbox. It returns a jail that waits for the plan's spec.
+func prepare(
+	at layout.Position, cfg *config.Config, options Options,
+	startJail func(jail.Net) (*jail.Jail, error), ask func(*Request) (*Grant, error),
+) (*plan, *jail.Jail, error) {
+	p, err := newPlan(at, cfg, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The jail's init takes about as long to start as the rest of this.
+	var j *jail.Jail
+	started := make(chan error)
+	go func() {
+		var err error
+		j, err = startJail(p.network)
+		started <- explain(err)
+	}()
+	if err = p.settle(options); err == nil {
+		err = p.bindGranted(ask)
+	}
+	if err = cmp.Or(err, <-started); err != nil && j != nil {
+		j.Abandon()
+	}
+	return p, j, err
+}
+
+func (p *plan) bindGranted(ask func(*Request) (*Grant, error)) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	grant, err := ask(&p.request)
+	if err != nil {
+		return err
+	}
+	if err := p.checkGranted(grant.Config); err != nil {
+		return err
+	}
+	p.bind(jail.View, append(grant.Views, Folder{grant.Workspace, p.at.Workspace})...)
+	p.bind(jail.Direct, grant.Native...)
+	p.bind(jail.ReadOnly, Folder{grant.Socket, insideSocket}, Folder{self, filepath.Join(insideBin, "agentfs")})
+	p.resumes, p.warnings = grant.Resumes, append(grant.Warnings, p.warnings...)
+	return nil
+}
+
+func (p *plan) bind(kind jail.BindKind, folders ...Folder) {
+	for _, f := range folders {
+		p.spec.Binds = append(p.spec.Binds, jail.Bind{Source: f.Source, Target: f.Target, Kind: kind})
+	}
+}
+
+// serveNetwork returns what serves the jail's way out.
+func (p *plan) serveNetwork(refused func(target, why string)) func(net.Listener, jail.Loopback) {
+	return func(listener net.Listener, inside jail.Loopback) {
+		(&proxy.Proxy{Hosts: p.hosts, Inside: inside, Refused: refused}).Serve(listener)
+	}
+}
+
+func lostWork(report jail.Report) []string {
+	if len(report.Lost) == 0 {
+		return nil
+	}
+	return []string{"the sandbox's /tmp goes with it, and so this is gone: " + display.Some(report.Lost)}
+}
 
 // Session is a run whose views are ready.
 type Session struct {
@@ -30,70 +97,33 @@ type Session struct {
 	jail   *jail.Jail
 	client *ctl.Client
 	stream *ctl.Stream
+	grant  Grant
 }
 
 // Open checks the options and has the daemon mount the views. They are held until Run returns, or ctx ends.
 func Open(
 	ctx context.Context, client *ctl.Client, at layout.Position, cfg *config.Config, options Options,
-) (*Session, error) {
-	p, err := newPlan(at, cfg, options)
+) (s *Session, err error) {
+	s = &Session{client: client}
+	s.plan, s.jail, err = prepare(at, cfg, options, jail.Start, func(request *Request) (_ *Grant, err error) {
+		route := RouteRun + "?" + url.Values(request.Reach).Encode()
+		if s.stream, err = client.Open(ctx, http.MethodPost, route, request); err != nil {
+			return nil, err
+		}
+		return &s.grant, s.stream.Next(&s.grant)
+	})
 	if err != nil {
+		if s.stream != nil {
+			s.stream.Close()
+		}
 		return nil, err
 	}
-	// The jail's init takes about as long to start as the rest of this.
-	s := &Session{plan: p, client: client}
-	started := make(chan error)
-	go func() {
-		var err error
-		s.jail, err = jail.Start(p.network)
-		started <- explain(err)
-	}()
-	if err = p.settle(options); err == nil {
-		err = s.askDaemon(ctx)
-	}
-	if err = cmp.Or(err, <-started); err == nil {
-		return s, nil
-	}
-	if s.jail != nil {
-		s.jail.Abandon()
-	}
-	if s.stream != nil {
-		s.stream.Close()
-	}
-	return nil, err
-}
-
-func (s *Session) askDaemon(ctx context.Context) error {
-	p := s.plan
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	if s.stream, err = s.client.Open(ctx, http.MethodPost, RouteRun, p.request); err != nil {
-		return err
-	}
-	var grant Grant
-	if err := s.stream.Next(&grant); err != nil {
-		return err
-	}
-	if err := p.checkGranted(grant.Config); err != nil {
-		return err
-	}
-	p.bind(jail.View, append(grant.Views, Folder{grant.Workspace, p.at.Workspace})...)
-	p.bind(jail.Direct, grant.Native...)
-	p.bind(jail.ReadOnly, Folder{grant.Socket, insideSocket}, Folder{self, filepath.Join(insideBin, "agentfs")})
-	s.Resumes, s.Warnings = grant.Resumes, append(grant.Warnings, p.warnings...)
-	return nil
-}
-
-func (p *plan) bind(kind jail.BindKind, folders ...Folder) {
-	for _, f := range folders {
-		p.spec.Binds = append(p.spec.Binds, jail.Bind{Source: f.Source, Target: f.Target, Kind: kind})
-	}
+	s.Resumes, s.Warnings = s.plan.resumes, s.plan.warnings
+	return s, nil
 }
 
 // Run runs the command, and returns its exit status as [jail.Jail.Run] does, and
-// what the daemon has to say of the run.
+// what there is to say of the run.
 func (s *Session) Run(ctx context.Context) (status int, warnings []string, err error) {
 	defer s.stream.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -107,14 +137,19 @@ func (s *Session) Run(ctx context.Context) (status int, warnings []string, err e
 		cancel(daemonGone)
 		parted <- parting
 	}()
-	status, err = s.jail.Run(ctx, &s.plan.spec, func(listener net.Listener, inside jail.Loopback) {
-		(&proxy.Proxy{Hosts: s.plan.hosts, Inside: inside, Refused: func(target, why string) {
-			_ = s.client.Call(ctx, http.MethodPost, RouteRefused, Refusal{target, why}, nil) // it is refused, logged or not
-		}}).Serve(listener)
-	})
+	status, err = s.jail.Run(ctx, &s.plan.spec, s.plan.serveNetwork(func(target, why string) {
+		_ = s.client.Call(ctx, http.MethodPost, RouteRefused, Refusal{target, why}, nil) // it is refused, logged or not
+	}))
+	if ran := err == nil || status != jail.StatusNoJail; ran && s.grant.ID != 0 {
+		_ = s.client.Call(ctx, http.MethodPost, RouteEnded, Ending{s.grant.ID, status}, nil) // else the log says so
+	}
 	_ = s.stream.HangUp()
 	if status == jail.StatusNotFound && err != nil {
-		err = problem.Failed.New(notFoundHint(s.plan.spec.Command[0]), "%v", err)
+		err = problem.Failed.New(NotFoundHint(s.plan.spec.Command[0]), "%v", err)
 	}
-	return status, append((<-parted).Warnings, s.jail.Lacked...), explain(err)
+	warnings = append((<-parted).Warnings, s.jail.Lacked...)
+	if !s.plan.trial {
+		warnings = append(warnings, lostWork(s.jail.Report)...)
+	}
+	return status, warnings, explain(err)
 }

@@ -9,6 +9,8 @@ const (
 	RouteRun = "/v1/run"
 	// RouteRefused takes a [Refusal] for the log.
 	RouteRefused = "/v1/run/refused"
+	// RouteEnded takes an [Ending] for the log.
+	RouteEnded = "/v1/run/ended"
 )
 
 // ConfigFile says which config a daemon is under.
@@ -23,6 +25,8 @@ type Request struct {
 	Home    string `json:"home"`
 	GitDir  string `json:"git_dir,omitempty"`
 	Offline bool   `json:"offline,omitempty"` // tools must not call a model
+	// Reach says what its network reaches. It travels as the query, since an earlier daemon refuses a new field.
+	Reach Flags `json:"-"`
 
 	Hide       []string `json:"hide,omitempty"`
 	Reveal     []string `json:"reveal,omitempty"` // shown although another run hides them, or their names are secrets'
@@ -44,6 +48,14 @@ type Grant struct {
 	Warnings  []string `json:"warnings,omitempty"`
 	// Config is the one in force. The first release leaves it out.
 	Config *ConfigFile `json:"config,omitempty"`
+	// ID is for the run's Ending. It is 0 from a daemon that takes none.
+	ID int64 `json:"id,omitempty"`
+}
+
+// Ending is how a run's command ended.
+type Ending struct {
+	ID     int64 `json:"id"`
+	Status int   `json:"status"`
 }
 
 // Folder is a folder of the host, and where the sandbox is to show it.

@@ -34,6 +34,10 @@ type Settings struct {
 	MirrorFrom int `json:"mirror_from,omitempty"`
 	// Greeted is set once a command has named the hidden secrets.
 	Greeted bool `json:"greeted,omitempty"`
+	// Sandbox holds the flags of the kept sandbox, by name. It is nil until there has been one.
+	Sandbox map[string][]string `json:"sandbox,omitzero"`
+	// LastNetwork holds the flags that describe the network of the latest sandbox, kept or not.
+	LastNetwork map[string][]string `json:"last_network,omitempty"`
 	// DenialsSeen is when the owner was last shown the new denials.
 	DenialsSeen time.Time `json:"denials_seen,omitzero"`
 }

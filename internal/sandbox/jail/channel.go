@@ -26,10 +26,17 @@ const (
 	msgFailed                      // number: the exit status; text: why
 	msgStopped                     // number: the signal
 	msgExited                      // number: the exit status
+	msgReady                       // a kept jail is built, or a command has started: then with its terminal's master
+	msgLost                        // text: work that goes with /tmp
 
 	// From the caller.
 	msgSignal     // number: the signal
 	msgForeground // give the command its terminal; init answers with the same once it has
+
+	// From the caller of a kept jail. Each command has a channel of its own, for msgSignal and msgEnd too.
+	msgCommand // with a command's channel; and first on that, with its spec
+	msgStream  // three follow that one, each with a pipe or, for a terminal, nothing
+	msgEnd     // text: how long after SIGTERM to send SIGKILL
 
 	// On the dial channel. To init, text is a port; the answer has the connection, if there is one.
 	msgDial

@@ -74,17 +74,13 @@ func openTerminalLike(model int) (master *os.File, terminal int, err error) {
 
 // startCommand looks for the command and starts it as execvp would. With an
 // error it returns the exit status that goes with it.
-func startCommand(spec *Spec, s streams) (pid, status int, err error) {
+func startCommand(spec *Spec, attr *syscall.ProcAttr) (pid, status int, err error) {
 	// The directory is entered only now, or it would be the real one under the view.
 	entered := slices.IndexFunc(spec.Dirs, func(dir string) bool { return unix.Chdir(dir) == nil })
 	if entered < 0 {
 		return 0, StatusNoJail, fmt.Errorf("cannot enter %s", strings.Join(spec.Dirs, " or "))
 	}
-	attr := &syscall.ProcAttr{
-		Env:   append(spec.Env, "PWD="+spec.Dirs[entered]),
-		Files: []uintptr{0, 1, 2},
-		Sys:   &syscall.SysProcAttr{Setpgid: true, Foreground: s.interactive},
-	}
+	attr.Env = append(spec.Env, "PWD="+spec.Dirs[entered])
 	name := spec.Command[0]
 	var refusal error
 	for _, path := range candidates(name, spec.Env) {

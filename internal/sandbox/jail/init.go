@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -30,9 +31,11 @@ func runInit() {
 	runtime.LockOSThread()
 	p := &initProcess{network: Net(os.Args[1]), control: channel{os.NewFile(controlFD, "caller")}}
 	status, err := p.run()
-	_ = unix.Kill(-1, unix.SIGKILL)
-	for reaped := error(nil); !errors.Is(reaped, unix.ECHILD); {
-		_, reaped = unix.Wait4(-1, nil, unix.WALL, nil)
+	if err == nil {
+		emptyJail(leftoverGrace, func(int, unix.WaitStatus) {})
+		for _, path := range workInTmp() {
+			p.control.send(message{kind: msgLost, text: path})
+		}
 	}
 	for fd := range 3 {
 		_ = unix.Close(fd) // whoever reads them need not wait for the mounts to be taken apart
@@ -64,11 +67,17 @@ func (p *initProcess) run() (status int, err error) {
 	if err := p.build(); err != nil {
 		return StatusNoJail, buildError(err)
 	}
+	if p.spec.kept {
+		p.keep()
+	}
 	if len(p.spec.Command) == 0 {
 		return 0, nil
 	}
 	<-listening
-	if p.command, status, err = startCommand(p.spec, p.streams); err != nil {
+	how := &syscall.ProcAttr{
+		Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true, Foreground: p.streams.interactive},
+	}
+	if p.command, status, err = startCommand(p.spec, how); err != nil {
 		return status, err
 	}
 	go p.obey()
@@ -103,19 +112,28 @@ func (p *initProcess) build() error {
 func (p *initProcess) obey() {
 	for {
 		m, err := p.control.receive()
-		switch sig := syscall.Signal(m.number); {
+		switch {
 		case err != nil:
+			_ = unix.Kill(-1, unix.SIGTERM)
+			_ = unix.Kill(-1, unix.SIGCONT)
+			time.Sleep(leftoverGrace)
 			_ = unix.Kill(-1, unix.SIGKILL)
 			return
 		case m.kind == msgForeground:
 			_ = unix.IoctlSetPointerInt(p.streams.terminal, unix.TIOCSPGRP, p.command)
 			_ = unix.Kill(-p.command, unix.SIGCONT)
 			p.control.send(m)
-		case sig == unix.SIGTERM || sig == unix.SIGUSR1 || sig == unix.SIGUSR2:
-			_ = unix.Kill(p.command, sig)
-		case unix.Kill(-p.command, sig) != nil: // what a terminal sends, it sends to a group
-			_ = unix.Kill(p.command, sig)
+		default:
+			passSignal(p.command, syscall.Signal(m.number))
 		}
+	}
+}
+
+// passSignal sends to the command's group what a terminal would, and the rest to the command alone.
+func passSignal(command int, sig syscall.Signal) {
+	alone := sig == unix.SIGTERM || sig == unix.SIGUSR1 || sig == unix.SIGUSR2
+	if alone || unix.Kill(-command, sig) != nil {
+		_ = unix.Kill(command, sig)
 	}
 }
 
@@ -130,10 +148,8 @@ func (p *initProcess) wait() (int, error) {
 		case pid != p.command:
 		case how.Stopped():
 			p.control.send(message{kind: msgStopped, number: byte(how.StopSignal())})
-		case how.Signaled():
-			return 128 + int(how.Signal()), nil
 		default:
-			return how.ExitStatus(), nil
+			return statusOf(how), nil
 		}
 	}
 }

@@ -46,28 +46,30 @@ type Loopback func(port uint16) (net.Conn, error)
 // is closed when the command has ended.
 func (j *Jail) Run(ctx context.Context, spec *Spec, serve func(net.Listener, Loopback)) (status int, err error) {
 	defer j.Abandon()
-	go func() {
-		defer j.spec.Close()
-		_, _ = j.spec.WriteString(spec.encode()) // an init that has died shows in watch
-	}()
+	go j.tell(spec)
 	if len(spec.Command) > 0 {
 		j.pumps.start()
 	}
 	s := supervisor{control: j.control, loopback: dialer(j.dial), serve: serve}
-	if status, err = s.watch(ctx); err != nil {
+	signals := make(chan os.Signal, 16)
+	notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2,
+		unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH)
+	status, err = s.watch(ctx, signals)
+	go signal.Stop(signals) // it takes a round trip for each signal
+	if err != nil {
 		j.kill()
 	}
-	j.Lacked = s.lacks
-	if s.terminal != nil {
-		s.terminal.close()
-	}
-	if s.listener != nil {
-		s.listener.Close()
-	}
+	j.Lacked, j.Report = s.lacks, s.report
+	s.close()
 	if lost := j.pumps.wait(); lost != nil && err == nil {
 		return StatusNoJail, fmt.Errorf("the command's output was lost: %w", lost)
 	}
 	return status, err
+}
+
+func (j *Jail) tell(spec *Spec) {
+	defer j.spec.Close()
+	_, _ = j.spec.WriteString(spec.encode()) // an init that has died shows in watch
 }
 
 // Probe builds a jail and runs nothing in it. An error is usually a [*BuildError].
@@ -84,18 +86,17 @@ type supervisor struct {
 	control  channel
 	loopback Loopback
 	serve    func(net.Listener, Loopback)
+	ready    func() // called when a kept jail is built
 
 	terminal    *terminal // nil if no stream is one
 	listener    net.Listener
 	lacks       []string
+	report      Report
 	askedToStop bool // SIGTSTP was passed on, and the command has yet to stop
 }
 
 // watch returns when the command has ended or could not start.
-func (s *supervisor) watch(ctx context.Context) (int, error) {
-	signals := make(chan os.Signal, 16)
-	notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH)
-	defer func() { go signal.Stop(signals) }() // it takes a round trip for each signal
+func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) (int, error) {
 	messages := make(chan message, 8)
 	go func() {
 		defer close(messages)
@@ -112,7 +113,7 @@ func (s *supervisor) watch(ctx context.Context) (int, error) {
 		case m, open := <-messages:
 			switch {
 			case !open:
-				return StatusNoJail, errors.New("the sandbox was killed")
+				return StatusNoJail, ErrKilled
 			case m.kind == msgExited:
 				return int(m.number), nil
 			case m.kind == msgUnbuilt:
@@ -124,6 +125,16 @@ func (s *supervisor) watch(ctx context.Context) (int, error) {
 				return StatusNoJail, err
 			}
 		}
+	}
+}
+
+// Preconditions: the jail's processes are ending.
+func (s *supervisor) close() {
+	if s.terminal != nil {
+		s.terminal.close()
+	}
+	if s.listener != nil {
+		s.listener.Close()
 	}
 }
 
@@ -148,6 +159,10 @@ func (s *supervisor) handle(m message) (err error) {
 		}
 	case msgLacks:
 		s.lacks = append(s.lacks, m.text)
+	case msgReady:
+		s.ready()
+	case msgLost:
+		s.report.Lost = append(s.report.Lost, m.text)
 	case msgForeground:
 		s.terminal.cameToFront()
 	case msgStopped:

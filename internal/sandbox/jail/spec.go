@@ -1,4 +1,4 @@
-// Package jail runs one command in new namespaces, with no capabilities, on a
+// Package jail runs commands in new namespaces, with no capabilities, on a
 // read-only copy of the host's tree. It knows nothing of overlays: its caller
 // says which folders to bind where, and which paths to hide.
 //
@@ -9,8 +9,9 @@
 //	              mounts, confines itself, starts the command, reaps orphans.
 //	the command   in a session whose terminal, if any, is a new one.
 //
-// Init exits when the command does or the caller dies, and the kernel then
-// kills whatever is left.
+// When the command ends or the caller dies, init ends whatever is left, with
+// SIGTERM and then SIGKILL, and exits. A [Kept] jail has no command at first:
+// its init starts those that the caller sends, until it is told to stop.
 //
 // A jail does not limit CPU or memory, does not hide the host's readable files
 // unless told to, and is no defence against a fault in the kernel.
@@ -57,6 +58,8 @@ type Spec struct {
 	Dirs    []string // the command starts in the first of these that it can enter
 	Binds   []Bind
 	Hide    []string // each is masked by an empty folder or file, if it exists
+
+	kept bool // commands come later
 }
 
 // encode joins tagged fields with NUL. JSON would mangle what is not UTF-8.
@@ -71,6 +74,9 @@ func (s *Spec) encode() string {
 	put('e', s.Env...)
 	put('d', s.Dirs...)
 	put('h', s.Hide...)
+	if s.kept {
+		put('k', "")
+	}
 	for _, b := range s.Binds {
 		put('b', b.Source, b.Target, string(b.Kind))
 	}
@@ -89,7 +95,7 @@ func decodeSpec(text string) *Spec {
 	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == 0 }) {
 		fields[field[0]] = append(fields[field[0]], field[1:])
 	}
-	s := &Spec{Command: fields['c'], Env: fields['e'], Dirs: fields['d'], Hide: fields['h']}
+	s := &Spec{Command: fields['c'], Env: fields['e'], Dirs: fields['d'], Hide: fields['h'], kept: fields['k'] != nil}
 	for b := fields['b']; len(b) >= 3; b = b[3:] {
 		s.Binds = append(s.Binds, Bind{b[0], b[1], BindKind(b[2])})
 	}

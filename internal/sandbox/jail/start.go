@@ -11,10 +11,12 @@ import (
 )
 
 // Jail is an init that waits to be told what to build. It is started ahead,
-// while its caller works that out. Call Run or Abandon, once.
+// while its caller works that out. Call Run, Keep or Abandon, once.
 type Jail struct {
 	// Lacked names, once Run has returned, the protections that turned out to be missing.
 	Lacked []string
+	// Report is set once Run has returned.
+	Report Report
 
 	pid           int
 	spec          *os.File // init reads it to its end
@@ -25,10 +27,22 @@ type Jail struct {
 // Start starts an init. An error is a [*BuildError].
 func Start(network Net) (*Jail, error) {
 	j := new(Jail)
+	return j.start(network, j.pumps.open)
+}
+
+// StartKept is Start for a jail that is to Keep. It gets none of this process's streams.
+func StartKept(network Net) (*Jail, error) {
+	return new(Jail).start(network, func() ([3]*os.File, error) {
+		null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+		return [3]*os.File{null, null, null}, err
+	})
+}
+
+func (j *Jail) start(network Net, openStreams func() ([3]*os.File, error)) (*Jail, error) {
 	theirSpec, spec, errSpec := os.Pipe()
 	control, theirControl, errControl := newChannels()
 	dial, theirDial, errDial := newChannels()
-	streams, errStreams := j.pumps.open()
+	streams, errStreams := openStreams()
 	j.spec, j.control, j.dial = spec, control, dial
 	theirs := append(streams[:], theirSpec, theirControl, theirDial)
 	err := errors.Join(errSpec, errControl, errDial, errStreams)

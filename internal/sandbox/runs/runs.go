@@ -5,6 +5,7 @@ package runs
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/fs"
@@ -26,6 +27,9 @@ type Runs struct {
 	home   *roots.Root
 	// What home's policy now hides and reveals. Setting it anew would cost the kernel's caches.
 	hidden, revealed []string
+
+	lastID   atomic.Int64
+	statuses sync.Map // by a run's id, an *int that is nil until it has said how it ended
 }
 
 // OpenSocket opens an agent socket for one run. Offline, its tools must not call a model.
@@ -34,11 +38,15 @@ type OpenSocket func(offline bool) (path string, closeSocket func(), err error)
 // Serve sends a sandbox.Grant, and holds what it granted for as long as the call lasts.
 func (rs *Runs) Serve(c *verbs.Call, request *sandbox.Request, openSocket OpenSocket) (*sandbox.Parting, error) {
 	defer c.Users.Hold(users.Run)()
+	request.Reach = sandbox.Flags(c.Query)
 	views, err := rs.Hold(c, request, openSocket)
 	if err != nil {
 		return nil, err
 	}
-	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: "run", Detail: request.Command})
+	views.Grant.Warnings = append(views.Grant.Warnings, NoteNetwork(c.Overlay, request.Reach)...)
+	var ended func()
+	views.Grant.ID, ended = rs.record(c, request.Command)
+	defer ended()
 	_ = c.Stream.Send(views.Grant) // a client that has gone ends Ctx
 	<-c.Ctx.Done()
 	return &sandbox.Parting{Warnings: views.Release()}, nil
@@ -97,14 +105,30 @@ func (rs *Runs) hold(h *Held, c *verbs.Call, request *sandbox.Request, openSocke
 	}
 	h.undo = append(h.undo, closeSocket)
 	h.Grant.Socket, h.Grant.Warnings = socket, append(warnings, h.Grant.Warnings...)
+	rs.keepLogins(h, c, home, request)
+	return nil
+}
 
+// Lend adds a profile's files to views that are held already, for one command of a kept sandbox. The grant has
+// only warnings.
+func (rs *Runs) Lend(c *verbs.Call, request *sandbox.Request) (*Held, error) {
+	home, _, err := rs.join(c, request)
+	if err != nil {
+		return nil, err
+	}
+	h := &Held{Grant: &sandbox.Grant{Warnings: copyHomeFiles(c, home, request)}}
+	h.undo = append(h.undo, func() { rs.leave(c, request) })
+	rs.keepLogins(h, c, home, request)
+	return h, nil
+}
+
+func (rs *Runs) keepLogins(h *Held, c *verbs.Call, home *roots.Root, request *sandbox.Request) {
 	kept := servedBy(c.Roots, home, request, request.Keep)
 	if rs.aloneIn(request.Keep) {
 		logins.ShowHosts(home, kept)
 	}
 	finishKeeping := logins.Keep(home, c.Log, kept, request.Refuse)
 	h.undo = append(h.undo, func() { h.warnings = finishKeeping() })
-	return nil
 }
 
 // Config says which config a run is to be planned from.
@@ -150,16 +174,26 @@ func prepare(c *verbs.Call, request *sandbox.Request, home *roots.Root, native [
 			grant.Views = append(grant.Views, sandbox.Folder{Source: dir, Target: r.Path})
 		}
 	}
+	grant.Warnings = copyHomeFiles(c, home, request)
+	return grant, Checkpoint(c, grant)
+}
+
+func copyHomeFiles(c *verbs.Call, home *roots.Root, request *sandbox.Request) (warnings []string) {
 	uncopied := homecopy.Databases(home, servedBy(c.Roots, home, request, request.Databases))
 	stale := homecopy.StaleSettings(c.Place.Name, home, servedBy(c.Roots, home, request, request.Settings))
+	return append(uncopied, stale...)
+}
+
+// Checkpoint saves the state that a run starts from, and describes it in the grant.
+func Checkpoint(c *verbs.Call, grant *sandbox.Grant) error {
 	if err := c.History.QuickCheckpoint("before run"); err != nil {
-		return nil, err
+		return err
 	}
 	status, err := c.Describe(c.Ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	grant.Resumes = sandbox.Summary(status)
-	grant.Warnings = slices.Concat(uncopied, stale, sandbox.OwnerMoved(status))
-	return grant, nil
+	grant.Warnings = append(grant.Warnings, sandbox.OwnerMoved(status)...)
+	return nil
 }

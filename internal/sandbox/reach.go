@@ -1,0 +1,68 @@
+package sandbox
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/agentfs-go/agentfs/internal/config"
+)
+
+// reachOf returns the flags that would give a sandbox, under any config, what these let it reach under this one.
+func reachOf(options Options, cfg *config.Config) Flags {
+	reach, _ := options.flags("/", "/") // a plan has met any fault
+	reach = reach.only("allow-host", "host-port")
+	if options.Net == "" && len(cfg.Sandbox.AllowHost) > 0 {
+		reach["allow-host"] = slices.Concat(cfg.Sandbox.AllowHost, options.AllowHost)
+	}
+	if len(reach["allow-host"]) == 0 {
+		reach["net"] = []string{cmp.Or(options.Net, cfg.Sandbox.Net, options.usualNet, "host")}
+	}
+	return reach
+}
+
+// width orders networks by how much they reach.
+func (f Flags) width() int {
+	if len(f["allow-host"]) > 0 {
+		return 1
+	}
+	return slices.IndexFunc([]string{"none", "", "private", "host"}, func(net string) bool {
+		return slices.Contains(f["net"], net)
+	})
+}
+
+// Narrower reports whether the network of now reaches something that that of last did not. Both are from
+// [Request.Reach], and last may be empty.
+func Narrower(last, now Flags) bool {
+	if len(last) == 0 || last.width() != now.width() {
+		return len(last) > 0 && last.width() < now.width()
+	}
+	none := new(config.Config)
+	last, now = last.normal(none), now.normal(none)
+	return slices.ContainsFunc([]string{"allow-host", "host-port"}, func(name string) bool {
+		return slices.ContainsFunc(now[name], func(entry string) bool { return !slices.Contains(last[name], entry) })
+	})
+}
+
+// ForTrial returns the flags of a sandbox that is to keep nothing, and to have an overlay's network: that of its
+// kept sandbox, whose flags may be nil, or that of its last run if that was narrower.
+func ForTrial(kept, last Flags, cfg *config.Config) (Flags, error) {
+	options := Options{usualNet: keptNet}
+	if err := kept.setIn(&options); err != nil {
+		return nil, err
+	}
+	trial := kept.without("allow-write", "native", "publish")
+	if len(last) > 0 && (kept == nil || Narrower(last, reachOf(options, cfg))) {
+		return trial.without(networkFlags[:]...).With(last, cfg), nil
+	}
+	return trial, nil
+}
+
+// AsTrial returns the options of a trial: the overlay's flags, from [ForTrial], under those that were given.
+func (o Options) AsTrial(inherited Flags, cfg *config.Config, dir, home string) (Options, error) {
+	given, err := o.flags(dir, home)
+	if err == nil {
+		err = inherited.With(given, cfg).setIn(&o)
+	}
+	o.usualNet, o.trial = keptNet, true
+	return o, err
+}

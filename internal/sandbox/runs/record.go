@@ -1,0 +1,58 @@
+package runs
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/sandbox"
+	"github.com/agentfs-go/agentfs/internal/settings"
+	"github.com/agentfs-go/agentfs/internal/verbs"
+)
+
+// Ended takes a run's exit status, for the log.
+func (rs *Runs) Ended(_ *verbs.Call, ending sandbox.Ending) (any, error) {
+	rs.statuses.CompareAndSwap(ending.ID, (*int)(nil), &ending.Status)
+	return nil, nil
+}
+
+// record logs the beginning of a run, and returns its id and what logs its end.
+func (rs *Runs) record(c *verbs.Call, command string) (id int64, ended func()) {
+	id = rs.lastID.Add(1)
+	rs.statuses.Store(id, (*int)(nil))
+	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: "run", Detail: command})
+	return id, func() {
+		status, _ := rs.statuses.LoadAndDelete(id)
+		c.Record(EndEvent(command, status.(*int), ""))
+	}
+}
+
+// EndEvent is the log's line for the end of a command. Its status is nil if it has none, and remark may be empty.
+func EndEvent(command string, status *int, remark string) ctl.Event {
+	detail := command + ": cut off, with no exit status"
+	if status != nil {
+		detail = fmt.Sprintf("%s: exit status %d", command, *status)
+	}
+	if remark != "" {
+		detail += " (" + remark + ")"
+	}
+	return ctl.Event{Kind: ctl.EventCommand, Op: "ended", Detail: detail, ExitCode: status}
+}
+
+// NoteNetwork remembers what a sandbox of the overlay can reach, and warns if the last one could reach less: an agent
+// that had no network may have left something for the next that has.
+func NoteNetwork(o *verbs.Overlay, reach sandbox.Flags) (warnings []string) {
+	if len(reach) == 0 {
+		return nil
+	}
+	o.Settings.Update(func(s *settings.Settings) bool {
+		last := sandbox.Flags(s.LastNetwork)
+		if sandbox.Narrower(last, reach) {
+			warnings = []string{fmt.Sprintf("the overlay's last run had a narrower network (%s) than this one (%s)", last, reach)}
+		}
+		s.LastNetwork = reach
+		return !maps.EqualFunc(last, reach, slices.Equal)
+	})
+	return warnings
+}
