@@ -281,10 +281,8 @@ func TestRunNetwork(t *testing.T) {
 	b.prints("curl -sSf "+listed+"; curl -sSf --proxytunnel "+listed, "servedserved", allow...)
 	b.guards("curl -sSf "+other, "--net", "none")
 	b.guards("curl -sSf "+other, allow...)
-	b.guards("curl -sSf --noproxy '*' "+listed, allow...)
-	if log := b.Run("log", "--denied"); !strings.Contains(log, other) {
-		t.Errorf("the refusal is not in the log:\n%s", log)
-	}
+	b.prints("curl -sSf --noproxy '*' "+listed+"; curl -sSf --noproxy '' "+listed, "servedserved", allow...)
+	b.guards("curl -sS --noproxy '' "+other, allow...)
 
 	b.Config("[model]\nprovider = 'openai'\nbase_url = 'http://" + listed + "'\nimage_model = 'i'\n")
 	const draw = `agentfs tool generate_image '{"prompt": "p", "output_path": "o.png"}' || true`

@@ -24,6 +24,7 @@ type Profile struct {
 	Env      []string `toml:"env"`      // variables to pass although they look like credentials
 	Keep     []string `toml:"keep"`     // login files that land on the host as they change
 	Reveal   []string `toml:"reveal"`   // credentials to show, whose changes stay in the overlay
+	Hosts    []string `toml:"hosts"`    // what --allow-host @NAME stands for
 	// Refuse lists JSON strings that would make a login file name a command. A
 	// file that gains one is not kept.
 	Refuse []string `toml:"refuse"`
@@ -51,6 +52,9 @@ func (p Profile) check(doc *policy.Document, table string) error {
 		}
 	}
 	if err := checkVariables(doc, table+"env", p.Env); err != nil {
+		return err
+	}
+	if err := checkHosts(doc, table+"hosts", p.Hosts, false); err != nil {
 		return err
 	}
 	lists := map[string][]string{"keep": p.Keep, "reveal": p.Reveal, "settings": p.Settings, "databases": p.Databases}

@@ -11,8 +11,10 @@ import (
 // Sandbox is the [sandbox] table: the standing flags of `run`. Its paths are as
 // they were written, for [Expand].
 type Sandbox struct {
-	Net        string   `toml:"net"` // "host" or "none"
+	Net        string   `toml:"net"` // one of Networks
 	AllowHost  []string `toml:"allow_host"`
+	HostPort   []int    `toml:"host_port"`
+	Publish    []string `toml:"publish"`
 	Env        []string `toml:"env"`
 	AllowWrite []string `toml:"allow_write"`
 	Native     []string `toml:"native"`
@@ -21,13 +23,8 @@ type Sandbox struct {
 }
 
 func (s Sandbox) check(doc *policy.Document, table string) error {
-	if s.Net != "" && s.Net != "host" && s.Net != "none" {
-		return doc.Fault(table+"net", fmt.Sprintf("unknown network %.40q", s.Net), `write "host" or "none"; to allow some hosts, list them in allow_host`)
-	}
-	for i, host := range s.AllowHost {
-		if _, err := ParseHost(host); err != nil {
-			return doc.Fault(fmt.Sprint(table, "allow_host.", i), err.Error(), HostForms)
-		}
+	if err := s.checkNetwork(doc, table); err != nil {
+		return err
 	}
 	if err := checkVariables(doc, table+"env", s.Env); err != nil {
 		return err

@@ -74,7 +74,7 @@ func (p *plan) setEnvironment(options Options) error {
 func (p *plan) inherit(named []string) environment {
 	env := environment{}
 	useless, scratch := strings.Fields(hostSession), strings.Fields(scratchFolders)
-	if p.request.Offline {
+	if p.network.Jail() != jail.NetHost {
 		useless = append(useless, strings.Fields(hostProxy)...)
 	}
 	for name, value := range p.environ {

@@ -14,7 +14,7 @@ import (
 )
 
 // keptNet is the network of a kept sandbox, unless a flag or the config names one.
-const keptNet = "none"
+const keptNet = "private"
 
 // Flags are those of the [Options] that shape a sandbox rather than one command in it, by the flag's name.
 // They are how such options travel to the daemon, and stay with an overlay. One that was not given is absent.
@@ -27,6 +27,7 @@ var networkFlags = [...]string{"net", "allow-host", "host-port", "publish"}
 func (o *Options) fields() (texts map[string]*string, lists map[string]*[]string) {
 	texts = map[string]*string{"net": &o.Net, "profile": &o.Profile}
 	lists = map[string]*[]string{"allow-host": &o.AllowHost, "allow-write": &o.AllowWrite, "native": &o.Native}
+	lists["host-port"], lists["publish"] = &o.HostPort, &o.Publish
 	return texts, lists
 }
 
@@ -135,7 +136,7 @@ func (f Flags) normal(cfg *config.Config) Flags {
 	for name, values := range f {
 		values = slices.Clone(values)
 		switch name {
-		case "allow-host":
+		case "allow-host", "host-port", "publish":
 			values = strings.Split(strings.ReplaceAll(strings.Join(values, ","), " ", ""), ",")
 		case "allow-write", "native":
 			for i, path := range values {

@@ -54,13 +54,18 @@ func Keep(
 		k.basic = pick(first.Environ, strings.Fields(basicVariables))
 		k.given = slices.Concat(pick(first.Environ, first.Env), slices.DeleteFunc(slices.Clone(first.Env), onlyNames))
 	}
-	p, j, err := prepare(layout.Position{Place: place, Here: "."}, cfg, k.options, jail.StartKept, daemon.Grant)
+	p, j, err := prepare(layout.Position{Place: place, Here: "."}, cfg, k.options, jail.StartKept, daemon.Grant, daemon.record)
 	if err != nil {
 		return nil, err
 	}
-	if k.jail, err = j.Keep(ctx, &p.spec, p.serveNetwork(daemon.Refused)); err != nil {
+	if k.jail, err = j.Keep(ctx, &p.spec); err != nil {
+		p.opened.Close()
 		return nil, explain(err)
 	}
+	go func() {
+		<-k.jail.Done()
+		p.opened.Close()
+	}()
 	k.plan, k.Resumes, k.Warnings = p, p.resumes, append(p.warnings, j.Lacked...)
 	return k, nil
 }
@@ -79,10 +84,13 @@ func pick(environ, patterns []string) []string {
 func (k *Kept) Done() <-chan struct{} { return k.jail.Done() }
 
 // Stop ends the sandbox: with SIGTERM, and after grace with SIGKILL. It says what goes with it.
-func (k *Kept) Stop(grace time.Duration) (warnings []string) { return lostWork(k.jail.Stop(grace)) }
+func (k *Kept) Stop(grace time.Duration) (warnings []string) {
+	defer k.plan.opened.Close() // the next sandbox may want its ports at once
+	return lostWork(k.jail.Stop(grace))
+}
 
 // Ports returns those that are published now.
-func (k *Kept) Ports() []ctl.Port { return []ctl.Port{} }
+func (k *Kept) Ports() []ctl.Port { return append([]ctl.Port{}, k.plan.opened.Ports()...) }
 
 // Outdated reports whether the config now asks for another sandbox than the one that was built.
 func (k *Kept) Outdated(now *config.Config) bool {
@@ -138,7 +146,7 @@ func (k *Kept) Plan(wish Wish) (*Planned, error) {
 	if err := p.setEnvironment(options); err != nil {
 		return nil, err
 	}
-	env := environmentOf(p.spec.Env)
+	env := environmentOf(p.opened.Environ(p.spec.Env))
 	maps.Copy(env, wish.Env)
 	workspace := p.at.Workspace
 	dirs := []string{filepath.Join(workspace, filepath.Join(caller.Dir...)), workspace}

@@ -1,17 +1,16 @@
 package sandbox
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
+	"github.com/agentfs-go/agentfs/internal/sandbox/network"
 )
 
 // Options are the command and flags of `run`. Its lists add to the config's.
@@ -19,6 +18,9 @@ type Options struct {
 	Command    []string
 	Net        string
 	AllowHost  []string
+	HostPort   []string
+	Publish    []string
+	Secret     []string
 	Env        []string // NAME, PREFIX* or NAME=value
 	EnvFiles   []string
 	Profile    string
@@ -43,8 +45,8 @@ type plan struct {
 
 	request  Request
 	spec     jail.Spec
-	network  jail.Net
-	hosts    []config.Host
+	network  *network.Plan
+	opened   *network.Network // once the jail has started
 	trial    bool
 	resumes  string
 	warnings []string
@@ -118,33 +120,4 @@ func holds(dir, path string) bool { return layout.Holds(dir, path) }
 
 func anyHolds(dirs []string, path string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return holds(dir, path) })
-}
-
-func (p *plan) chooseNetwork(options Options) error {
-	listed := options.AllowHost
-	switch {
-	case options.Net != "" && options.Net != "host" && options.Net != "none":
-		return problem.Usage("write --net host or --net none; to allow some hosts, use --allow-host", "there is no network %q", options.Net)
-	case options.Net == "host" && len(listed) > 0:
-		return problem.Usage("leave out one of them", "--net host allows every host, and --allow-host only some")
-	case options.Net == "":
-		listed = slices.Concat(p.config.Sandbox.AllowHost, listed)
-	}
-	for _, list := range listed {
-		for text := range strings.SplitSeq(list, ",") {
-			host, err := config.ParseHost(strings.TrimSpace(text))
-			if err != nil {
-				return problem.Usage(config.HostForms, "--allow-host: %v", err)
-			}
-			p.hosts = append(p.hosts, host)
-		}
-	}
-	if p.network = jail.Net(cmp.Or(options.Net, p.config.Sandbox.Net, options.usualNet, "host")); len(p.hosts) > 0 {
-		p.network = jail.NetProxy
-	}
-	p.request.Offline = p.network != jail.NetHost
-	if !p.request.Offline && !jail.ScopesSockets() {
-		p.warnings = append(p.warnings, LacksLandlock)
-	}
-	return nil
 }

@@ -17,6 +17,9 @@ func reachOf(options Options, cfg *config.Config) Flags {
 	if len(reach["allow-host"]) == 0 {
 		reach["net"] = []string{cmp.Or(options.Net, cfg.Sandbox.Net, options.usualNet, "host")}
 	}
+	if slices.Contains(reach["net"], "host") && options.network().NeedOwn(cfg) {
+		reach["net"] = []string{"private"}
+	}
 	return reach
 }
 

@@ -6,7 +6,6 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -18,13 +17,14 @@ import (
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
-	"github.com/agentfs-go/agentfs/internal/sandbox/proxy"
+	"github.com/agentfs-go/agentfs/internal/sandbox/network"
 )
 
 // prepare is the one path from options to a sandbox. It returns a jail that waits for the plan's spec.
+// The plan's network is open, and is to be closed when the jail has ended.
 func prepare(
 	at layout.Position, cfg *config.Config, options Options,
-	startJail func(jail.Net) (*jail.Jail, error), ask func(*Request) (*Grant, error),
+	startJail func(jail.Net) (*jail.Jail, error), ask func(*Request) (*Grant, error), record func(ctl.Event),
 ) (*plan, *jail.Jail, error) {
 	p, err := newPlan(at, cfg, options)
 	if err != nil {
@@ -35,16 +35,25 @@ func prepare(
 	started := make(chan error)
 	go func() {
 		var err error
-		j, err = startJail(p.network)
+		if j, err = startJail(p.network.Jail()); err == nil {
+			p.opened, err = network.Open(p.network, j.Namespace(), record)
+		}
 		started <- explain(err)
 	}()
 	if err = p.settle(options); err == nil {
 		err = p.bindGranted(ask)
 	}
-	if err = cmp.Or(err, <-started); err != nil && j != nil {
+	if err = cmp.Or(err, <-started); err == nil {
+		p.spec.Env, p.warnings = p.opened.Environ(p.spec.Env), append(p.warnings, p.opened.Warnings...)
+		return p, j, nil
+	}
+	if j != nil {
 		j.Abandon()
 	}
-	return p, j, err
+	if p.opened != nil {
+		p.opened.Close()
+	}
+	return nil, nil, err
 }
 
 func (p *plan) bindGranted(ask func(*Request) (*Grant, error)) error {
@@ -69,13 +78,6 @@ func (p *plan) bindGranted(ask func(*Request) (*Grant, error)) error {
 func (p *plan) bind(kind jail.BindKind, folders ...Folder) {
 	for _, f := range folders {
 		p.spec.Binds = append(p.spec.Binds, jail.Bind{Source: f.Source, Target: f.Target, Kind: kind})
-	}
-}
-
-// serveNetwork returns what serves the jail's way out.
-func (p *plan) serveNetwork(refused func(target, why string)) func(net.Listener, jail.Loopback) {
-	return func(listener net.Listener, inside jail.Loopback) {
-		(&proxy.Proxy{Hosts: p.hosts, Inside: inside, Refused: refused}).Serve(listener)
 	}
 }
 
@@ -111,7 +113,7 @@ func Open(
 			return nil, err
 		}
 		return &s.grant, s.stream.Next(&s.grant)
-	})
+	}, func(event ctl.Event) { s.record(ctx, event) })
 	if err != nil {
 		if s.stream != nil {
 			s.stream.Close()
@@ -137,9 +139,8 @@ func (s *Session) Run(ctx context.Context) (status int, warnings []string, err e
 		cancel(daemonGone)
 		parted <- parting
 	}()
-	status, err = s.jail.Run(ctx, &s.plan.spec, s.plan.serveNetwork(func(target, why string) {
-		_ = s.client.Call(ctx, http.MethodPost, RouteRefused, Refusal{target, why}, nil) // it is refused, logged or not
-	}))
+	status, err = s.jail.Run(ctx, &s.plan.spec)
+	s.plan.opened.Close()
 	if ran := err == nil || status != jail.StatusNoJail; ran && s.grant.ID != 0 {
 		_ = s.client.Call(ctx, http.MethodPost, RouteEnded, Ending{s.grant.ID, status}, nil) // else the log says so
 	}

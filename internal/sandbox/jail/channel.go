@@ -20,7 +20,6 @@ type messageKind byte
 const (
 	// From init.
 	msgTerminal messageKind = iota // with the master of the command's terminal
-	msgListener                    // with the listener of NetProxy
 	msgLacks                       // text: a protection that the kernel cannot give
 	msgUnbuilt                     // number: an errno; text: why
 	msgFailed                      // number: the exit status; text: why
@@ -38,7 +37,7 @@ const (
 	msgStream  // three follow that one, each with a pipe or, for a terminal, nothing
 	msgEnd     // text: how long after SIGTERM to send SIGKILL
 
-	// On the dial channel. To init, text is a port; the answer has the connection, if there is one.
+	// On the dial channel. See [Namespace].
 	msgDial
 )
 

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 		status := StatusNoJail
 		j, err := Start(Net(os.Getenv("NET")))
 		if err == nil {
-			status, err = j.Run(context.Background(), spec, nil)
+			status, err = j.Run(context.Background(), spec)
 		}
 		if err != nil {
 			fmt.Fprintln(os.Stderr, err)

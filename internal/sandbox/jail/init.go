@@ -89,6 +89,7 @@ func (p *initProcess) build() error {
 	if err := unix.CloseRange(specFD, ^uint(0)>>32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return os.NewSyscallError("close_range", err)
 	}
+	go p.answerNetwork()
 	text, err := io.ReadAll(os.NewFile(specFD, "spec"))
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"syscall"
 	"time"
@@ -26,14 +25,14 @@ type Kept struct {
 }
 
 // Keep builds the jail, and returns when it takes commands. The spec's own command and environment are not used.
-// serve is as for Run. Preconditions: the jail is from [StartKept].
-func (j *Jail) Keep(ctx context.Context, spec *Spec, serve func(net.Listener, Loopback)) (*Kept, error) {
+// Preconditions: the jail is from [StartKept].
+func (j *Jail) Keep(ctx context.Context, spec *Spec) (*Kept, error) {
 	empty := Spec{Binds: spec.Binds, Hide: spec.Hide, kept: true}
 	go j.tell(&empty)
 	life, abandon := context.WithCancel(context.Background())
 	k := &Kept{control: j.control, done: make(chan struct{}), abandon: abandon}
 	ready := make(chan struct{})
-	s := supervisor{control: j.control, loopback: dialer(j.dial), serve: serve}
+	s := supervisor{control: j.control}
 	s.ready = func() {
 		j.Lacked = s.lacks
 		close(ready)

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/signal"
-	"strconv"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -34,23 +31,17 @@ func buildError(err error) *BuildError {
 	return &BuildError{errno, err.Error()}
 }
 
-// Loopback connects to a port on the jail's own loopback.
-type Loopback func(port uint16) (net.Conn, error)
-
 // Run runs the command with this process's streams, terminal and signals, and
 // returns its exit status: 128 plus the signal, if one ended it. With an error
 // the status is one of the constants above. By then all that the command
 // started is gone, or killed if ctx was cancelled.
-//
-// Under NetProxy, serve is called in a goroutine with the jail's listener, which
-// is closed when the command has ended.
-func (j *Jail) Run(ctx context.Context, spec *Spec, serve func(net.Listener, Loopback)) (status int, err error) {
+func (j *Jail) Run(ctx context.Context, spec *Spec) (status int, err error) {
 	defer j.Abandon()
 	go j.tell(spec)
 	if len(spec.Command) > 0 {
 		j.pumps.start()
 	}
-	s := supervisor{control: j.control, loopback: dialer(j.dial), serve: serve}
+	s := supervisor{control: j.control}
 	signals := make(chan os.Signal, 16)
 	notify(signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2,
 		unix.SIGTSTP, unix.SIGCONT, unix.SIGWINCH)
@@ -76,20 +67,17 @@ func (j *Jail) tell(spec *Spec) {
 func Probe(ctx context.Context) error {
 	j, err := Start(NetNone)
 	if err == nil {
-		_, err = j.Run(ctx, new(Spec), nil)
+		_, err = j.Run(ctx, new(Spec))
 	}
 	return err
 }
 
 // supervisor is the caller's side of a running jail.
 type supervisor struct {
-	control  channel
-	loopback Loopback
-	serve    func(net.Listener, Loopback)
-	ready    func() // called when a kept jail is built
+	control channel
+	ready   func() // called when a kept jail is built
 
 	terminal    *terminal // nil if no stream is one
-	listener    net.Listener
 	lacks       []string
 	report      Report
 	askedToStop bool // SIGTSTP was passed on, and the command has yet to stop
@@ -121,9 +109,7 @@ func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) (int, 
 			case m.kind == msgFailed:
 				return int(m.number), errors.New(m.text)
 			}
-			if err := s.handle(m); err != nil {
-				return StatusNoJail, err
-			}
+			s.handle(m)
 		}
 	}
 }
@@ -132,9 +118,6 @@ func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) (int, 
 func (s *supervisor) close() {
 	if s.terminal != nil {
 		s.terminal.close()
-	}
-	if s.listener != nil {
-		s.listener.Close()
 	}
 }
 
@@ -148,15 +131,10 @@ func notify(to chan<- os.Signal, signals ...os.Signal) {
 	}
 }
 
-func (s *supervisor) handle(m message) (err error) {
+func (s *supervisor) handle(m message) {
 	switch m.kind {
 	case msgTerminal:
 		s.terminal = relayTerminal(m.file, s.control, m.number == 1)
-	case msgListener:
-		defer m.file.Close()
-		if s.listener, err = net.FileListener(m.file); err == nil {
-			go s.serve(s.listener, s.loopback)
-		}
 	case msgLacks:
 		s.lacks = append(s.lacks, m.text)
 	case msgReady:
@@ -168,7 +146,6 @@ func (s *supervisor) handle(m message) (err error) {
 	case msgStopped:
 		s.stopped(syscall.Signal(m.number))
 	}
-	return err
 }
 
 func (s *supervisor) pass(sig syscall.Signal) {
@@ -200,22 +177,4 @@ func (s *supervisor) stopped(sig syscall.Signal) {
 	}
 	s.askedToStop = false
 	s.control.send(message{kind: msgSignal, number: byte(unix.SIGCONT)})
-}
-
-// dialer has init make connections, since a socket belongs to the network in which it is made.
-func dialer(c channel) Loopback {
-	var turn sync.Mutex
-	return func(port uint16) (net.Conn, error) {
-		turn.Lock()
-		defer turn.Unlock()
-		c.send(message{kind: msgDial, text: strconv.Itoa(int(port))})
-		answer, err := c.receive()
-		if err != nil {
-			return nil, err
-		} else if answer.file == nil {
-			return nil, unix.ECONNREFUSED
-		}
-		defer answer.file.Close()
-		return net.FileConn(answer.file)
-	}
 }

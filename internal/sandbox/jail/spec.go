@@ -26,9 +26,8 @@ type Net string
 
 // The networks.
 const (
-	NetHost  Net = "host"
-	NetNone  Net = "none"  // a loopback of its own
-	NetProxy Net = "proxy" // the same, with a listener on it that the caller serves
+	NetHost Net = "host"
+	NetNone Net = "none" // a loopback of its own, and what the caller adds through a [Namespace]
 )
 
 // Bind shows a folder or file of the host at a path in the jail.

@@ -6,40 +6,117 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/agentfs-go/agentfs/internal/config"
 )
 
-// refusal is a connection that the list does not allow.
+const (
+	// dialTimeout is for one address; a host may have more to try.
+	dialTimeout = 10 * time.Second
+	// checkTimeout is for looking up a name that the upstream proxy will look up again. Behind one,
+	// the resolver often does not answer for outside names.
+	checkTimeout = time.Second
+)
+
+// Target is where a program of the sandbox wants to connect.
+type Target struct {
+	// Names are what the program may have called it, in lower case, the likeliest first.
+	Names []string
+	// Address is not valid if the program gave only a name.
+	Address netip.Addr
+	Port    uint16
+}
+
+// ParseTarget reads host:port.
+func ParseTarget(text string) (Target, error) {
+	host, portText, err := net.SplitHostPort(text)
+	port, badPort := strconv.ParseUint(portText, 10, 16)
+	if err != nil || badPort != nil {
+		return Target{}, &refusal{text, "not a host and a port"}
+	}
+	host = strings.ToLower(strings.TrimSuffix(host, "."))
+	if address, err := netip.ParseAddr(host); err == nil {
+		return Target{Address: address.Unmap(), Port: uint16(port)}, nil
+	}
+	return Target{Names: []string{host}, Port: uint16(port)}, nil
+}
+
+// Host returns the likeliest name, or else the address.
+func (t Target) Host() string {
+	if len(t.Names) > 0 {
+		return t.Names[0]
+	}
+	return t.Address.String()
+}
+
+func (t Target) String() string { return net.JoinHostPort(t.Host(), strconv.Itoa(int(t.Port))) }
+
+// refusal is a connection that the sandbox may not make.
 type refusal struct{ target, why string }
 
 func (r *refusal) Error() string { return r.target + ": " + r.why }
 
-// connect opens a connection to host:port if the list allows it. It dials the
-// very addresses that it checked, so a name that resolves anew changes nothing.
-func (p *Proxy) connect(ctx context.Context, _, target string) (net.Conn, error) {
-	host, portText, err := net.SplitHostPort(target)
-	number, badPort := strconv.ParseUint(portText, 10, 16)
-	if err != nil || badPort != nil {
-		return nil, &refusal{target, "not a host and a port"}
+// NotListed is why most connections and names are refused.
+const NotListed = "not listed in --allow-host"
+
+// Rules say where a sandbox may connect, and by which way.
+type Rules struct {
+	// Open allows all but this machine and its links.
+	Open bool
+	// Hosts are allowed in any case.
+	Hosts    []config.Host
+	Upstream Upstream
+}
+
+// Gate makes the connections that its rules allow. It is safe for concurrent use.
+type Gate struct {
+	rules    Rules
+	upstream func(scheme string, t Target) *url.URL
+	refused  func(target, why string)
+
+	// The network, which tests replace.
+	resolve func(ctx context.Context, name string) ([]netip.Addr, error)
+	dial    func(ctx context.Context, network, address string) (net.Conn, error)
+	isOwn   func(netip.Addr) bool
+}
+
+// NewGate returns a gate that tells of each refusal, before the client learns of it.
+func NewGate(rules Rules, refused func(target, why string)) *Gate {
+	return &Gate{
+		rules: rules, upstream: rules.Upstream.chooser(), refused: refused, isOwn: isOwn,
+		dial: (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		resolve: func(ctx context.Context, name string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+		},
 	}
-	host, port := strings.ToLower(strings.TrimSuffix(host, ".")), uint16(number)
-	addresses, err := p.allowed(ctx, host, port)
+}
+
+// route is an allowed way to a target.
+type route struct {
+	target    Target       // with only the names that are allowed
+	addresses []netip.Addr // to dial, unless there is a proxy
+	proxy     *url.URL
+}
+
+// Connect opens a connection if the rules allow it. It dials the very addresses that it checked,
+// so a name that resolves anew changes nothing.
+func (g *Gate) Connect(ctx context.Context, t Target) (net.Conn, error) {
+	r, err := g.find(ctx, "https", t)
 	if err != nil {
-		// The sandbox's own servers are not the host's, and need no listing.
-		if literal, _ := netip.ParseAddr(host); host == "localhost" || literal.IsLoopback() || literal.IsUnspecified() {
-			if conn, err := p.Inside(port); err == nil {
-				return conn, nil
-			}
-		}
-		return nil, err
+		return nil, g.report(err)
+	}
+	if r.proxy != nil {
+		conn, err := g.dialThrough(ctx, r.proxy, r.target.String())
+		return conn, g.report(err)
 	}
 	var failures error
-	for _, address := range addresses {
-		conn, err := p.dial(ctx, netip.AddrPortFrom(address, port))
+	for _, address := range r.addresses {
+		conn, err := g.dial(ctx, "tcp", netip.AddrPortFrom(address, t.Port).String())
 		if err == nil {
 			return conn, nil
 		}
@@ -48,72 +125,103 @@ func (p *Proxy) connect(ctx context.Context, _, target string) (net.Conn, error)
 	return nil, failures
 }
 
-// allowed returns the addresses of host that may be dialled: at least one, or an error.
-func (p *Proxy) allowed(ctx context.Context, host string, port uint16) ([]netip.Addr, error) {
-	target := net.JoinHostPort(host, strconv.Itoa(int(port)))
-	literal, err := netip.ParseAddr(host)
-	if literal = literal.Unmap(); err == nil && p.listsAddress(literal, port) {
-		return []netip.Addr{literal}, nil
+// report passes an error on, and tells of it if it is a refusal.
+func (g *Gate) report(err error) error {
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		g.refused(refused.target, refused.why)
 	}
-	// An unlisted name is not even resolved: the query would carry it out.
-	if err == nil || !p.listsName(host, port) {
-		return nil, &refusal{target, "not listed in --allow-host"}
+	return err
+}
+
+// find returns the way to a target, for plain "http" or for "https", which stands for any tunnel.
+func (g *Gate) find(ctx context.Context, scheme string, asked Target) (route, error) {
+	t := asked
+	t.Names = slices.DeleteFunc(slices.Clone(t.Names), func(name string) bool { return !g.allowsName(name, t.Port) })
+	named := len(t.Names) > 0
+	r := route{target: t, proxy: g.upstream(scheme, t)}
+	found := []netip.Addr{t.Address}
+	switch {
+	case t.Address.IsValid() && (named || g.rules.Open || g.listsAddress(t.Address, t.Port)):
+	case named:
+		var err error
+		if found, err = g.lookUp(ctx, t.Names[0], r.proxy != nil); err != nil && r.proxy != nil {
+			return r, nil // only the proxy knows the name
+		} else if err != nil {
+			return r, err
+		}
+	case g.rules.Open:
+		return r, &refusal{asked.String(), "not the name of a host"}
+	default: // an unlisted name is not even resolved: the query would carry it out
+		return r, &refusal{asked.String(), NotListed}
 	}
-	found, err := p.resolve(ctx, host)
-	if err != nil {
-		return nil, err
-	}
-	var addresses []netip.Addr
 	why := "it has no address"
 	for _, address := range found {
-		if address = address.Unmap(); p.listsAddress(address, port) || isPublic(address) && !slices.Contains(p.ownAddresses(), address) {
-			addresses = append(addresses, address)
+		address = address.Unmap()
+		if closed := g.whyClosed(address, t.Port); closed != "" {
+			why = closed
 		} else {
-			why = fmt.Sprintf("it leads to the local address %v, which is not listed in --allow-host", address)
+			r.addresses = append(r.addresses, address)
 		}
 	}
-	if addresses == nil {
-		return nil, &refusal{target, why}
+	// A proxy would choose among all the addresses.
+	if len(r.addresses) == 0 || r.proxy != nil && len(r.addresses) < len(found) {
+		return r, &refusal{t.String(), why}
 	}
-	return addresses, nil
-}
-
-func (p *Proxy) listsAddress(address netip.Addr, port uint16) bool {
-	return slices.ContainsFunc(p.Hosts, func(h config.Host) bool {
-		return (h.Port == 0 || h.Port == port) && h.Range.Contains(address)
-	})
-}
-
-func (p *Proxy) listsName(name string, port uint16) bool {
-	return config.IsHostName(name) && slices.ContainsFunc(p.Hosts, func(h config.Host) bool {
-		suffix, wild := strings.CutPrefix(h.Name, "*")
-		return (h.Port == 0 || h.Port == port) && (h.Name == name || wild && strings.HasSuffix(name, suffix))
-	})
-}
-
-// isPublic is false for every address that can lead into this machine or its own networks.
-func isPublic(address netip.Addr) bool {
-	if bytes := address.As16(); netip.MustParsePrefix("64:ff9b::/96").Contains(address) {
-		address = netip.AddrFrom4([4]byte(bytes[12:])) // NAT64
+	if g.upstream(scheme, Target{Address: r.addresses[0], Port: t.Port}) == nil {
+		r.proxy = nil // NO_PROXY has the address, or it is a loopback one
 	}
-	for _, special := range []string{
-		"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4",
-		"::/96", "64:ff9b:1::/48", "2001::/32", "2002::/16", "fec0::/10",
-	} {
-		if netip.MustParsePrefix(special).Contains(address) {
-			return false
+	return r, nil
+}
+
+func (g *Gate) lookUp(ctx context.Context, name string, briefly bool) ([]netip.Addr, error) {
+	if strings.HasSuffix("."+name, ".localhost") { // RFC 6761; a proxy would take it so
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
+	}
+	if briefly {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, checkTimeout)
+		defer cancel()
+	}
+	return g.resolve(ctx, name)
+}
+
+// whyClosed judges an address of an allowed host. It returns "" if that may be dialled.
+func (g *Gate) whyClosed(address netip.Addr, port uint16) string {
+	switch {
+	case g.listsAddress(address, port):
+	case !g.rules.Open:
+		if !isPublic(address) || g.isOwn(address) {
+			return fmt.Sprintf("it leads to the local address %v, which is %s", address, NotListed)
 		}
+	case isOnLink(address):
+		return fmt.Sprintf("%v is link-local, or a cloud's metadata address", address)
+	case g.isOwn(address):
+		return fmt.Sprintf("%v is this machine; --host-port %d opens that port at localhost", address, port)
 	}
-	return address.IsGlobalUnicast() && !address.IsPrivate() && address.Zone() == ""
+	return ""
 }
 
-// interfaceAddresses are local too, however public they look.
-func interfaceAddresses() (own []netip.Addr) {
-	addresses, _ := net.InterfaceAddrs()
-	for _, address := range addresses {
-		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
-			own = append(own, prefix.Addr())
-		}
+func (g *Gate) listsAddress(address netip.Addr, port uint16) bool {
+	return slices.ContainsFunc(g.rules.Hosts, func(h config.Host) bool { return h.HasAddress(address, port) })
+}
+
+func (g *Gate) allowsName(name string, port uint16) bool {
+	if g.rules.Open {
+		return config.IsHostName(name) && !looksNumeric(name)
 	}
-	return own
+	return slices.ContainsFunc(g.rules.Hosts, func(h config.Host) bool { return h.HasName(name, port) })
+}
+
+// MayLookUp reports whether a name is allowed on some port.
+func (g *Gate) MayLookUp(name string) bool {
+	return g.rules.Open || slices.ContainsFunc(g.rules.Hosts, func(h config.Host) bool { return h.HasName(name, h.Port) })
+}
+
+// GoesUpstream reports whether an upstream proxy stands before a target.
+func (g *Gate) GoesUpstream(t Target) bool { return g.upstream("https", t) != nil }
+
+// Allows reports whether Connect would try a target. It tells of no refusal.
+func (g *Gate) Allows(ctx context.Context, t Target) bool {
+	_, err := g.find(ctx, "https", t)
+	return err == nil
 }

@@ -1,6 +1,6 @@
-// Package proxy is the one way out of a sandbox that may reach only some hosts.
-// It is an HTTP proxy that takes plain requests and CONNECT. It decides by host
-// and port alone, and does not look inside a tunnel.
+// Package proxy is the way out of a sandbox that has a network of its own. Every connection is
+// made by a [Gate], which decides by host and port alone, and goes through the owner's proxy if
+// there is one. A [Proxy] offers that gate to programs as an HTTP proxy.
 package proxy
 
 import (
@@ -11,106 +11,160 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"net/netip"
+	"net/url"
 	"time"
-
-	"github.com/agentfs-go/agentfs/internal/config"
 )
 
-const (
-	// dialTimeout is for one address; a host may have more to try.
-	dialTimeout = 10 * time.Second
-	// headerTimeout frees a connection whose client never says what it wants.
-	headerTimeout = time.Minute
-)
+// headerTimeout frees a connection whose client never says what it wants.
+const headerTimeout = time.Minute
 
-// Proxy serves one sandbox.
+// Quiet is the log of the servers that a sandbox talks to. The terminal is the command's.
+var Quiet = log.New(io.Discard, "", 0)
+
+// errNobodyListens is a closed port of the sandbox's own loopback.
+var errNobodyListens = errors.New("nobody listens")
+
+// Sandbox is what a [Proxy] needs of the network that it serves.
+type Sandbox interface {
+	// DialInside connects to a port on the sandbox's own loopback.
+	DialInside(ctx context.Context, port uint16) (net.Conn, error)
+	// Carry passes a tunnel's bytes both ways until it ends.
+	Carry(inside, outside net.Conn, t Target)
+}
+
+// Proxy takes plain requests and CONNECT.
 type Proxy struct {
-	Hosts []config.Host
-	// Inside connects to a port on the sandbox's own loopback.
-	Inside func(port uint16) (net.Conn, error)
-	// Refused is told of each refusal, before the client is.
-	Refused func(target, why string)
-
-	// The network, which tests replace.
-	resolve      func(ctx context.Context, name string) ([]netip.Addr, error)
-	dial         func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
-	ownAddresses func() []netip.Addr
+	gate             *Gate
+	sandbox          Sandbox
+	direct, upstream *http.Transport
+	forward          *httputil.ReverseProxy
 }
 
-// Serve answers requests until the listener is closed.
-func (p *Proxy) Serve(listener net.Listener) {
-	p.resolve = func(ctx context.Context, name string) ([]netip.Addr, error) {
-		return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+// New returns a proxy, which must be closed.
+func New(gate *Gate, sandbox Sandbox) *Proxy {
+	p := &Proxy{gate: gate, sandbox: sandbox}
+	p.direct = &http.Transport{DisableCompression: true, IdleConnTimeout: headerTimeout, MaxIdleConnsPerHost: 64}
+	p.upstream = p.direct.Clone()
+	p.direct.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+		t, err := ParseTarget(address)
+		if err != nil {
+			return nil, gate.report(err)
+		}
+		return p.connect(ctx, t)
 	}
-	p.dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-		return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", to.String())
-	}
-	p.ownAddresses = interfaceAddresses
-	p.serve(listener)
+	p.upstream.DialContext = gate.dial
+	p.upstream.Proxy = func(r *http.Request) (*url.URL, error) { return r.Context().Value(viaKey{}).(*url.URL), nil }
+	p.forward = NewForwarder(roundTripper(p.roundTrip), fail)
+	return p
 }
 
-func (p *Proxy) serve(listener net.Listener) {
-	quiet := log.New(io.Discard, "", 0) // the terminal is the command's
-	transport := &http.Transport{DialContext: p.connect, DisableCompression: true, IdleConnTimeout: headerTimeout}
-	defer transport.CloseIdleConnections()
-	forward := &httputil.ReverseProxy{
+// NewForwarder returns a handler that passes each request on to its URL, changing as little as it can.
+func NewForwarder(transport http.RoundTripper, fail func(http.ResponseWriter, *http.Request, error)) *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		Transport: transport, FlushInterval: -1, ErrorLog: quiet, ErrorHandler: p.fail,
+		Transport: transport, FlushInterval: -1, ErrorLog: Quiet, ErrorHandler: fail,
 	}
-	server := &http.Server{ReadHeaderTimeout: headerTimeout, ErrorLog: quiet}
-	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+}
+
+// Close drops the connections that wait for further requests.
+func (p *Proxy) Close() {
+	p.direct.CloseIdleConnections()
+	p.upstream.CloseIdleConnections()
+}
+
+// Serve answers a program that knows that it talks to a proxy.
+func (p *Proxy) Serve(conn net.Conn) {
+	ServeConn(conn, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.Method == http.MethodConnect:
 			p.tunnel(w, r)
 		case r.URL.Host == "":
 			http.Error(w, "agentfs: this is a proxy; ask for a whole URL", http.StatusBadRequest)
 		default:
-			forward.ServeHTTP(w, r)
+			p.forward.ServeHTTP(w, r)
 		}
-	})
-	defer server.Close()
-	_ = server.Serve(listener)
+	}))
 }
 
-func (p *Proxy) fail(w http.ResponseWriter, _ *http.Request, err error) {
+// ServeAs answers a program that believes that it talks plain HTTP to a target.
+// Most proxies refuse a tunnel to port 80, so its requests go to them one by one.
+func (p *Proxy) ServeAs(conn net.Conn, t Target) {
+	ServeConn(conn, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Host == "" {
+			r.Host = t.String()
+		}
+		r.URL.Scheme, r.URL.Host = "http", r.Host
+		p.forward.ServeHTTP(w, r)
+	}))
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// viaKey is the key of the upstream proxy in a request's context.
+type viaKey struct{}
+
+func (p *Proxy) roundTrip(r *http.Request) (*http.Response, error) {
+	address := r.URL.Host
+	if r.URL.Port() == "" {
+		address = net.JoinHostPort(r.URL.Hostname(), "80")
+	}
+	t, err := ParseTarget(address)
+	if err != nil || r.URL.Scheme != "http" || p.gate.upstream("http", t) == nil {
+		return p.direct.RoundTrip(r)
+	}
+	way, err := p.gate.find(r.Context(), "http", t)
+	if err != nil || way.proxy == nil {
+		return p.direct.RoundTrip(r) // which meets the same refusal, and reports it
+	}
+	return p.upstream.RoundTrip(r.WithContext(context.WithValue(r.Context(), viaKey{}, way.proxy)))
+}
+
+// connect also serves a program that ignores NO_PROXY: the sandbox's own servers are not the host's, and need no listing.
+func (p *Proxy) connect(ctx context.Context, t Target) (net.Conn, error) {
+	if t.Host() != "localhost" && !t.Address.IsLoopback() && !t.Address.IsUnspecified() {
+		return p.gate.Connect(ctx, t)
+	}
+	if p.gate.Allows(ctx, t) {
+		return p.gate.Connect(ctx, t)
+	}
+	conn, err := p.sandbox.DialInside(ctx, t.Port)
+	if err != nil {
+		return nil, errNobodyListens
+	}
+	return conn, nil
+}
+
+func fail(w http.ResponseWriter, _ *http.Request, err error) {
+	if errors.Is(err, errNobodyListens) {
+		panic(http.ErrAbortHandler) // a loop that waits for a server would take any answer for the server's
+	}
 	status := http.StatusBadGateway
-	if refused, ok := errors.AsType[*refusal](err); ok {
+	if _, refused := errors.AsType[*refusal](err); refused {
 		status = http.StatusForbidden
-		p.Refused(refused.target, refused.why)
 	}
 	http.Error(w, "agentfs: "+err.Error(), status)
 }
 
 func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
+	t, err := ParseTarget(r.Host)
+	if err != nil {
+		fail(w, r, p.gate.report(err))
+		return
+	}
 	// A client that has sent all it has, and half closed, cancels the request's context.
-	far, err := p.connect(context.WithoutCancel(r.Context()), "tcp", r.Host)
+	outside, err := p.connect(context.WithoutCancel(r.Context()), t)
 	if err != nil {
-		p.fail(w, r, err)
+		fail(w, r, err)
 		return
 	}
-	defer far.Close()
-	near, buffered, err := http.NewResponseController(w).Hijack()
+	defer outside.Close()
+	inside, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return
 	}
-	defer near.Close()
-	_, _ = io.WriteString(near, "HTTP/1.1 200 Connection established\r\n\r\n")
-	sent := make(chan struct{})
-	go func() {
-		defer close(sent)
-		pour(far, buffered.Reader)
-	}()
-	pour(near, far)
-	<-sent
-}
-
-// pour copies one direction of a tunnel, and passes its end on.
-func pour(to net.Conn, from io.Reader) {
-	_, err := io.Copy(to, from)
-	if half, ok := to.(*net.TCPConn); ok && err == nil {
-		_ = half.CloseWrite()
-	} else {
-		to.Close()
-	}
+	defer inside.Close()
+	_, _ = io.WriteString(inside, "HTTP/1.1 200 Connection established\r\n\r\n")
+	p.sandbox.Carry(Resume(inside, buffered.Reader), outside, t)
 }

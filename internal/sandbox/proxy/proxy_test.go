@@ -30,7 +30,7 @@ const insidePort = 3000
 
 var names = map[string][]string{
 	"public.test": {"203.0.113.7"}, "api.public.test": {"203.0.113.8"}, "other.test": {"203.0.113.9"}, "notpublic.test": {"203.0.113.9"},
-	"localhost": {"127.0.0.1"}, "mixed.test": {"10.0.0.1", "203.0.113.7"}, "office.test": {"10.0.0.1"},
+	"mixed.test": {"10.0.0.1", "203.0.113.7"}, "office.test": {"10.0.0.1"},
 }
 
 func newWorld(t *testing.T, hosts ...string) *world {
@@ -50,43 +50,54 @@ func newWorld(t *testing.T, hosts ...string) *world {
 		defer w.mu.Unlock()
 		*list = append(*list, text)
 	}
-	p := &Proxy{
-		Refused: func(target, _ string) { note(&w.refused, target) },
-		Inside: func(port uint16) (net.Conn, error) {
-			if port != insidePort {
-				return nil, errors.New("nobody listens")
-			}
-			return net.Dial("tcp", inner)
-		},
-		resolve: func(_ context.Context, name string) (found []netip.Addr, _ error) {
-			note(&w.resolved, name)
-			for _, address := range names[name] {
-				found = append(found, netip.MustParseAddr(address))
-			}
-			return found, nil
-		},
-		dial: func(_ context.Context, to netip.AddrPort) (net.Conn, error) {
-			note(&w.dialled, to.String())
-			return net.Dial("tcp", outer)
-		},
-	}
-	p.ownAddresses = func() []netip.Addr { return nil }
+	var rules Rules
 	for _, text := range hosts {
 		host, err := config.ParseHost(text)
 		if err != nil {
 			t.Fatal(err)
 		}
-		p.Hosts = append(p.Hosts, host)
+		rules.Hosts = append(rules.Hosts, host)
 	}
+	gate := NewGate(rules, func(target, _ string) { note(&w.refused, target) })
+	gate.resolve = func(_ context.Context, name string) (found []netip.Addr, _ error) {
+		note(&w.resolved, name)
+		for _, address := range names[name] {
+			found = append(found, netip.MustParseAddr(address))
+		}
+		return found, nil
+	}
+	gate.dial = func(_ context.Context, _, to string) (net.Conn, error) {
+		note(&w.dialled, to)
+		return net.Dial("tcp", outer)
+	}
+	gate.isOwn = netip.Addr.IsLoopback
+	p := New(gate, innerServer(inner))
+	t.Cleanup(p.Close)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { listener.Close() })
-	go p.serve(listener)
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go p.Serve(conn)
+		}
+	}()
 	w.address = listener.Addr().String()
 	return w
 }
+
+// innerServer is a sandbox with one server, at this address.
+type innerServer string
+
+func (s innerServer) DialInside(_ context.Context, port uint16) (net.Conn, error) {
+	if port != insidePort {
+		return nil, errors.New("nobody listens")
+	}
+	return net.Dial("tcp", string(s))
+}
+
+func (innerServer) Carry(inside, outside net.Conn, _ Target) { Join(inside, outside, func() {}) }
 
 func (w *world) get(t *testing.T, target string) string {
 	t.Helper()
@@ -128,10 +139,8 @@ func TestOnlyListedHostsAreReached(t *testing.T) {
 		{"office.test", "office.test:443", ""},
 		{"office.test 10.0.0.0/24", "office.test:443", "10.0.0.1:443"},
 		{"office.test 10.0.0.1:80", "office.test:443", ""},
-		{"localhost", "localhost:81", ""},
 		{"localhost 127.0.0.1", "localhost:81", "127.0.0.1:81"},
 		{"127.0.0.1:81", "[::ffff:127.0.0.1]:81", "127.0.0.1:81"},
-		{"127.0.0.1:81", "127.0.0.1:82", ""},
 		{"[::1]:81", "[::1]:81", "[::1]:81"},
 	} {
 		w := newWorld(t, strings.Fields(c.listed)...)
@@ -163,15 +172,25 @@ func TestSandboxReachesItsOwnServer(t *testing.T) {
 	}
 }
 
+func TestAClosedLoopbackPortGetsNoAnswer(t *testing.T) {
+	for listed, target := range map[string]string{"localhost": "localhost:81", "127.0.0.1:81": "127.0.0.1:82"} {
+		w := newWorld(t, listed)
+		if got := w.tunnel(t, target); got != "" || len(w.dialled) > 0 {
+			t.Errorf("with %s listed, %s gave %q and dialled %v", listed, target, got, w.dialled)
+		}
+	}
+}
+
 // Nothing is dialled here: only the decision is asked for.
 func TestNameCannotLeadToALocalAddress(t *testing.T) {
 	const own = "203.0.113.50"
 	leadsTo := func(address string) error {
-		p := &Proxy{Hosts: []config.Host{{Name: "name.test"}}, ownAddresses: func() []netip.Addr { return []netip.Addr{netip.MustParseAddr(own)} }}
-		p.resolve = func(context.Context, string) ([]netip.Addr, error) {
+		gate := NewGate(Rules{Hosts: []config.Host{{Name: "name.test"}}}, nil)
+		gate.isOwn = func(address netip.Addr) bool { return address.String() == own }
+		gate.resolve = func(context.Context, string) ([]netip.Addr, error) {
 			return []netip.Addr{netip.MustParseAddr(address)}, nil
 		}
-		_, err := p.allowed(t.Context(), "name.test", 443)
+		_, err := gate.find(t.Context(), "https", Target{Names: []string{"name.test"}, Port: 443})
 		return err
 	}
 	for _, address := range strings.Fields(own + ` 127.0.0.1 127.9.9.9 0.0.0.0 0.1.2.3 10.1.1.1 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1
