@@ -1,5 +1,5 @@
 // Package daemon serves one overlay on its control sockets. It holds the HTTP, the route table
-// (routes.go) and the process's lifetime. What the routes do is in packages verbs, toolcall and runs.
+// (routes.go) and the process's lifetime. What the routes do is in packages verbs, toolcall, runs and keeper.
 package daemon
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/roots"
 	"github.com/agentfs-go/agentfs/internal/rules"
+	"github.com/agentfs-go/agentfs/internal/sandbox/keeper"
 	"github.com/agentfs-go/agentfs/internal/sandbox/runs"
 	"github.com/agentfs-go/agentfs/internal/toolcall"
 	"github.com/agentfs-go/agentfs/internal/verbs"
@@ -21,9 +22,10 @@ import (
 // daemon is an overlay that is being served. Its fields are immutable once requests arrive.
 type daemon struct {
 	*verbs.Overlay
-	life  *lifetime
-	tools toolcall.Tools
-	runs  runs.Runs
+	life   *lifetime
+	tools  toolcall.Tools
+	runs   runs.Runs
+	keeper *keeper.Keeper
 
 	// autoCommits counts the `serve --auto-commit` that use the usual agent socket.
 	autoCommits atomic.Int32
@@ -71,9 +73,11 @@ func start(ctx context.Context, place layout.Place, given rules.Flags) (d *daemo
 		return nil, nil, err
 	}
 	d.Rules.Watch()
+	d.keeper = keeper.New(d.Overlay, &d.runs, d.listenForRun)
 	d.life = newLifetime(ctx, d.Users, idleAfter)
 	d.closed = sync.OnceValue(func() error {
 		d.life.drain()
+		d.keeper.Close()
 		return d.Close()
 	})
 	if unlink, err = d.listenAsUsual(); err != nil {
@@ -84,7 +88,7 @@ func start(ctx context.Context, place layout.Place, given rules.Flags) (d *daemo
 
 // stop answers when everything is closed, and so can say if that failed.
 func stop(c *call, request ctl.UnmountRequest) (any, error) {
-	was, err := verbs.Unmount(&c.Call, request)
+	was, err := unmountAll(c, request, true)
 	if err != nil {
 		return nil, err
 	}

@@ -74,6 +74,12 @@ func (c *call) pathIn(name string) (path string, given bool) {
 	return path, err == nil && len(c.request.Header.Values(name)) > 0
 }
 
+func (c *call) warnAll(warnings []string) {
+	for _, warning := range warnings {
+		c.warn("%s", warning)
+	}
+}
+
 // warn adds a warning to an answer that has not begun.
 func (c *call) warn(format string, args ...any) {
 	c.w.Header().Add(header.Warning, url.PathEscape(fmt.Sprintf(format, args...)))

@@ -14,7 +14,7 @@ func TestTheManualListsEveryRoute(t *testing.T) {
 	both, owner, _ := strings.Cut(string(page), "## Routes of the owner socket")
 	for pattern, routing := range routes {
 		section := both
-		if routing.audience == forOwner {
+		if routing.audience != forBoth {
 			section = owner
 		}
 		if strings.HasSuffix(pattern, "/") {

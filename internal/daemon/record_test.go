@@ -9,7 +9,7 @@ import (
 func TestRoutesAreAsRecorded(t *testing.T) {
 	var lines []string
 	for pattern, routing := range routes {
-		if lines = append(lines, "owner "+pattern); routing.audience != forOwner {
+		if lines = append(lines, "owner "+pattern); routing.audience == forBoth {
 			lines = append(lines, "agent "+pattern)
 		}
 	}

@@ -2,12 +2,13 @@ package daemon
 
 import (
 	"github.com/agentfs-go/agentfs/internal/sandbox"
+	"github.com/agentfs-go/agentfs/internal/sandbox/keeper"
 	"github.com/agentfs-go/agentfs/internal/sandbox/runs"
 	"github.com/agentfs-go/agentfs/internal/verbs"
 )
 
 // routes is the whole socket API, by "METHOD /path". A path that ends in a slash takes one more
-// element, which the handler finds in call.name. docs/socket.md lists every line.
+// element, which the handler finds in call.name, as it does a command's ID. docs/socket.md lists every line.
 var routes map[string]route
 
 // The table is set here, since a route that opens a socket refers back to it.
@@ -31,7 +32,7 @@ func init() {
 		"DELETE /v1/checkpoints": {forOwner, withQuery(verbs.DeleteCheckpoint)},
 		"POST /v1/fork":          {forOwner, withBody(verbs.Fork)},
 		"POST /v1/mount":         {forOwner, withBody(verbs.Mount)},
-		"POST /v1/unmount":       {forOwner, withBody(verbs.Unmount)},
+		"POST /v1/unmount":       {forOwner, decoding(unmount)},
 		"POST /v1/requests":      {forOwner, withBody(verbs.Requests)},
 		"GET /v1/info":           {forOwner, withQuery(verbs.Info)},
 		"GET /v1/policy":         {forOwner, withQuery(verbs.CheckPolicy)},
@@ -40,6 +41,18 @@ func init() {
 		"POST /v1/approvals":     {forOwner, withBody(verbs.Approve)},
 		"GET /v1/log":            {forOwner, withQuery(verbs.Log)},
 		"GET /v1/events":         {forOwner, withQuery(verbs.Events)},
+
+		"POST /v1/exec":                {forExec, decoding(execCommand)},
+		"GET /v1/commands":             {forExec, listCommands},
+		"GET /v1/commands/ID":          {forExec, showCommand},
+		"GET /v1/commands/ID/output":   {forExec, readCommand},
+		"POST /v1/commands/ID/input":   {forExec, decoding(writeToCommand)},
+		"POST /v1/commands/ID/kill":    {forExec, decoding(killCommand)},
+		"GET /v1/sandbox":              {forOwner, describeSandbox},
+		"POST " + sandbox.RouteCommand: {forOwner, decoding(orderCommand)},
+		"POST " + sandbox.RouteControl: {forOwner, decoding(controlCommand)},
+		"POST " + sandbox.RouteAttach:  {forOwner, decoding(attachToCommand)},
+		"POST " + sandbox.RouteTry:     {forOwner, decoding(serveTrial)},
 
 		"POST /v1/stop":                {forOwner, decoding(stop)},
 		"POST /v1/serve":               {forOwner, decoding(serveAgent)},
@@ -61,6 +74,7 @@ type audience int
 const (
 	forOwner audience = iota
 	forBoth
+	forExec // the owner, and the one client of a socket that was made with --exec
 )
 
 // handler answers a call. A result that is not nil, or an error, is the answer's last line.
@@ -88,10 +102,20 @@ func decoding[Request any](handle func(*call, Request) (any, error)) handler {
 }
 
 func listTools(c *call) (any, error) {
-	return map[string]any{"tools": c.daemon.tools.List(&c.Call, c.socket.tools)}, nil
+	list := []any{}
+	for _, tool := range c.daemon.tools.List(&c.Call, c.socket.tools) {
+		list = append(list, tool)
+	}
+	if c.socket.exec != nil {
+		list = append(list, keeper.Tool())
+	}
+	return map[string]any{"tools": list}, nil
 }
 
 func callTool(c *call) (any, error) {
+	if c.name == keeper.ToolName && c.socket.exec != nil {
+		return c.daemon.keeper.CallTool(&c.Call, c.socket.exec, c.body), nil
+	}
 	allowed := c.socket.tools
 	if c.socket.usual && c.daemon.autoCommits.Load() > 0 {
 		allowed.AutoCommit = true

@@ -29,6 +29,7 @@ func (d *daemon) serve(w http.ResponseWriter, r *http.Request, options socketOpt
 	c := &call{daemon: d, socket: options, request: r, w: w, conn: conn}
 	c.Call = verbs.Call{
 		Overlay: d.Overlay, Ctx: ctx, PID: conn.Peer.PID, Owner: options.owner, Query: r.URL.Query(), Stream: c,
+		Warn: c.warnAll,
 	}
 	var handle handler
 	err := c.checkPeer()
@@ -85,6 +86,10 @@ func (c *call) checkPeer() error {
 // find returns the handler of the request's route.
 func (c *call) find() (handler, error) {
 	key := c.request.Method + " " + c.request.URL.Path
+	if method, rest, isCommands := strings.Cut(key, " /v1/commands/"); isCommands {
+		c.name, _, _ = strings.Cut(rest, "/")
+		key = method + " /v1/commands/ID" + rest[len(c.name):]
+	}
 	found, ok := routes[key]
 	if !ok {
 		last := strings.LastIndexByte(key, '/') + 1
@@ -97,6 +102,9 @@ func (c *call) find() (handler, error) {
 		return nil, problem.NotFound.New(fix, "there is no route %.200q", key)
 	case found.audience == forOwner && !c.Owner:
 		return nil, verbs.OwnerOnly(key)
+	case found.audience == forExec && !c.Owner && c.socket.exec == nil:
+		const fix = "the owner can offer that with `agentfs serve --exec` or `agentfs mcp --exec`"
+		return nil, problem.Denied.New(fix, "this socket runs no commands")
 	}
 	return found.handle, nil
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/sandbox"
+	"github.com/agentfs-go/agentfs/internal/sandbox/keeper"
 	"github.com/agentfs-go/agentfs/internal/socket"
 	"github.com/agentfs-go/agentfs/internal/toolcall"
 )
@@ -23,7 +25,8 @@ const agentSocketName = "agent.sock"
 type socketOptions struct {
 	tools toolcall.Options
 	owner bool
-	usual bool // the agent socket that status names
+	usual bool           // the agent socket that status names
+	exec  *keeper.Client // set if the socket runs commands, and is not the owner's
 }
 
 type connKey struct{}
@@ -82,8 +85,12 @@ func (d *daemon) listenAsUsual() (unlink func(), err error) {
 
 // listenForRun opens a further agent socket in the state folder.
 func (d *daemon) listenForRun(offline bool) (path string, closeSocket func(), err error) {
+	return d.listenInState(socketOptions{tools: toolcall.Options{NoModel: offline}})
+}
+
+func (d *daemon) listenInState(options socketOptions) (path string, closeSocket func(), err error) {
 	path = filepath.Join(d.Place.RunDir(), fmt.Sprintf("agent-%d.sock", d.runSockets.Add(1)))
-	opened, err := d.listen(path, socketOptions{tools: toolcall.Options{NoModel: offline}})
+	opened, err := d.listen(path, options)
 	if err != nil {
 		return "", nil, err
 	}
@@ -110,21 +117,41 @@ func (d *daemon) listenAt(path string, options socketOptions) (*endpoint, error)
 }
 
 // serveAgent holds the overlay in use, and an agent socket open, for as long as the call lasts.
-func serveAgent(c *call, request ctl.ServeRequest) (any, error) {
+func serveAgent(c *call, request sandbox.ServeRequest) (any, error) {
+	if request.Exec && request.AutoCommit {
+		return nil, sandbox.ErrExecLands
+	}
 	d, user := c.daemon, cmp.Or(request.As, "serve")
 	defer d.Users.Hold(user)()
 	warnings, err := c.Begin()
 	if err != nil {
 		return nil, err
 	}
-	if request.Socket != "" {
-		options := socketOptions{tools: toolcall.Options{AutoCommit: request.AutoCommit}}
+	serving := ctl.Serving{AgentSocket: cmp.Or(request.Socket, d.AgentSocket), Warnings: warnings}
+	options := socketOptions{tools: toolcall.Options{AutoCommit: request.AutoCommit}}
+	if request.Exec {
+		if options.exec, warnings, err = d.keeper.Admit(&c.Call, request.Caller); err != nil {
+			return nil, err
+		}
+		defer d.keeper.Dismiss(options.exec)
+		user += " --exec"
+		serving.Warnings = append(serving.Warnings, warnings...)
+	}
+	switch {
+	case request.Socket != "":
 		opened, err := d.listenAt(request.Socket, options)
 		if err != nil {
 			return nil, err
 		}
 		defer opened.close()
-	} else if request.AutoCommit {
+	case request.Exec:
+		path, closeSocket, err := d.listenInState(options)
+		if err != nil {
+			return nil, err
+		}
+		defer closeSocket()
+		serving.AgentSocket = filepath.Join(filepath.Dir(d.AgentSocket), filepath.Base(path)) // the short way there
+	case request.AutoCommit:
 		d.autoCommits.Add(1)
 		defer d.autoCommits.Add(-1)
 	}
@@ -132,7 +159,6 @@ func serveAgent(c *call, request ctl.ServeRequest) (any, error) {
 		user += " --auto-commit"
 	}
 	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: user, Detail: request.Socket})
-	serving := ctl.Serving{AgentSocket: cmp.Or(request.Socket, d.AgentSocket), Warnings: warnings}
 	_ = c.Send(serving) // a client that has gone ends Ctx
 	<-c.Ctx.Done()
 	return nil, nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/problem"
 )
 
 // The routes of the owner socket that serve the commands of a kept sandbox.
@@ -78,10 +79,15 @@ type ServeRequest struct {
 	Caller *Caller `json:"caller,omitempty"` // with Exec
 }
 
+// ErrExecLands refuses --exec with --auto-commit.
+var ErrExecLands = problem.Usage("leave out one of them",
+	"--exec cannot go with --auto-commit: what a command writes would not land, or land unseen with a later edit")
+
 // TryRequest says which of the changes that a commit holds back are to be tried too.
 type TryRequest struct {
-	Ignored   bool `json:"ignored,omitempty"`
-	Sensitive bool `json:"sensitive,omitempty"`
+	Command   string `json:"command"` // for the log
+	Ignored   bool   `json:"ignored,omitempty"`
+	Sensitive bool   `json:"sensitive,omitempty"`
 }
 
 // Trial is an overlay that exists only to be tried.

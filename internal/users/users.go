@@ -12,6 +12,8 @@ import (
 const (
 	Mount = "mount"
 	Run   = "run"
+	// Sandbox is a command of the kept sandbox.
+	Sandbox = "sandbox"
 )
 
 // Count is safe for concurrent use. The zero value has no users.
@@ -21,28 +23,35 @@ type Count struct {
 
 	mu    sync.Mutex
 	holds map[string]int
+	rests map[string]int
 }
 
 // Hold marks the overlay as in use until release is first called.
 func (c *Count) Hold(user string) (release func()) {
-	c.add(user, 1)
+	c.add(&c.holds, user, 1)
 	return sync.OnceFunc(func() {
-		c.add(user, -1)
+		c.add(&c.holds, user, -1)
 		if c.Released != nil {
 			c.Released()
 		}
 	})
 }
 
-func (c *Count) add(user string, holds int) {
+// Rest is Hold for a user that needs its mounts, and keeps nothing else from happening. List leaves it out.
+func (c *Count) Rest(user string) (release func()) {
+	c.add(&c.rests, user, 1)
+	return sync.OnceFunc(func() { c.add(&c.rests, user, -1) })
+}
+
+func (c *Count) add(counts *map[string]int, user string, change int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.holds == nil {
-		c.holds = map[string]int{}
+	if *counts == nil {
+		*counts = map[string]int{}
 	}
-	c.holds[user] += holds
-	if c.holds[user] == 0 {
-		delete(c.holds, user)
+	(*counts)[user] += change
+	if (*counts)[user] == 0 {
+		delete(*counts, user)
 	}
 }
 
@@ -53,5 +62,9 @@ func (c *Count) List() []string {
 	return slices.Sorted(maps.Keys(c.holds))
 }
 
-// Has reports whether a user holds the overlay.
-func (c *Count) Has(user string) bool { return slices.Contains(c.List(), user) }
+// Has reports whether a user holds the overlay, or rests on it.
+func (c *Count) Has(user string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.holds[user]+c.rests[user] > 0
+}

@@ -105,6 +105,8 @@ type Call struct {
 	Query url.Values
 	// Stream is needed only by a verb that answers piece by piece.
 	Stream Stream
+	// Warn adds to an answer that has not begun, and has no field for warnings. Only a daemon sets it.
+	Warn func(warnings []string)
 }
 
 // Stream sends part of an answer at once. It is for one goroutine at a time.
@@ -118,6 +120,9 @@ type Stream interface {
 
 // Record logs what the caller did.
 func (c *Call) Record(event ctl.Event) { c.Log.AddBy(c.PID, event) }
+
+// Flag is flag, for the verbs of other packages.
+func (c *Call) Flag(name string) bool { return c.flag(name) }
 
 // flag reports whether a query parameter is given and not false.
 func (c *Call) flag(name string) bool {
