@@ -36,8 +36,8 @@ func TestTheManualNamesEveryCommandAndFlag(t *testing.T) {
 		if !strings.Contains(string(manual), "`"+strings.TrimPrefix(cmd.CommandPath(), "agentfs ")) {
 			t.Errorf("docs/commands.md does not name %s", cmd.CommandPath())
 		}
-		// The tools' verbs and run have pages of their own.
-		if cmd.GroupID == groupTools || slices.Contains([]string{"mcp", "run", "doctor"}, cmd.Name()) {
+		// The tools' verbs and the sandbox's have pages of their own.
+		if cmd.GroupID == groupTools || slices.Contains([]string{"mcp", "run", "start", "exec", "try", "doctor"}, cmd.Name()) {
 			return
 		}
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {

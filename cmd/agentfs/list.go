@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +24,7 @@ func listCommand(a *app) *cobra.Command {
 		Use:   "list",
 		Short: "List the workspace's overlays",
 		Long: `List the workspace's overlays: their changes, the size of the agent's files, their state,
-the room that they take on disk, and what holds that. It starts no daemon.`,
+the command that was started in each and its ports, and the room that they take on disk. It starts no daemon.`,
 		Example: "  agentfs list\n  agentfs list --all",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -70,13 +73,23 @@ func listOne(page *display.Page, workspace overlays.Workspace) {
 		page.Line("%s has no overlays.", display.Escape(workspace.Path))
 		return
 	}
-	rows := [][]string{{"NAME", "CHANGES", "SIZE", "STATE"}}
+	rows := [][]string{{"NAME", "CHANGES", "SIZE", "STATE", "LINES"}}
+	// Most people who only use run have nothing to see in these.
+	hasCommands := slices.ContainsFunc(workspace.Overlays, func(o overlays.Summary) bool {
+		return o.Command != "" || len(o.Ports) > 0
+	})
+	if hasCommands {
+		rows[0] = append(rows[0], "ACTIVITY", "AGE", "PORTS", "COMMAND")
+	}
 	for _, o := range workspace.Overlays {
-		row := []string{o.Name, describeChanges(o), display.Bytes(o.Size), o.State}
+		row := []string{o.Name, describeChanges(o), display.Bytes(o.Size), o.State, fmt.Sprintf("+%d -%d", o.Added, o.Removed)}
 		if o.Error != "" {
-			row = []string{o.Name, "?", "?", o.State + ": " + o.Error}
+			row = []string{o.Name, "?", "?", o.State + ": " + o.Error, "?"}
 		} else if o.State == overlays.Mounted {
 			row[3] += " at " + o.Mountpoint
+		}
+		if hasCommands {
+			row = append(row, describeActivity(o.Activity)...)
 		}
 		rows = append(rows, row)
 	}
@@ -103,6 +116,36 @@ func describeChanges(o overlays.Summary) string {
 		text += " and " + display.Count(o.Commits, "git commit")
 	}
 	return text
+}
+
+func describeActivity(a overlays.Activity) []string {
+	var ports []string
+	for _, port := range a.Ports {
+		ports = append(ports, fmt.Sprintf("%d at localhost:%d", port.Inside, port.Host))
+	}
+	cells := []string{a.Activity, "", strings.Join(ports, ", "), a.Command}
+	if a.Command != "" {
+		cells[1] = describeAge(time.Since(a.StartedAt))
+	}
+	if a.ExitCode != nil {
+		cells[0] += fmt.Sprintf(" (%d)", *a.ExitCode)
+	}
+	for i := range cells {
+		cells[i] = cmp.Or(cells[i], "-")
+	}
+	return cells
+}
+
+func describeAge(age time.Duration) string {
+	switch {
+	case age < time.Minute:
+		return fmt.Sprintf("%ds", int(max(age, 0).Seconds()))
+	case age < 2*time.Hour:
+		return fmt.Sprintf("%dm", int(age.Minutes()))
+	case age < 48*time.Hour:
+		return fmt.Sprintf("%dh", int(age.Hours()))
+	}
+	return fmt.Sprintf("%dd", int(age.Hours()/24))
 }
 
 func describeDisk(disk overlays.Disk) string {

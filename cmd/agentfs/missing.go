@@ -24,7 +24,7 @@ var needsWork = []string{
 // path. The command then answers from an empty overlay in a scratch folder, which the result removes.
 func (a *app) noticeMissing(cmd *cobra.Command) (cleanUp func()) {
 	cleanUp = func() {}
-	begins := cmd.Name() == "run" || cmd.Name() == "mount"
+	begins := slices.Contains([]string{"run", "mount", "start", "exec"}, cmd.Name())
 	if !begins && !slices.Contains(needsWork, cmd.Name()) {
 		return cleanUp
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
-	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 )
 
 func init() { register("run", groupWork, runCommand) }
@@ -31,39 +30,21 @@ Exit status: the command's; 125 if the sandbox failed, 126 if the command cannot
 		Example: `  agentfs run -- claude
   agentfs run --net none -- make test
   agentfs run --allow-host api.openai.com --native node_modules -- codex`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return usage("run needs a command", "for example: agentfs run -- bash")
-			}
-			return nil
-		},
+		Args: needsCommand,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Command = args
 			return a.run(cmd.Context(), options, quiet)
 		},
 	}
-	flags := cmd.Flags()
-	flags.SetInterspersed(false)
-	networkFlags(cmd, &options)
-	flags.StringArrayVar(&options.Env, "env", nil, "pass the variable `NAME` although it looks like a credential, or set NAME=value")
-	flags.StringArrayVar(&options.EnvFiles, "env-file", nil, "set the variables in `FILE`, which is read on the host")
-	flags.StringVar(&options.Profile, "profile", "", "the agent's profile `NAME`, or none (default: chosen from CMD)")
-	flags.StringArrayVar(&options.AllowWrite, "allow-write", nil, "let writes in `DIR` go straight to the host")
-	flags.StringArrayVar(&options.Native, "native", nil, "serve the build folder `DIR` from a private real directory: fast, and never reviewed or committed")
-	flags.BoolVarP(&quiet, "quiet", "q", false, "say nothing of the changes, before or after")
-	_ = cmd.RegisterFlagCompletionFunc("profile", a.completeProfiles)
-	_ = cmd.MarkFlagDirname("allow-write")
-	_ = cmd.MarkFlagDirname("native")
+	a.sandboxFlags(cmd, &options)
+	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "say nothing of the changes, before or after")
 	return cmd
 }
 
 func (a *app) run(ctx context.Context, options sandbox.Options, quiet bool) error {
 	client, session, err := a.openSandbox(ctx, options)
 	if err != nil {
-		if slices.Contains([]string{ctl.CodeInvalid, ctl.CodePolicy}, display.AsError(err).Code) {
-			return err
-		}
-		return exitError{jail.StatusNoJail, err}
+		return sandboxError(err)
 	}
 	display.Warn(os.Stderr, session.Warnings...)
 	if session.Resumes != "" && !quiet {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/overlays"
@@ -26,7 +27,7 @@ func init() {
 		return a.endingCommand((*ctl.Client).Stop, "Stopped.", &cobra.Command{
 			Use:     "stop",
 			Short:   "Unmount and end the daemon, and keep the changes",
-			Long:    "Unmount the view and end the overlay's daemon. The overlay keeps its changes, and the next command starts a daemon again.",
+			Long:    "End the overlay's kept sandbox and its commands, unmount the view and end the daemon.\nThe overlay keeps its changes, and the next command starts a daemon again.",
 			Example: "  agentfs stop",
 		})
 	})
@@ -54,6 +55,7 @@ func (a *app) endingCommand(end ending, unmounted string, cmd *cobra.Command) *c
 		if err != nil {
 			return err
 		}
+		display.Warn(os.Stderr, result.Warnings...)
 		if dead, err := overlays.ClearDead(place); err != nil {
 			return err
 		} else if dead != "" {

@@ -43,7 +43,13 @@ func attachToCommand(c *call, control sandbox.Control) (any, error) {
 }
 
 func serveTrial(c *call, request sandbox.TryRequest) (any, error) {
-	return nil, overlays.ServeTrial(&c.Call, request)
+	return nil, overlays.WithTrial(&c.Call, request, func(trial sandbox.Trial) {
+		var ended func()
+		trial.ID, ended = c.daemon.runs.Record(&c.Call, "try", request.Command)
+		defer ended()
+		_ = c.Send(trial) // a client that has gone ends Ctx
+		<-c.Ctx.Done()
+	})
 }
 
 func unmount(c *call, request ctl.UnmountRequest) (any, error) {

@@ -47,7 +47,7 @@ func TestTheAgentSocketServesNoRouteAndHeedsNoHeaderOfTheOwners(t *testing.T) {
 	for pattern, route := range routes {
 		method, path, _ := strings.Cut(pattern, " ")
 		code := codeOf(agent.Call(t.Context(), method, path, nil, nil))
-		if (code == ctl.CodeDenied) != (route.audience == forOwner) {
+		if (code == ctl.CodeDenied) != (route.audience != forBoth) {
 			t.Errorf("%s gave the agent %q", pattern, code)
 		}
 	}

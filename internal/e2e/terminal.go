@@ -60,3 +60,6 @@ func (t *Terminal) Await(texts ...string) string {
 		}
 	}
 }
+
+// HangUp closes the terminal under whatever runs on it.
+func (t *Terminal) HangUp() { t.tmux("respawn-pane", "-k", "sleep", "600") }

@@ -36,7 +36,7 @@ func Serve(ctx context.Context, daemon *ctl.Client, version string, in io.Reader
 	edits := map[string]bool{}
 	for _, tool := range list.Tools {
 		hints := tool.Annotations
-		if !hints.OpenWorld { // nothing waits for a model
+		if !hints.OpenWorld || tool.Name == tooltext.RunCommand { // nothing waits for a model
 			edits[tool.Name] = !tool.ReadOnly
 		}
 		server.AddTool(&sdk.Tool{

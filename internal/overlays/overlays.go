@@ -35,6 +35,10 @@ type Summary struct {
 	// Unlisted counts the changes that status cannot list: policy hides them, or their folder is out of reach.
 	Unlisted int  `json:"unlisted"`
 	Disk     Disk `json:"disk"`
+	// Added and Removed count lines, as diff does.
+	Added   int `json:"added"`
+	Removed int `json:"removed"`
+	Activity
 
 	inUse  bool
 	hasGit bool
@@ -93,7 +97,7 @@ func summarizeBy(ctx context.Context, place layout.Place, inspect inspector) Sum
 		s.State = "stopped"
 	case !s.inUse:
 		s.State = "idle"
-	case slices.Contains(status.Users, users.Run):
+	case slices.Contains(status.Users, users.Run) || slices.Contains(status.Users, users.Sandbox):
 		s.State = "running"
 	case slices.Contains(status.Users, users.Mount):
 		s.State = Mounted

@@ -1,7 +1,7 @@
 package overlays
 
 import (
-	"slices"
+	"reflect"
 	"testing"
 
 	"github.com/spf13/afero"
@@ -31,7 +31,7 @@ func TestListDescribesOverlaysThatNoDaemonServes(t *testing.T) {
 	got, err := List(t.Context(), stored(t))
 	testkit.Must(t, err)
 	want := []Summary{{Name: "empty", State: "stopped"}, {Name: "working", State: "stopped", Changes: 1, Size: 4}}
-	if got[0].State != "unreadable" || !slices.Equal(got[1:], want) {
+	if got[0].State != "unreadable" || !reflect.DeepEqual(got[1:], want) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -25,8 +25,8 @@ const trialPrefix = "try."
 // trialLock marks an overlay as a trial. It is locked for as long as the trial is wanted.
 func trialLock(place layout.Place) string { return filepath.Join(place.RunDir(), "trial.lock") }
 
-// ServeTrial makes a trial, sends a sandbox.Trial, and removes it when the call ends.
-func ServeTrial(c *verbs.Call, request sandbox.TryRequest) (err error) {
+// WithTrial makes a trial, calls use, and removes the trial again.
+func WithTrial(c *verbs.Call, request sandbox.TryRequest, use func(sandbox.Trial)) (err error) {
 	removeAbandonedTrials(c.Ctx, c.Place)
 	saved := c.Settings.Get()
 	flags, err := sandbox.ForTrial(saved.Sandbox, saved.LastNetwork, c.Rules.Now().Config)
@@ -54,9 +54,7 @@ func ServeTrial(c *verbs.Call, request sandbox.TryRequest) (err error) {
 	if _, err := launch.Client(layout.Position{Place: place}, rules.Flags{}).Info(c.Ctx); err != nil {
 		return err
 	}
-	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: "try", Detail: request.Command})
-	_ = c.Stream.Send(sandbox.Trial{Name: place.Name, Flags: flags, Warnings: warnings}) // a client that has gone ends Ctx
-	<-c.Ctx.Done()
+	use(sandbox.Trial{Name: place.Name, Flags: flags, Warnings: warnings})
 	return nil
 }
 

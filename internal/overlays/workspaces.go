@@ -29,7 +29,15 @@ type Workspace struct {
 func Describe(ctx context.Context, place layout.Place) (Workspace, error) {
 	found, err := List(ctx, place)
 	for i := range found {
-		found[i].Disk = measure(place.Named(found[i].Name))
+		s, one := &found[i], place.Named(found[i].Name)
+		s.Disk, s.Activity = measure(one), activityOf(ctx, one)
+		if s.Changes == s.Ignored {
+			continue
+		}
+		var failed error
+		if s.Added, s.Removed, failed = countLines(ctx, one); failed != nil && one.Exists() {
+			s.Error = "its lines cannot be counted: " + failed.Error()
+		}
 	}
 	return Workspace{place.Workspace, place.Gone(), diskOf(place), found}, err
 }

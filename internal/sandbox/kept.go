@@ -133,7 +133,7 @@ func (k *Kept) Plan(wish Wish) (*Planned, error) {
 	p.warnings, p.spec.Env, p.environ = nil, nil, environmentOf(caller.Environ)
 	p.environ["HOME"] = k.plan.environ["HOME"]
 	options.Env = slices.Concat(k.given, caller.Env)
-	planned := &Planned{Described: describeCommand(wish.Argv)}
+	planned := &Planned{Described: Describe(wish.Argv)}
 	if !wish.ByProgram && options.Profile == "" {
 		if name := p.profileOf(wish.Argv); name != "" {
 			p.profile = p.profiles[name]

@@ -93,6 +93,7 @@ type TryRequest struct {
 // Trial is an overlay that exists only to be tried.
 type Trial struct {
 	Name     string   `json:"name"`
+	ID       int64    `json:"id"` // as in Grant
 	Flags    Flags    `json:"flags"`
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -65,7 +65,7 @@ func newPlan(at layout.Position, cfg *config.Config, options Options) (*plan, er
 func (p *plan) settle(options Options) error {
 	p.spec.Command = options.Command
 	p.spec.Dirs = []string{filepath.Join(p.at.Workspace, p.at.Here), p.at.Workspace}
-	p.request.Command, p.request.Reach = describeCommand(options.Command), reachOf(options, p.config)
+	p.request.Command, p.request.Reach = Describe(options.Command), reachOf(options, p.config)
 	p.trial = options.trial
 	if p.trial {
 		narrowed := *p.config

@@ -37,7 +37,7 @@ func (p *plan) chooseProfile(options Options) (err error) {
 
 // profileOf returns the name of the profile that a command chooses, or "".
 func (p *plan) profileOf(command []string) (chosen string) {
-	program := programName(command)
+	program := ProgramName(command)
 	for _, name := range slices.Sorted(maps.Keys(p.profiles)) {
 		if name == program || slices.Contains(p.profiles[name].Commands, program) {
 			chosen = name
@@ -46,18 +46,15 @@ func (p *plan) profileOf(command []string) (chosen string) {
 	return chosen
 }
 
-// ShortName returns the name of the program that a command starts.
-func ShortName(command []string) string { return programName(command) }
-
-// programName sees through launchers, as in `timeout 1h npx -y @openai/codex@latest`.
-func programName(command []string) string {
+// ProgramName sees through launchers, as in `timeout 1h npx -y @openai/codex@latest`.
+func ProgramName(command []string) string {
 	name := filepath.Base(command[0])
 	for _, launcher := range launchers {
 		if name != launcher[0] || len(command) < len(launcher) || !slices.Equal(command[1:len(launcher)], launcher[1:]) {
 			continue
 		}
 		if at := slices.IndexFunc(command[len(launcher):], isProgram); at >= 0 {
-			return programName(command[len(launcher)+at:])
+			return ProgramName(command[len(launcher)+at:])
 		}
 	}
 	name, _, _ = strings.Cut(name, "@")

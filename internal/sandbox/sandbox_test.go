@@ -30,7 +30,7 @@ func TestWhatLooksLikeACredential(t *testing.T) {
 }
 
 func TestLoggedCommandHoldsNoKeyOrScript(t *testing.T) {
-	got := describeCommand([]string{"agent", "--model", "m", "--api-key", "k1", "--token=k2", "PASSWORD=k3", "https://u:k4@h/", "-c", "echo text > f"})
+	got := Describe([]string{"agent", "--model", "m", "--api-key", "k1", "--token=k2", "PASSWORD=k3", "https://u:k4@h/", "-c", "echo text > f"})
 	if want := "agent --model m --api-key ... ... ... ... -c ..."; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -42,7 +42,7 @@ func TestProgramName(t *testing.T) {
 		"timeout -k 5 1h env A=/b claude -p x": "claude", "pnpm dlx opencode-ai@1": "opencode-ai", "uvx --python 3.12 --from aider-chat aider": "aider-chat",
 		"python3 -m aider": "aider", "python3 aider": "python3", "npm install codex": "npm", "env cat claude": "cat", "uv": "uv",
 	} {
-		if got := programName(strings.Fields(command)); got != want {
+		if got := ProgramName(strings.Fields(command)); got != want {
 			t.Errorf("%s: got %s", command, got)
 		}
 	}

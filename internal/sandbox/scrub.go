@@ -48,9 +48,9 @@ func hasPasswordURL(text string) bool {
 	return false
 }
 
-// describeCommand returns a command line for the log, which holds neither keys
+// Describe returns a command line for the log, which holds neither keys
 // nor contents: a script, a prompt or what may be a credential becomes "...".
-func describeCommand(command []string) string {
+func Describe(command []string) string {
 	const maxWords, maxWord = 12, 80
 	var words []string
 	for i, word := range command[:min(len(command), maxWords)] {

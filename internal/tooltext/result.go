@@ -50,6 +50,11 @@ type Result struct {
 
 	CommitError string `json:"commit_error"`
 
+	ID             json.RawMessage // a command's is a string, and a checkpoint's a number
+	Stdout, Stderr string
+	ExitCode       *int `json:"exit_code"`
+	TimedOut       bool `json:"timed_out"`
+
 	// JSON is the whole result.
 	JSON json.RawMessage `json:"-"`
 }

@@ -55,6 +55,8 @@ func (r *Result) Text(tool string) string {
 
 func (r *Result) body(out *lines, tool string) {
 	switch tool {
+	case RunCommand:
+		r.ran(out)
 	case "read_file":
 		r.read(out)
 	case "write_file":

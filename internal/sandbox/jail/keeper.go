@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 
 // keeper is init's side of a [Kept] jail. All but its listening is on the confined thread, which commands descend from.
 type keeper struct {
-	env      []string // what the network adds to each command's
 	started  uint64
 	commands map[int]*keptCommand // by process id, until the caller has been told of the end
 	orders   chan order
@@ -44,7 +42,7 @@ func (p *initProcess) keep() {
 		unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, unix.SIGCHLD)
-	k := &keeper{env: p.spec.Env, commands: map[int]*keptCommand{}, orders: make(chan order)}
+	k := &keeper{commands: map[int]*keptCommand{}, orders: make(chan order)}
 	go func() {
 		k.listen(p.control, nil)
 		k.orders <- order{message: endMessage(leftoverGrace)}
@@ -158,7 +156,7 @@ func (k *keeper) fork(c *keptCommand) (master *os.File, err error) {
 	}
 	if c.mark, err = setMark(k.started); err == nil {
 		unix.Umask(command.Umask)
-		spec := &Spec{Command: command.Argv, Env: withDefaults(command.Env, k.env), Dirs: command.Dirs}
+		spec := &Spec{Command: command.Argv, Env: command.Env, Dirs: command.Dirs}
 		var status int
 		if c.pid, status, err = startCommand(spec, how); err != nil {
 			err = &StartError{status, err.Error()}
@@ -190,15 +188,6 @@ func receiveCommand(control channel) (command Command, err error) {
 	command.Argv, command.Env, command.Dirs = spec.Command, spec.Env, spec.Dirs
 	_, err = fmt.Sscan(words.text, &command.Umask, &command.Size.Col, &command.Size.Row)
 	return command, err
-}
-
-func withDefaults(env, defaults []string) []string {
-	for _, entry := range defaults {
-		if name, _, _ := strings.Cut(entry, "="); lookUp(env, name) == "" {
-			env = append(env, entry)
-		}
-	}
-	return env
 }
 
 func openTerminal(size *unix.Winsize) (master, terminal *os.File, err error) {

@@ -7,12 +7,13 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/tooltext"
 	"github.com/agentfs-go/agentfs/internal/verbs"
 )
 
 const (
 	// ToolName is the tool by which a client's model runs commands.
-	ToolName = "run_command"
+	ToolName = tooltext.RunCommand
 	// toolLimit bounds each stream of a result, which goes into a model's context.
 	toolLimit = 30_000
 	// toolTimeout keeps a model from waiting for good on a command that asks a question.

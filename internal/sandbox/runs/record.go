@@ -17,11 +17,11 @@ func (rs *Runs) Ended(_ *verbs.Call, ending sandbox.Ending) (any, error) {
 	return nil, nil
 }
 
-// record logs the beginning of a run, and returns its id and what logs its end.
-func (rs *Runs) record(c *verbs.Call, command string) (id int64, ended func()) {
+// Record logs the beginning of a run, and returns its id and what logs its end.
+func (rs *Runs) Record(c *verbs.Call, op, command string) (id int64, ended func()) {
 	id = rs.lastID.Add(1)
 	rs.statuses.Store(id, (*int)(nil))
-	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: "run", Detail: command})
+	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: op, Detail: command})
 	return id, func() {
 		status, _ := rs.statuses.LoadAndDelete(id)
 		c.Record(EndEvent(command, status.(*int), ""))

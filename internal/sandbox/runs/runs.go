@@ -45,7 +45,7 @@ func (rs *Runs) Serve(c *verbs.Call, request *sandbox.Request, openSocket OpenSo
 	}
 	views.Grant.Warnings = append(views.Grant.Warnings, NoteNetwork(c.Overlay, request.Reach)...)
 	var ended func()
-	views.Grant.ID, ended = rs.record(c, request.Command)
+	views.Grant.ID, ended = rs.Record(c, "run", request.Command)
 	defer ended()
 	_ = c.Stream.Send(views.Grant) // a client that has gone ends Ctx
 	<-c.Ctx.Done()

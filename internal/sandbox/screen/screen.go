@@ -68,6 +68,14 @@ func (s *Screen) clear() {
 		}
 	})
 	s.watch('r', func(top, bottom int) { s.top, s.bottom = top, bottom })
+	for _, repeats := range "@ILMPSTXZb" { // the emulator counts out their tabs, cells and lines one by one
+		emulator.RegisterCsiHandler(int(repeats), func(params ansi.Params) bool {
+			if count, _, given := params.Param(0, 1); given && count > maxSide {
+				params[0] = maxSide
+			}
+			return false
+		})
+	}
 	go func() {
 		for buffer := make([]byte, 256); ; {
 			n, err := emulator.Read(buffer)
@@ -170,15 +178,15 @@ func (s *Screen) Redraw() string {
 	return out.String()
 }
 
-// Reset returns what takes a terminal out of every state in which a program may have left it. The cursor stays.
+// Reset returns what takes a terminal out of the modes that a program may have set. The screen and the cursor stay.
 func Reset() string {
 	var out strings.Builder
 	for _, mode := range inputModes {
 		out.WriteString(ansi.ResetMode(mode))
 	}
-	// CAN ends a sequence that was cut short. Each of the two screens has its own stack of keyboard modes.
-	popKeyboard := fmt.Sprintf("\x1b[<%du", maxKeyboardModes)
-	return "\x18" + out.String() + popKeyboard + "\x1b[?1047l" + popKeyboard + "\x1b[>4m\x1b>\x1b(B\x1b[?2026l\x1b[?7h" +
+	fmt.Fprintf(&out, "\x1b[<%du", maxKeyboardModes)
+	// CAN ends a sequence that was cut short. The rest: modifyOtherKeys, keypad, character set, held frames, wrapping.
+	return "\x18" + out.String() + "\x1b[>4m\x1b>\x1b(B\x1b[?2026l\x1b[?7h" +
 		ansi.SaveCursor + "\x1b[r" + ansi.RestoreCursor + ansi.ResetStyle + ansi.ShowCursor + "\x1b[0 q"
 }
 
