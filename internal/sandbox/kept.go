@@ -95,7 +95,7 @@ func (k *Kept) Ports() []ctl.Port { return append([]ctl.Port{}, k.plan.opened.Po
 // Outdated reports whether the config now asks for another sandbox than the one that was built.
 func (k *Kept) Outdated(now *config.Config) bool {
 	built := k.plan.config
-	return now != built && !(reflect.DeepEqual(now.Sandbox, built.Sandbox) && reflect.DeepEqual(now.Roots, built.Roots))
+	return !reflect.DeepEqual(now.Sandbox, built.Sandbox) || !reflect.DeepEqual(now.Roots, built.Roots)
 }
 
 // Start starts a command that Plan has worked out.

@@ -172,6 +172,9 @@ func (k *keeper) fork(c *keptCommand) (master *os.File, err error) {
 
 func receiveCommand(control channel) (command Command, err error) {
 	words, err := control.receive()
+	if err != nil {
+		return command, err
+	}
 	defer words.file.Close()
 	for fd := range command.Streams {
 		stream, failed := control.receive()
