@@ -18,6 +18,7 @@ const (
 	EventApproval = "approval" // the owner's answer to a request
 	EventCommit   = "commit"   // a commit or an undo
 	EventPolicy   = "policy"   // the rules were reloaded, or could not be
+	EventSecret   = "secret"   // a secret was sent to its host
 	EventFault    = "fault"    // something went wrong in the daemon
 )
 

@@ -15,5 +15,7 @@ func networkFlags(cmd *cobra.Command, options *sandbox.Options) {
 		"no network but this `HOST`: a name, *.name, address or range, with :PORT if you like, or @PROFILE")
 	flags.StringArrayVar(&options.HostPort, "host-port", nil, "open this `PORT` of the host's loopback, at the same number inside")
 	flags.StringArrayVar(&options.Publish, "publish", nil, "publish a port at a fixed number of the host's loopback, as `HOST:INSIDE`")
+	flags.StringArrayVar(&options.Secret, "secret", nil,
+		"with `NAME@HOST[,HOST]`, let the command send the variable NAME to those hosts, and never see it; none leaves out the config's")
 	completeFlag(cmd, "net", config.Networks...)
 }

@@ -2,16 +2,20 @@ package main
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
@@ -233,7 +237,70 @@ func TestRunPublishesAFixedPort(t *testing.T) {
 			t.Errorf("the ports serve %q", got)
 		}
 		w.Sh(w.Dir, "! "+get+machineIP+":8080")
+		testkit.Soon(t, "list shows the ports", func() bool { return maps.Equal(w.ports("default"), map[int]int{3000: 8080, 3001: 3001}) })
 		w.says(125, runArgs("true", []string{"--publish", "8080:1"}), "cannot listen on 127.0.0.1:8080: address already in use")
 	}, "true", "--publish", "8080:3000", "--publish", "3001"), "")
 	w.Sh(w.Dir, "! "+get+"127.0.0.1:8080")
+	if ports := w.ports("default"); len(ports) > 0 {
+		t.Errorf("after the run, list shows %v", ports)
+	}
+}
+
+// ports returns the host's port for each port inside, as list shows them.
+func (w *world) ports(name string) map[int]int {
+	var listed struct {
+		Overlays []struct {
+			Name  string
+			Ports []ctl.Port
+		}
+	}
+	testkit.Must(w.t, json.Unmarshal([]byte(w.Run("list", "--json")), &listed))
+	ports := map[int]int{}
+	for _, overlay := range listed.Overlays {
+		for _, port := range overlay.Ports {
+			if overlay.Name == name {
+				ports[port.Inside] = port.Host
+			}
+		}
+	}
+	return ports
+}
+
+func TestKeptSandboxesPublishWhatTheyListenOn(t *testing.T) {
+	testkit.Need(t, "python3")
+	w := newWorld(t, map[string]string{"ws/who": "nobody"})
+	if w == nil {
+		return
+	}
+	serveText(w.listen(":80"), "far")
+	w.serveOnMachine("127.0.0.1:5432", "database")
+	w.setFile("/etc/resolv.conf", "nameserver 127.0.0.53\nnameserver "+resolverIP+"\n")
+	execute := func(name, script string) string {
+		return strings.TrimSpace(w.Run("-n", name, "exec", "--", "bash", "-ec", script))
+	}
+	served := func(name string) string {
+		return w.Sh(w.Dir, fmt.Sprint(get, "127.0.0.1:", w.ports(name)[3000], "/who"))
+	}
+	for name, flags := range map[string][]string{"open": {"--host-port", "5432"}, "listed": {"--allow-host", "api.test,127.0.0.1:5432"}} {
+		w.Run(slices.Concat([]string{"-n", name, "start"}, flags, []string{"--", "python3", "-m", "http.server", "3000"})...)
+		execute(name, "echo "+name+" > who; until curl -so /dev/null localhost:3000; do sleep 0.05; done")
+		if got := execute(name, getDirectly+"api.test localhost:5432"); got != "far\ndatabase" {
+			t.Errorf("%s reaches %q", name, got)
+		}
+		if ports := w.ports(name); len(ports) != 1 || served(name) != name {
+			t.Errorf("%s publishes %v", name, ports)
+		}
+	}
+	first := w.ports("open")[3000]
+	w.Exits(7, "-n", "listed", "exec", "--", "curl", "-s", fmt.Sprint("127.0.0.1:", first))
+	w.Exits(2, "-n", "open", "exec", "--host-port", "5433", "--", "true")
+	w.Run("-n", "open", "kill")
+	if ports := w.ports("open"); len(ports) > 0 {
+		t.Errorf("with no server, list shows %v", ports)
+	}
+	w.Run("-n", "open", "start", "--", "python3", "-m", "http.server", "--bind", "127.0.0.2", "3000")
+	testkit.Soon(t, "the server has its old port", func() bool { return w.ports("open")[3000] == first })
+	if got := served("open"); got != "open" {
+		t.Errorf("after a restart it serves %q", got)
+	}
 }

@@ -34,6 +34,9 @@ Exit status: as for run. A conflict exits 125.`,
 		Args:    needsCommand,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Command, request.Command = args, sandbox.Describe(args)
+			if len(options.Secret) > 0 {
+				request.Command = sandbox.WithoutArguments(request.Command)
+			}
 			return a.try(cmd.Context(), options, request)
 		},
 	}

@@ -33,6 +33,7 @@ type Settings struct {
 	Sandbox  Sandbox            `toml:"sandbox"`
 	Profiles map[string]Profile `toml:"profile"`
 	Roots    []Root             `toml:"root"`
+	Secrets  []Secret           `toml:"secret"`
 }
 
 // Log is the [log] table.
@@ -120,6 +121,9 @@ func (s *Settings) check(doc *policy.Document, name, table string) error {
 		if err := p.check(doc, table+"profile."+profile+"."); err != nil {
 			return err
 		}
+	}
+	if err := checkSecrets(doc, table, s.Secrets); err != nil {
+		return err
 	}
 	if err := s.Limits.check(doc, table+"limits."); err != nil {
 		return err

@@ -47,7 +47,7 @@ func checkPaths(doc *policy.Document, table string, lists map[string][]string, l
 	for key, paths := range lists {
 		for i, path := range paths {
 			item := fmt.Sprint(table, key, ".", i)
-			if !filepath.IsAbs(path) && path != "~" && !strings.HasPrefix(path, "~/") && !strings.HasPrefix(path, "$") {
+			if !startsAtRoot(path) {
 				return doc.Fault(item, fmt.Sprintf("%.80q is not an absolute path", path), "start it with / or ~/")
 			}
 			literal, fix := path, "name one file or folder"
@@ -60,4 +60,8 @@ func checkPaths(doc *policy.Document, table string, lists map[string][]string, l
 		}
 	}
 	return nil
+}
+
+func startsAtRoot(path string) bool {
+	return filepath.IsAbs(path) || path == "~" || strings.HasPrefix(path, "~/") || strings.HasPrefix(path, "$")
 }

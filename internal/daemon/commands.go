@@ -44,6 +44,9 @@ func attachToCommand(c *call, control sandbox.Control) (any, error) {
 
 func serveTrial(c *call, request sandbox.TryRequest) (any, error) {
 	return nil, overlays.WithTrial(&c.Call, request, func(trial sandbox.Trial) {
+		if len(trial.Flags["secret"])+len(c.Rules.Now().Config.Secrets) > 0 {
+			request.Command = sandbox.WithoutArguments(request.Command)
+		}
 		var ended func()
 		trial.ID, ended = c.daemon.runs.Record(&c.Call, "try", request.Command)
 		defer ended()

@@ -59,6 +59,8 @@ func init() {
 		"GET " + sandbox.RouteConfig:   {forOwner, withQuery(runs.Config)},
 		"POST " + sandbox.RouteRun:     {forOwner, decoding(serveRun)},
 		"POST " + sandbox.RouteRefused: {forOwner, withBody(runs.Refused)},
+		"POST " + sandbox.RouteEvent:   {forOwner, withBody(runs.Event)},
+		"POST " + sandbox.RoutePorts:   {forOwner, decoding(publishPorts)},
 		"POST " + sandbox.RouteEnded:   {forOwner, decoding(endRun)},
 	}
 }
@@ -124,6 +126,11 @@ func callTool(c *call) (any, error) {
 }
 
 func endRun(c *call, ending sandbox.Ending) (any, error) { return c.daemon.runs.Ended(&c.Call, ending) }
+
+func publishPorts(c *call, published sandbox.Published) (any, error) {
+	c.daemon.runs.Publish(published)
+	return nil, nil
+}
 
 func serveRun(c *call, request sandbox.Request) (any, error) {
 	return c.daemon.runs.Serve(&c.Call, &request, c.daemon.listenForRun)

@@ -21,7 +21,7 @@ type subject struct{ kind, root, path string }
 
 func (f *folder) add(event ctl.Event) {
 	switch event.Kind {
-	case ctl.EventChange, ctl.EventDenied, ctl.EventTool, ctl.EventRead, ctl.EventFault:
+	case ctl.EventChange, ctl.EventDenied, ctl.EventTool, ctl.EventRead, ctl.EventFault, ctl.EventSecret:
 	default:
 		// What comes after a commit or a change of rules must not seem to have come before it.
 		f.last = nil

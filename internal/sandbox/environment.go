@@ -16,6 +16,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
+	"github.com/agentfs-go/agentfs/internal/sandbox/secrets"
 )
 
 const (
@@ -80,6 +81,8 @@ func (p *plan) inherit(named []string) environment {
 	for name, value := range p.environ {
 		switch {
 		case lists(named, name):
+		case secrets.IsSource(p.config, name):
+			continue
 		case name == p.config.Model.APIKeyEnv:
 			if lists(p.profile.Env, name) {
 				p.warnings = append(p.warnings, fmt.Sprintf("%s is the key of [model], and stays outside; --env %[1]s gives it to the agent too", name))

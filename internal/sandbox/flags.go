@@ -27,7 +27,7 @@ var networkFlags = [...]string{"net", "allow-host", "host-port", "publish"}
 func (o *Options) fields() (texts map[string]*string, lists map[string]*[]string) {
 	texts = map[string]*string{"net": &o.Net, "profile": &o.Profile}
 	lists = map[string]*[]string{"allow-host": &o.AllowHost, "allow-write": &o.AllowWrite, "native": &o.Native}
-	lists["host-port"], lists["publish"] = &o.HostPort, &o.Publish
+	lists["host-port"], lists["publish"], lists["secret"] = &o.HostPort, &o.Publish, &o.Secret
 	return texts, lists
 }
 

@@ -45,7 +45,11 @@ func (p *plan) hide(options Options) error {
 			return err
 		}
 	}
-	hidden = append(hidden, own...)
+	values, err := p.secretFiles()
+	if err != nil {
+		return err
+	}
+	hidden = slices.Concat(hidden, own, values)
 
 	var others []string
 	for _, path := range slices.Concat(hidden, p.roots()) {

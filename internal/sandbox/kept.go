@@ -21,8 +21,8 @@ const basicVariables = "HOME PATH USER LOGNAME SHELL LANG LC_ALL TZ"
 
 // Daemon is what a kept sandbox needs of the daemon that holds it.
 type Daemon struct {
-	Grant   func(*Request) (*Grant, error)
-	Refused func(target, why string)
+	Grant  func(*Request) (*Grant, error)
+	Record func(ctl.Event) // for the log
 }
 
 // Kept is a sandbox that stays up while commands come and go. It is safe for concurrent use.
@@ -54,7 +54,7 @@ func Keep(
 		k.basic = pick(first.Environ, strings.Fields(basicVariables))
 		k.given = slices.Concat(pick(first.Environ, first.Env), slices.DeleteFunc(slices.Clone(first.Env), onlyNames))
 	}
-	p, j, err := prepare(layout.Position{Place: place, Here: "."}, cfg, k.options, jail.StartKept, daemon.Grant, daemon.record)
+	p, j, err := prepare(layout.Position{Place: place, Here: "."}, cfg, k.options, jail.StartKept, daemon.Grant, daemon.Record)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,8 @@ func (k *Kept) Ports() []ctl.Port { return append([]ctl.Port{}, k.plan.opened.Po
 // Outdated reports whether the config now asks for another sandbox than the one that was built.
 func (k *Kept) Outdated(now *config.Config) bool {
 	built := k.plan.config
-	return !reflect.DeepEqual(now.Sandbox, built.Sandbox) || !reflect.DeepEqual(now.Roots, built.Roots)
+	shape := func(c *config.Config) []any { return []any{c.Sandbox, c.Roots, c.Secrets} }
+	return !reflect.DeepEqual(shape(now), shape(built))
 }
 
 // Start starts a command that Plan has worked out.
@@ -130,6 +131,7 @@ func (k *Kept) Plan(wish Wish) (*Planned, error) {
 		caller = &Caller{Environ: k.basic, Umask: 0o022}
 	}
 	p, options := *k.plan, k.options
+	wish.Argv = p.network.Secrets.Conceal(wish.Argv...)
 	p.warnings, p.spec.Env, p.environ = nil, nil, environmentOf(caller.Environ)
 	p.environ["HOME"] = k.plan.environ["HOME"]
 	options.Env = slices.Concat(k.given, caller.Env)
@@ -153,7 +155,7 @@ func (k *Kept) Plan(wish Wish) (*Planned, error) {
 	if wish.ByProgram {
 		dirs = []string{absolute(wish.Cwd, workspace, p.environ["HOME"])}
 	}
-	planned.Command = jail.Command{Argv: wish.Argv, Env: env.entries(), Dirs: dirs, Umask: caller.Umask}
+	planned.Command = jail.Command{Argv: wish.Argv, Env: p.network.Secrets.Conceal(env.entries()...), Dirs: dirs, Umask: caller.Umask}
 	planned.Warnings = p.warnings
 	return planned, nil
 }

@@ -63,6 +63,7 @@ func newPlan(at layout.Position, cfg *config.Config, options Options) (*plan, er
 
 // settle works out what the command will see.
 func (p *plan) settle(options Options) error {
+	options.Command = p.network.Secrets.Conceal(options.Command...)
 	p.spec.Command = options.Command
 	p.spec.Dirs = []string{filepath.Join(p.at.Workspace, p.at.Here), p.at.Workspace}
 	p.request.Command, p.request.Reach = Describe(options.Command), reachOf(options, p.config)

@@ -139,6 +139,7 @@ func (s *Session) Run(ctx context.Context) (status int, warnings []string, err e
 		cancel(daemonGone)
 		parted <- parting
 	}()
+	s.announcePorts(ctx)
 	status, err = s.jail.Run(ctx, &s.plan.spec)
 	s.plan.opened.Close()
 	if ran := err == nil || status != jail.StatusNoJail; ran && s.grant.ID != 0 {

@@ -1,5 +1,7 @@
 package sandbox
 
+import "github.com/agentfs-go/agentfs/ctl"
+
 // The routes of the owner socket that serve a run.
 const (
 	// RouteConfig answers with the [ConfigFile] that a run is to be planned from.
@@ -9,6 +11,10 @@ const (
 	RouteRun = "/v1/run"
 	// RouteRefused takes a [Refusal] for the log.
 	RouteRefused = "/v1/run/refused"
+	// RouteEvent takes a ctl.Event of a secret's for the log.
+	RouteEvent = "/v1/run/event"
+	// RoutePorts takes a [Published].
+	RoutePorts = "/v1/run/ports"
 	// RouteEnded takes an [Ending] for the log.
 	RouteEnded = "/v1/run/ended"
 )
@@ -56,6 +62,12 @@ type Grant struct {
 type Ending struct {
 	ID     int64 `json:"id"`
 	Status int   `json:"status"`
+}
+
+// Published has all the ports that a run has published now.
+type Published struct {
+	ID    int64      `json:"id"`
+	Ports []ctl.Port `json:"ports"`
 }
 
 // Folder is a folder of the host, and where the sandbox is to show it.

@@ -34,7 +34,7 @@ const (
 	askPutFile // text: a path; file: its content
 )
 
-// Namespace reaches into the network of a jail that has its own. A socket belongs to the network in
+// Namespace reaches into the network of a jail under [NetOwn]. A socket belongs to the network in
 // which it is made, so init makes each, and hands it over. It answers from Start until the jail ends.
 // A Namespace is safe for concurrent use.
 type Namespace struct {
@@ -91,7 +91,7 @@ var networkFiles sync.Map
 // answerNetwork is the other end of a [Namespace]. It runs on init's other threads, which keep
 // their capabilities and the host's root.
 func (p *initProcess) answerNetwork() {
-	if p.network == NetHost {
+	if p.network != NetOwn {
 		return
 	}
 	caller := channel{os.NewFile(dialFD, "caller")}

@@ -27,7 +27,8 @@ type Net string
 // The networks.
 const (
 	NetHost Net = "host"
-	NetNone Net = "none" // a loopback of its own, and what the caller adds through a [Namespace]
+	NetNone Net = "none" // a loopback of its own
+	NetOwn  Net = "own"  // the same, and what the caller adds through a [Namespace]
 )
 
 // Bind shows a folder or file of the host at a path in the jail.

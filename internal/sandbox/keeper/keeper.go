@@ -135,9 +135,7 @@ func (k *Keeper) buildLocked(c *verbs.Call, flags sandbox.Flags, caller *sandbox
 			views, reach = held, request.Reach
 			return held.Grant, nil
 		},
-		Refused: func(target, why string) {
-			_, _ = runs.Refused(&verbs.Call{Overlay: k.overlay}, sandbox.Refusal{Target: target, Why: why})
-		},
+		Record: func(event ctl.Event) { _, _ = runs.Event(&verbs.Call{Overlay: k.overlay}, event) },
 	})
 	if err != nil {
 		release()
@@ -214,6 +212,7 @@ func (k *Keeper) Describe(*verbs.Call) (ctl.Sandbox, error) {
 	if b := k.box.Load(); b.isUp() {
 		described.Up, described.Ports = true, b.Ports()
 	}
+	described.Ports = append(described.Ports, k.runs.Ports()...)
 	k.mu.Lock()
 	shown := k.started
 	k.mu.Unlock()

@@ -22,7 +22,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,6 +30,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 	"github.com/agentfs-go/agentfs/internal/sandbox/proxy"
+	"github.com/agentfs-go/agentfs/internal/sandbox/secrets"
 )
 
 const (
@@ -60,8 +60,9 @@ type Network struct {
 	proxy     *proxy.Proxy
 	proxyURL  string // empty if there are no proxy variables
 	names     names
-	publisher *publisher // nil if no port is published
-	ownPorts  []uint16   // where agentfs listens inside
+	broker    *secrets.Broker // nil if there are no secrets
+	publisher *publisher      // nil if no port is published
+	ownPorts  []uint16        // where agentfs listens inside
 
 	connections atomic.Int32
 	sending     atomic.Int32 // connections that may still have bytes of the sandbox to pass on
@@ -77,7 +78,7 @@ func Open(plan *Plan, namespace *jail.Namespace, record func(ctl.Event)) (*Netwo
 	n.gate = proxy.NewGate(proxy.Rules{Open: plan.Mode == Private, Hosts: plan.Hosts, Upstream: plan.Upstream}, n.refused)
 	n.proxy = proxy.New(n.gate, sandbox{n})
 	context.AfterFunc(n.ctx, n.proxy.Close)
-	for _, step := range []func() error{n.openHostPorts, n.openWayOut, n.startPublishing} {
+	for _, step := range []func() error{n.startBroker, n.openHostPorts, n.openWayOut, n.startPublishing} {
 		if err := step(); err != nil {
 			n.Close()
 			return nil, err
@@ -95,38 +96,6 @@ func (n *Network) Close() {
 	if n.publisher != nil {
 		n.publisher.close()
 	}
-}
-
-// Environ adds to a command's environment what its programs need to use the network. A proxy that
-// the owner has named with --env stays.
-func (n *Network) Environ(env []string) []string {
-	env = slices.Clone(env)
-	if n.proxyURL == "" {
-		return env
-	}
-	set := func(name, value string) {
-		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-		env = append(env, name+"="+value)
-	}
-	// Curl takes only the lower-case http_proxy.
-	for _, name := range []string{"http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"} {
-		if lookUp(env, name) == "" {
-			set(name, n.proxyURL)
-		}
-	}
-	for _, name := range []string{"no_proxy", "NO_PROXY"} {
-		set(name, strings.Trim(n.ownHosts()+","+lookUp(env, name), ","))
-	}
-	set("NODE_USE_ENV_PROXY", "1")
-	return env
-}
-
-// ownHosts lists the sandbox's own loopback for NO_PROXY, unless the proxy is the only way to the host's.
-func (n *Network) ownHosts() string {
-	if slices.ContainsFunc(loopbacks[:], n.plan.listsEveryPort) {
-		return ""
-	}
-	return "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1"
 }
 
 func (n *Network) refused(target, why string) {
@@ -251,9 +220,13 @@ func (n *Network) expectBytes() (sent func()) {
 }
 
 // carry passes the bytes of a connection that the gate made, and closes that.
-func (n *Network) carry(inside, outside net.Conn, _ proxy.Target, sent func()) {
+func (n *Network) carry(inside, outside net.Conn, t proxy.Target, sent func()) {
 	defer n.hold(outside)()
-	proxy.Join(inside, outside, sent)
+	if n.broker != nil {
+		n.broker.Carry(inside, outside, t, sent)
+	} else {
+		proxy.Join(inside, outside, sent)
+	}
 }
 
 // sandbox is a network as its proxy sees it.

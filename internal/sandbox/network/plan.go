@@ -12,6 +12,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 	"github.com/agentfs-go/agentfs/internal/sandbox/proxy"
+	"github.com/agentfs-go/agentfs/internal/sandbox/secrets"
 )
 
 // Mode is how far a sandbox can reach. A greater one reaches further.
@@ -42,24 +43,35 @@ type Flags struct {
 }
 
 // NeedOwn reports whether the flags or the config ask for what the host's network cannot give.
-func (f Flags) NeedOwn(*config.Config) bool { return len(f.HostPort)+len(f.Publish) > 0 }
+func (f Flags) NeedOwn(cfg *config.Config) bool {
+	chosen, _ := secrets.Choose(f.Secret, cfg) // Choose reports a fault
+	return len(f.HostPort)+len(f.Publish)+len(chosen) > 0
+}
 
-// Plan is a network as flags, config and the owner's environment have it. It can travel as JSON,
-// but must never be stored or logged: it holds passwords.
+// Plan is a network as flags, config and the owner's environment have it.
+// It must never be stored or logged: it holds passwords.
 type Plan struct {
 	Mode     Mode
 	Hosts    []config.Host // with those that --host-port stands for
 	Publish  []ctl.Port
 	Upstream proxy.Upstream
+	Secrets  secrets.Set
 	Warnings []string
+
+	environ []string // the owner's
 }
+
+func (p *Plan) getenv(name string) string { return lookUp(p.environ, name) }
 
 // Jail returns the network to start the jail with.
 func (p *Plan) Jail() jail.Net {
-	if p.Mode == Host {
+	switch p.Mode {
+	case Host:
 		return jail.NetHost
+	case None:
+		return jail.NetNone
 	}
-	return jail.NetNone
+	return jail.NetOwn
 }
 
 // Offline reports whether the sandbox is kept from most hosts, so that tools must not call a model for it.
@@ -68,8 +80,11 @@ func (p *Plan) Offline() bool { return p.Mode <= Listed }
 // Choose works out a network. It is the usual one unless flags or config say otherwise.
 // environ is the owner's environment.
 func Choose(flags Flags, cfg *config.Config, usual Mode, environ []string) (*Plan, error) {
-	p := new(Plan)
+	p := &Plan{environ: environ}
 	if err := p.chooseMode(flags, cfg, usual); err != nil {
+		return nil, err
+	}
+	if err := p.chooseSecrets(flags, cfg); err != nil {
 		return nil, err
 	}
 	if err := p.choosePorts(flags, cfg.Sandbox); err != nil {
@@ -79,9 +94,12 @@ func Choose(flags Flags, cfg *config.Config, usual Mode, environ []string) (*Pla
 		return p, nil
 	}
 	p.warnOfLoopback()
+	p.warnOfClosedHosts()
 	var err error
-	p.Upstream, err = proxy.UpstreamOf(func(name string) string { return lookUp(environ, name) })
-	return p, err
+	if p.Upstream, err = proxy.UpstreamOf(p.getenv); err != nil {
+		return nil, err
+	}
+	return p, p.Secrets.Read(environ, p.getenv)
 }
 
 func (p *Plan) chooseMode(flags Flags, cfg *config.Config, usual Mode) (err error) {
@@ -116,7 +134,7 @@ func (p *Plan) choosePorts(flags Flags, configured config.Sandbox) error {
 	case asked && p.Mode == None:
 		return problem.Usage("write --net private; for one port of this machine and nothing else, --allow-host 127.0.0.1:PORT",
 			"--host-port and --publish need a network, and this sandbox has none")
-	case asked && flags.Net == "host":
+	case asked && p.Mode == Host && flags.Net == "host":
 		return problem.Usage("write --net private", "--net host shares every port, so --host-port and --publish mean nothing there")
 	case asked && p.Mode == Host:
 		p.Mode = Private

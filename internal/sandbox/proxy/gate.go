@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/agentfs-go/agentfs/internal/config"
@@ -21,6 +22,8 @@ const (
 	// checkTimeout is for looking up a name that the upstream proxy will look up again. Behind one,
 	// the resolver often does not answer for outside names.
 	checkTimeout = time.Second
+	// checkPause is how long a name that got no answer is then left to the proxy.
+	checkPause = time.Minute
 )
 
 // Target is where a program of the sandbox wants to connect.
@@ -75,9 +78,10 @@ type Rules struct {
 
 // Gate makes the connections that its rules allow. It is safe for concurrent use.
 type Gate struct {
-	rules    Rules
-	upstream func(scheme string, t Target) *url.URL
-	refused  func(target, why string)
+	rules      Rules
+	upstream   func(scheme string, t Target) *url.URL
+	refused    func(target, why string)
+	unanswered sync.Map // names, for checkPause
 
 	// The network, which tests replace.
 	resolve func(ctx context.Context, name string) ([]netip.Addr, error)
@@ -136,7 +140,7 @@ func (g *Gate) report(err error) error {
 // find returns the way to a target, for plain "http" or for "https", which stands for any tunnel.
 func (g *Gate) find(ctx context.Context, scheme string, asked Target) (route, error) {
 	t := asked
-	t.Names = slices.DeleteFunc(slices.Clone(t.Names), func(name string) bool { return !g.allowsName(name, t.Port) })
+	t.Names = slices.DeleteFunc(slices.Clone(t.Names), func(name string) bool { return !g.AllowsName(name, t.Port) })
 	named := len(t.Names) > 0
 	r := route{target: t, proxy: g.upstream(scheme, t)}
 	found := []netip.Addr{t.Address}
@@ -177,12 +181,20 @@ func (g *Gate) lookUp(ctx context.Context, name string, briefly bool) ([]netip.A
 	if strings.HasSuffix("."+name, ".localhost") { // RFC 6761; a proxy would take it so
 		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
 	}
-	if briefly {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, checkTimeout)
-		defer cancel()
+	if !briefly {
+		return g.resolve(ctx, name)
 	}
-	return g.resolve(ctx, name)
+	if _, slow := g.unanswered.Load(name); slow {
+		return nil, context.DeadlineExceeded
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	found, err := g.resolve(ctx, name)
+	if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsTimeout {
+		g.unanswered.Store(name, true)
+		time.AfterFunc(checkPause, func() { g.unanswered.Delete(name) })
+	}
+	return found, err
 }
 
 // whyClosed judges an address of an allowed host. It returns "" if that may be dialled.
@@ -205,7 +217,8 @@ func (g *Gate) listsAddress(address netip.Addr, port uint16) bool {
 	return slices.ContainsFunc(g.rules.Hosts, func(h config.Host) bool { return h.HasAddress(address, port) })
 }
 
-func (g *Gate) allowsName(name string, port uint16) bool {
+// AllowsName reports whether the rules allow a name on a port, wherever it may lead.
+func (g *Gate) AllowsName(name string, port uint16) bool {
 	if g.rules.Open {
 		return config.IsHostName(name) && !looksNumeric(name)
 	}

@@ -61,7 +61,10 @@ func New(gate *Gate, sandbox Sandbox) *Proxy {
 // NewForwarder returns a handler that passes each request on to its URL, changing as little as it can.
 func NewForwarder(transport http.RoundTripper, fail func(http.ResponseWriter, *http.Request, error)) *httputil.ReverseProxy {
 	return &httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.RawQuery = r.In.URL.RawQuery
+			r.Out.URL.Opaque = "" // "GET x:http://host/" would go out as a request for that host
+		},
 		Transport: transport, FlushInterval: -1, ErrorLog: Quiet, ErrorHandler: fail,
 	}
 }
@@ -127,7 +130,9 @@ func (p *Proxy) connect(ctx context.Context, t Target) (net.Conn, error) {
 		return p.gate.Connect(ctx, t)
 	}
 	if p.gate.Allows(ctx, t) {
-		return p.gate.Connect(ctx, t)
+		if conn, err := p.gate.Connect(ctx, t); err == nil {
+			return conn, nil
+		}
 	}
 	conn, err := p.sandbox.DialInside(ctx, t.Port)
 	if err != nil {

@@ -8,17 +8,22 @@ import (
 	"errors"
 	"net/netip"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
+
+// noRoute are the kernel's answers for an address that leads nowhere: it has no route, or one that is
+// unreachable, prohibited or a black hole, or its family is turned off.
+var noRoute = []unix.Errno{unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EACCES, unix.EINVAL, unix.EOPNOTSUPP}
 
 // IsLocal reports whether what is sent to an address stays on this machine. That holds for more
 // addresses than the interfaces list: a route can make a whole range local.
 func IsLocal(address netip.Addr) (bool, error) {
 	question := unix.RtMsg{Family: family(address), Dst_len: uint8(address.BitLen())}
 	route, err := request(unix.RTM_GETROUTE, 0, question, unix.RTA_DST, address.AsSlice())
-	if errors.Is(err, unix.ENETUNREACH) || errors.Is(err, unix.EHOSTUNREACH) {
+	if errno, _ := errors.AsType[unix.Errno](err); slices.Contains(noRoute, errno) {
 		return false, nil
 	}
 	if err != nil {

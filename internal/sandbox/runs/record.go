@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
@@ -21,8 +22,10 @@ func (rs *Runs) Ended(_ *verbs.Call, ending sandbox.Ending) (any, error) {
 func (rs *Runs) Record(c *verbs.Call, op, command string) (id int64, ended func()) {
 	id = rs.lastID.Add(1)
 	rs.statuses.Store(id, (*int)(nil))
+	rs.ports.Store(id, new(atomic.Value))
 	c.Record(ctl.Event{Kind: ctl.EventCommand, Op: op, Detail: command})
 	return id, func() {
+		rs.ports.Delete(id)
 		status, _ := rs.statuses.LoadAndDelete(id)
 		c.Record(EndEvent(command, status.(*int), ""))
 	}

@@ -30,6 +30,7 @@ type Runs struct {
 
 	lastID   atomic.Int64
 	statuses sync.Map // by a run's id, an *int that is nil until it has said how it ended
+	ports    sync.Map // by a run's id, an *atomic.Value with its []ctl.Port
 }
 
 // OpenSocket opens an agent socket for one run. Offline, its tools must not call a model.
@@ -138,9 +139,7 @@ func Config(c *verbs.Call) (sandbox.ConfigFile, error) {
 
 // Refused logs a connection that a run's proxy did not make.
 func Refused(c *verbs.Call, refusal sandbox.Refusal) (any, error) {
-	target := refusal.Target[:min(len(refusal.Target), maxTarget)]
-	c.Record(ctl.Event{Kind: ctl.EventDenied, Op: "connect", Path: target, Detail: refusal.Why})
-	return nil, nil
+	return Event(c, ctl.Event{Kind: ctl.EventDenied, Op: "connect", Path: refusal.Target, Detail: refusal.Why})
 }
 
 func begin(c *verbs.Call) (warnings []string, err error) {
