@@ -190,6 +190,17 @@ func TestServeExecGivesOneClientCommands(t *testing.T) {
 	b.refuses(ctl.CodeNoDaemon, err)
 }
 
+func TestASandboxCannotUseASocketThatRunsCommands(t *testing.T) {
+	testkit.Need(t, "curl")
+	b := newRunBox(t, map[string]string{"out/": ""})
+	b.untouched(b.Workspace)
+	b.serveExec("--socket", b.Dir+"/out/s")
+	// The kernel may refuse the connection first. Another user namespace alone meets the daemon's refusal.
+	const call = `curl -fsS --unix-socket $D/out/s -d '{"command": "true"}' http://agentfs/v1/exec`
+	b.guards(call, "--net", "none", "--allow-write", b.Dir+"/out")
+	b.Sh(b.Dir, "unshare -Uc "+call+" 2>&1 | grep 403")
+}
+
 func TestRunCommandOverMCP(t *testing.T) {
 	b := newRunBox(t, nil)
 	b.untouched(b.Workspace)
@@ -217,6 +228,8 @@ func TestRunCommandOverMCP(t *testing.T) {
 		return strings.Contains(heard, "hello")
 	})
 	b.equal("its end", call("run_command", `{"id": `+id+`, "kill": true}`), "exit code: 143")
+	b.Run("stop")
+	b.equal("after a stop", call("run_command", `{"command": "cat a"}`), "by tool\nexit code: 0")
 	if _, err := connect().CallTool(ctx, &sdk.CallToolParams{Name: "run_command"}); err == nil {
 		t.Error("a client without --exec has run_command")
 	}

@@ -1,13 +1,18 @@
 package main
 
 import (
+	"context"
+	"crypto/rand"
 	"net/http"
 	"os"
+	"path/filepath"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/mcp"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 )
@@ -40,16 +45,16 @@ the flags of run, and needs FUSE.`,
 				return err
 			}
 			ctx := interruptible(cmd)
-			if agentSocket() == "" {
-				serving, inUse, err := a.serve(ctx, client, request, options)
+			if request.Exec {
+				if client, err = a.execClient(ctx, client, request, options); err != nil {
+					return err
+				}
+			} else if agentSocket() == "" {
+				_, inUse, err := client.Serve(ctx, request)
 				if err != nil {
 					return err
 				}
 				defer inUse.Close()
-				if request.Exec {
-					display.Warn(os.Stderr, serving.Warnings...)
-					client = &ctl.Client{Socket: serving.AgentSocket}
-				}
 			}
 			if autoCommit {
 				if client.Header == nil {
@@ -63,4 +68,36 @@ the flags of run, and needs FUSE.`,
 	cmd.Flags().BoolVar(&autoCommit, "auto-commit", false, "land each edit in the workspace at once")
 	a.execFlags(cmd, &request, &options)
 	return cmd
+}
+
+// execClient returns a client of a socket that is made for this process, and runs commands. As the owner's client
+// does, it outlasts a `stop`: it then has the next daemon make the socket again.
+func (a *app) execClient(
+	ctx context.Context, owner *ctl.Client, request ctl.ServeRequest, options sandbox.Options,
+) (*ctl.Client, error) {
+	request.Socket = filepath.Join(a.found.RunDir(), "mcp-"+rand.Text()[:8]+".sock")
+	full, err := a.serveRequest(request, options)
+	if err != nil {
+		return nil, err
+	}
+	var turn sync.Mutex
+	var held *ctl.Stream
+	open := func(call context.Context) error {
+		turn.Lock()
+		defer turn.Unlock()
+		if _, err := (&ctl.Client{Socket: request.Socket}).Tools(call); !launch.Absent(err) {
+			return err
+		}
+		if held != nil {
+			held.Close()
+		}
+		serving, stream, err := serve(ctx, owner, full)
+		if err != nil {
+			return err
+		}
+		held = stream
+		display.Warn(os.Stderr, serving.Warnings...)
+		return nil
+	}
+	return &ctl.Client{Socket: request.Socket, Start: open}, open(ctx)
 }

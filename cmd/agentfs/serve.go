@@ -35,8 +35,12 @@ That takes the flags of run, and needs FUSE.`,
 					return err
 				}
 			}
+			full, err := a.serveRequest(request, options)
+			if err != nil {
+				return err
+			}
 			ctx := interruptible(cmd)
-			serving, stream, err := a.serve(context.WithoutCancel(ctx), client, request, options)
+			serving, stream, err := serve(context.WithoutCancel(ctx), client, full)
 			if err != nil {
 				return err
 			}
@@ -80,18 +84,18 @@ func checkExec(cmd *cobra.Command, request ctl.ServeRequest) (err error) {
 	return err
 }
 
-// serve is client.Serve that also describes the sandbox of --exec.
-func (a *app) serve(
-	ctx context.Context, client *ctl.Client, request ctl.ServeRequest, options sandbox.Options,
-) (*ctl.Serving, *ctl.Stream, error) {
+// serveRequest adds what --exec needs to know of this process.
+func (a *app) serveRequest(request ctl.ServeRequest, options sandbox.Options) (sandbox.ServeRequest, error) {
 	if !request.Exec {
-		return client.Serve(ctx, request)
+		return sandbox.ServeRequest{ServeRequest: request}, nil
 	}
 	caller, err := sandbox.CallerOf(*a.found, options)
-	if err != nil {
-		return nil, nil, err
-	}
-	stream, err := client.Open(ctx, http.MethodPost, "/v1/serve", sandbox.ServeRequest{ServeRequest: request, Caller: &caller})
+	return sandbox.ServeRequest{ServeRequest: request, Caller: &caller}, err
+}
+
+// serve is client.Serve for such a request.
+func serve(ctx context.Context, client *ctl.Client, request sandbox.ServeRequest) (*ctl.Serving, *ctl.Stream, error) {
+	stream, err := client.Open(ctx, http.MethodPost, "/v1/serve", request)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/launch"
+	"github.com/agentfs-go/agentfs/internal/overlays"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 )
@@ -48,11 +49,14 @@ Exit status: as for run. A conflict exits 125.`,
 
 func (a *app) try(ctx context.Context, options sandbox.Options, request sandbox.TryRequest) (err error) {
 	place, err := a.ownerPlace()
-	if err == nil && a.name != "" {
-		err = place.MustExist() // a mistyped name would try the workspace alone, and pass
-	}
 	if err != nil {
 		return sandboxError(err)
+	}
+	// A name that is mistyped or left out would try the workspace alone, and pass.
+	if others, _ := overlays.Names(place); a.name != "" || len(others) > 0 {
+		if err := place.MustExist(); err != nil {
+			return sandboxError(err)
+		}
 	}
 	client, err := a.owner()
 	if err != nil {

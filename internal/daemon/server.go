@@ -79,6 +79,9 @@ func (c *call) checkPeer() error {
 	case c.Owner && !peer.SameNamespace:
 		const fix = "use the agent socket, or a terminal outside"
 		return problem.Denied.New(fix, "the owner socket does not serve a sandbox or another user namespace")
+	case c.socket.exec != nil && !peer.SameNamespace: // its own sandbox may be the narrower
+		const fix = "run the client outside, or give it a socket without --exec"
+		return problem.Denied.New(fix, "a socket that runs commands does not serve a sandbox or another user namespace")
 	}
 	return nil
 }

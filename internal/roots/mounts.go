@@ -61,12 +61,13 @@ func (r *Root) Requests() map[string]uint64 {
 }
 
 // ForRun returns where a run can write to a root, and mounts it in the state folder if it is not mounted.
-func (ms *Mounts) ForRun(r *Root) (dir string, err error) {
+// Only a workspace is warmed, and only if warm.
+func (ms *Mounts) ForRun(r *Root, warm bool) (dir string, err error) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	m := ms.currentLocked(r)
 	if m == nil {
-		if m, err = ms.mountLocked(r, "", fs.Options{Warm: r.Kind == Workspace, Unprivileged: true}); err != nil {
+		if m, err = ms.mountLocked(r, "", fs.Options{Warm: warm && r.Kind == Workspace, Unprivileged: true}); err != nil {
 			return "", err
 		}
 	}
@@ -89,6 +90,7 @@ func (ms *Mounts) ForOwner(request ctl.MountRequest) (m *Mount, fresh bool, err 
 		inUse := m.release != nil || ms.users.Has(users.Run)
 		// A run's mount is shared as it is, though root then meets a denial at read or write, not at open.
 		options.Unprivileged = inUse && m.options.Unprivileged
+		options.Warm = !inUse || m.options.Warm
 		asAsked := m.options == options && cmp.Or(request.Dir, m.Dir) == m.Dir
 		if !asAsked && inUse {
 			return nil, false, errMounted(m, request)

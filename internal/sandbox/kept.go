@@ -95,7 +95,7 @@ func (k *Kept) Ports() []ctl.Port { return append([]ctl.Port{}, k.plan.opened.Po
 // Outdated reports whether the config now asks for another sandbox than the one that was built.
 func (k *Kept) Outdated(now *config.Config) bool {
 	built := k.plan.config
-	shape := func(c *config.Config) []any { return []any{c.Sandbox, c.Roots, c.Secrets} }
+	shape := func(c *config.Config) []any { return []any{c.Path, c.Sandbox, c.Roots, c.Secrets} }
 	return !reflect.DeepEqual(shape(now), shape(built))
 }
 

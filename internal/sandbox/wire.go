@@ -33,6 +33,9 @@ type Request struct {
 	Offline bool   `json:"offline,omitempty"` // tools must not call a model
 	// Reach says what its network reaches. It travels as the query, since an earlier daemon refuses a new field.
 	Reach Flags `json:"-"`
+	// Cold asks for no warming, which takes an inotify instance and a tenth of the user's watches. Dozens of kept
+	// sandboxes may be up at once.
+	Cold bool `json:"-"`
 
 	Hide       []string `json:"hide,omitempty"`
 	Reveal     []string `json:"reveal,omitempty"` // shown although another run hides them, or their names are secrets'

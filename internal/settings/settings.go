@@ -5,6 +5,7 @@ package settings
 import (
 	"encoding/json"
 	"log"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -179,9 +180,11 @@ func (f *File) Close() {
 	f.unsaved = false // the overlay may have another owner by the time that a timer fires
 }
 
-// Fork gives a new overlay this one's policy flags, approvals and roots.
+// Fork gives a new overlay this one's policy flags, approvals, roots and sandbox flags.
 func (f *File) Fork(fork layout.Place) error {
 	inherited := f.Get()
 	inherited.Waiting, inherited.Landings, inherited.DenialsSeen = nil, nil, time.Time{}
+	inherited.Sandbox = maps.Clone(inherited.Sandbox)
+	delete(inherited.Sandbox, "publish") // a port of the host can lead to only one sandbox
 	return inherited.write(fork)
 }

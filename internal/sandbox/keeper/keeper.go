@@ -128,6 +128,7 @@ func (k *Keeper) buildLocked(c *verbs.Call, flags sandbox.Flags, caller *sandbox
 	}
 	kept, err := sandbox.Keep(c.Ctx, c.Place, c.Rules.Now().Config, flags, caller, sandbox.Daemon{
 		Grant: func(request *sandbox.Request) (*sandbox.Grant, error) {
+			request.Cold = true
 			held, err := k.runs.Hold(c, request, k.openSocket)
 			if err != nil {
 				return nil, err

@@ -163,7 +163,7 @@ func prepare(c *verbs.Call, request *sandbox.Request, home *roots.Root, native [
 	}
 	grant := &sandbox.Grant{Native: folders, Config: new(sandbox.FileOf(c.Rules.Now().Config))}
 	for _, r := range c.Roots.All() {
-		dir, err := c.Mounts.ForRun(r)
+		dir, err := c.Mounts.ForRun(r, !request.Cold)
 		if err != nil {
 			return nil, err
 		}

@@ -28,8 +28,12 @@ func starts(b *bench) {
 		b.trial("agentfs", b.tree, "agentfs", "tool", "read_file", `{"file_path": "go.mod"}`))
 	run := b.trial("agentfs", b.tree, "agentfs", "run", "--", "true")
 	time.Sleep(3 * time.Second)
-	compare("run -- true", 20*b.rounds+1, b.trial("bubblewrap", b.tree, "bwrap", "--unshare-user", "--unshare-pid", "--unshare-ipc",
-		"--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--tmpfs", "/run", "--bind", b.tree, b.tree, "true"), run)
+	compare("run -- true", 20*b.rounds+1, b.bubblewrap(), run)
+}
+
+func (b *bench) bubblewrap() trial {
+	return b.trial("bubblewrap", b.tree, "bwrap", "--unshare-user", "--unshare-pid", "--unshare-ipc",
+		"--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--tmpfs", "/run", "--bind", b.tree, b.tree, "true")
 }
 
 // tenfold makes a repository of ten copies of the tree, which share their contents on disk.

@@ -19,6 +19,7 @@ var sections = []struct {
 	{"repeat", repeatedReads}, {"first", firstReads}, {"write", writes}, {"rules", rules}, {"grep", grep}, {"start", starts},
 	{"live", live}, {"status", status}, {"commit", commits}, {"merge", merges},
 	{"memory", memory}, {"build", builds}, {"network", network}, {"scale", scale},
+	{"exec", execs}, {"sandboxes", sandboxes},
 }
 
 // A bench is a scratch folder with the binary, a home, and a git repository of Go's source.
