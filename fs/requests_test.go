@@ -40,10 +40,11 @@ func TestRepeatedWorkSendsNoRequestPerFile(t *testing.T) {
 func TestRequestsPerFile(t *testing.T) {
 	testkit.Need(t, "tar", "rg")
 	r := newRig(t, fillMany+"; tar cf ../all.tar .")
+	// Of tar's, one is a question about the folder's attributes that Linux 6.18 asks and 7.3 does not.
 	for _, work := range []struct {
 		script string
 		most   float64
-	}{{"rg -c text", 1.3}, {"mkdir copy; tar xf ../all.tar -C copy", 8.2}, {"rm -r copy", 2.2}} {
+	}{{"rg -c text", 1.3}, {"mkdir copy; tar xf ../all.tar -C copy", 9.2}, {"rm -r copy", 2.2}} {
 		if each := float64(r.requests(work.script)) / manyFiles; each > work.most {
 			t.Errorf("%s sent %.2f requests a file, want at most %.1f", work.script, each, work.most)
 		}

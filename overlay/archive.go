@@ -28,7 +28,7 @@ func (o *Overlay) Archive(ctx context.Context, to io.Writer) (result *Result, er
 	}
 	defer packs.Close()
 	_ = os.Remove(packs.Name()) // the descriptor is all that is needed
-	err = o.look(ctx, func(set *change.Set) error {
+	err = o.lookShown(ctx, func(set *change.Set) error {
 		if err := o.verifyPaths(state.NewVerifier(o.db.Store), set.Overlay, state.Everywhere); err != nil {
 			return err
 		}

@@ -2,11 +2,13 @@ package overlay
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"golang.org/x/sys/unix"
 )
 
@@ -161,6 +163,19 @@ func newRepository(status repo.Status) Repository {
 // remember returns the revision of some changes that the owner is shown.
 func (o *Overlay) remember(set *change.Set) string {
 	return o.revisions.Remember(set.Revision(repo.Versions(set)))
+}
+
+// expectShown is expect for a verb that works on the changes against a snapshot. The owner was shown them against the workspace.
+func (o *Overlay) expectShown(ctx context.Context, v *view.View, name string, paths change.Paths, history bool) error {
+	if name == "" {
+		return nil
+	}
+	set, err := o.scan(ctx, v)
+	if err != nil {
+		return err
+	}
+	wanted := slices.DeleteFunc(slices.Clone(set.Diff.Changes), func(c *merge.Change) bool { return !paths.Want(c) })
+	return o.expect(set, name, paths, wanted, history)
 }
 
 // expect makes sure that the chosen changes are those of a revision, if one is named, and the history too.

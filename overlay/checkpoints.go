@@ -173,14 +173,16 @@ func (o *Overlay) RestoreWith(ctx context.Context, options RestoreOptions) (
 	if err := ctx.Err(); err != nil {
 		return saved, nil, err
 	}
+	o.moving.Lock()
+	defer o.moving.Unlock()
 	err = o.tree.Pause(true, func(p *tree.Paused) error {
 		point, err := findCheckpoint(p.DB, options.Checkpoint)
 		if err != nil {
 			return err
 		}
-		back, present := p.DB.BackTo(point.ID), p.View.Tables.With(&state.Batch{})
+		back, present := p.DB.BackTo(point.ID), asNow(p.View)
 		then, changes := back.Note(noteCommit)
-		crosses := changes && then != present.Note(noteCommit)
+		crosses := changes && then != present.Tables.Note(noteCommit)
 		if crosses && !holdsDropped(point) && !options.AcrossCommits {
 			return problem.New(nil,
 				"a checkpoint saves the overlay, not the workspace: "+
@@ -197,7 +199,7 @@ func (o *Overlay) RestoreWith(ctx context.Context, options RestoreOptions) (
 		}
 		result = &Result{}
 		if crosses {
-			o.catchUp(ctx, p, result)
+			o.catchUp(ctx, p, present, result)
 		}
 		result.Changes = changesSince(present, p.View)
 		return thin(p.DB)
@@ -206,9 +208,15 @@ func (o *Overlay) RestoreWith(ctx context.Context, options RestoreOptions) (
 }
 
 // goBack applies the batch that leads to a checkpoint.
-func goBack(p *tree.Paused, back *state.Batch, present *state.Tables) error {
+func goBack(p *tree.Paused, back *state.Batch, now *view.View) error {
+	present := now.Tables
 	return rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
 		e.Add(back)
+		// Whether the overlay is frozen is the owner's choice, and no part of the work.
+		if (e.Frozen() == nil) != (now.Frozen() == nil) {
+			keepSnapshot(e, now)
+		}
+		e.View = e.Shown()
 		e.PutNote(noteCommit, present.Note(noteCommit))
 		e.PutNote(noteApplied, present.Note(noteApplied))
 		repo.KeepRounds(e, present)
@@ -216,19 +224,29 @@ func goBack(p *tree.Paused, back *state.Batch, present *state.Tables) error {
 	}, nil)
 }
 
+// keepSnapshot puts restored tables on the layer that a later view has.
+func keepSnapshot(e *rewrite.Editor, later *view.View) {
+	e.Stand(later.Frozen())
+	e.PutNote(noteFrozen, later.Tables.Note(noteFrozen))
+	forgetBefore(e, 0)
+	for name, text := range later.Tables.Notes() {
+		if namesSnapshot(name) {
+			e.PutNote(name, text)
+		}
+	}
+}
+
 // changesSince lists the files that a view shows otherwise than an earlier state did.
-func changesSince(earlier *state.Tables, v *view.View) (changes []Change) {
-	before := *v
-	before.Tables = earlier
+func changesSince(before, v *view.View) (changes []Change) {
 	// Freshen has just made the same walk, and the restore stands either way.
-	_ = change.Compare(&before, v, func(path string, old, now *view.Place) error {
+	_ = change.Compare(before, v, func(path string, old, now *view.Place) error {
 		kind := merge.Modified
 		switch {
 		case now == nil:
 			kind, now = merge.Deleted, old
 		case old == nil:
 			kind = merge.Added
-		case before.Stat(old).Mode == v.Stat(now).Mode && change.SameContent(&before, old, v, now):
+		case before.Stat(old).Mode == v.Stat(now).Mode && change.SameContent(before, old, v, now):
 			return nil
 		}
 		changes = append(changes, Change{Path: path, Kind: string(kind), Type: typeName(now.Type())})
@@ -239,11 +257,19 @@ func changesSince(earlier *state.Tables, v *view.View) (changes []Change) {
 
 // catchUp merges later commits into a restored overlay. That is sound without it, since each base is still what its
 // file was made from. So a failure is only a note.
-func (o *Overlay) catchUp(ctx context.Context, p *tree.Paused, result *Result) {
+func (o *Overlay) catchUp(ctx context.Context, p *tree.Paused, present *view.View, result *Result) {
 	var synced *Result
-	sync, err := o.planPaused(p, func(v *view.View) (action, error) { return o.planSync(ctx, v) })
+	err := o.prepare(p)
+	if err == nil && present.Frozen() != nil {
+		o.ownFollowing(p, present.Host)
+		err = rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
+			restored := e.Tables.With(&state.Batch{})
+			keepSnapshot(e, present)
+			return e.Freshen(restored)
+		}, nil)
+	}
 	if err == nil {
-		synced, err = sync(p)
+		synced, err = o.syncPaused(ctx, p)
 	}
 	if err != nil {
 		result.Notes = []string{"the later commits are not merged in, and `agentfs sync` tries again: " + err.Error()}

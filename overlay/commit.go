@@ -130,7 +130,12 @@ func (o *Overlay) choose(set *change.Set, request change.Request) (merge.Choice,
 }
 
 func (c *committer) plan(v *view.View) (action, error) {
-	set, err := c.scan(c.ctx, v)
+	// A branch holds what the agent has made of its snapshot, whatever the workspace has by now.
+	onSnapshot, scan := c.options.Branch != "" && v.Frozen() != nil, c.scan
+	if onSnapshot {
+		scan = c.scanOver
+	}
+	set, err := scan(c.ctx, v)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +143,9 @@ func (c *committer) plan(v *view.View) (action, error) {
 		return nil, errRefLocked
 	}
 	chosen, history, err := c.choose(set, c.request)
-	if err == nil {
+	if err == nil && onSnapshot {
+		err = c.expectShown(c.ctx, v, c.options.Expect, c.request.Paths, true)
+	} else if err == nil {
 		withHistory := history.Whole || c.options.Branch != ""
 		err = c.expect(set, c.options.Expect, c.request.Paths, chosen.Of(set.Diff), withHistory)
 	}
@@ -262,7 +269,7 @@ func (c *committer) planBranch(history *repo.Commit, result *Result) (action, er
 	return func(p *tree.Paused) (*Result, error) {
 		branch := &repo.Branch{
 			Commit: history, Name: c.options.Branch, Message: c.options.Message, Squash: c.options.Squash,
-			Prefer: c.prefer, GitDir: c.gitDir,
+			Prefer: c.prefer, GitDir: c.gitDir, FrozenAt: freezingOf(p.View.Tables).head(),
 		}
 		err := branch.Make(p)
 		result.Carried = convert(branch.Carried, newCarried)

@@ -134,8 +134,8 @@ func (o *Overlay) differences(ctx context.Context, options DiffOptions,
 	differ := &render.Differ{Request: change.Request{Paths: paths, Ignored: options.Ignored}, ForAgent: options.Agent, Emit: emit}
 	err = o.look(ctx, func(set *change.Set) error {
 		result.Revision = o.remember(set)
-		if other != nil {
-			return differ.Compare(ctx, other, set.Overlay, change.NewIgnorer(set.Overlay, o.repos.Indexes))
+		if shown := set.Overlay.Shown(); other != nil {
+			return differ.Compare(ctx, other.Shown(), shown, change.NewIgnorer(shown, o.repos.Indexes))
 		}
 		if err := differ.Changes(ctx, set); err != nil {
 			return err

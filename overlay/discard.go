@@ -2,7 +2,6 @@ package overlay
 
 import (
 	"context"
-	"slices"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
@@ -32,12 +31,12 @@ func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (result *
 		return nil, err
 	}
 	return o.act(func(v *view.View) (action, error) {
-		set, err := o.scan(ctx, v)
+		set, err := o.scanOver(ctx, v)
 		if err != nil {
 			return nil, err
 		}
 		repo.TieJujutsu(set, paths)
-		plan, err := o.planDiscard(set, paths, options)
+		plan, err := o.planDiscard(ctx, set, paths, options)
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +58,8 @@ func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (result *
 			}
 			// What is no change goes too.
 			return result, rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
-				e.Reset(outlastsDiscard)
+				isFrozen := e.Frozen() != nil
+				e.Reset(func(note string) bool { return outlastsDiscard(note) || isFrozen && isAboutSnapshot(note) })
 				e.PutNote(noteSynced, leftNone)
 				return e.Freshen(set.Overlay.Tables)
 			}, nil)
@@ -67,16 +67,19 @@ func (o *Overlay) Discard(ctx context.Context, options DiscardOptions) (result *
 	})
 }
 
+func isAboutSnapshot(note string) bool {
+	return namesSnapshot(note) || note == noteFrozen || repo.IsAboutSnapshot(note)
+}
+
 func outlastsDiscard(note string) bool {
 	return note == noteCommit || note == noteApplied || repo.OutlastsDiscard(note)
 }
 
-func (o *Overlay) planDiscard(set *change.Set, paths change.Paths, options DiscardOptions) (*merge.Plan, error) {
+func (o *Overlay) planDiscard(ctx context.Context, set *change.Set, paths change.Paths, options DiscardOptions) (*merge.Plan, error) {
 	if err := set.Check(paths); err != nil {
 		return nil, err
 	}
-	wanted := slices.DeleteFunc(slices.Clone(set.Diff.Changes), func(c *merge.Change) bool { return !paths.Want(c) })
-	if err := o.expect(set, options.Expect, paths, wanted, len(paths) == 0); err != nil {
+	if err := o.expectShown(ctx, set.Overlay, options.Expect, paths, len(paths) == 0); err != nil {
 		return nil, err
 	}
 	rest := map[*merge.Change]merge.Content{} // of the files that keep some hunks

@@ -21,6 +21,8 @@ const (
 	noteCommit  = "commit"  // the last commit that has not been undone
 	noteApplied = "applied" // the last record, of commit or undo, that the tables have taken in
 	noteSynced  = "synced"  // whether sync has left the agent anything to resolve: leftWork or leftNone
+	noteFrozen  = "frozen"  // beside view.NoteSnapshot: when and how that was taken
+	noteBefore  = "before:" // and a commit's id: the snapshot from before it
 	leftWork    = "work"
 	leftNone    = "none"
 )
@@ -42,7 +44,7 @@ type snapshot struct {
 func (o *Overlay) snapshot() (*snapshot, error) {
 	s := &snapshot{}
 	take := func(p *tree.Paused) error {
-		err := o.repos.PinChanged(p)
+		err := o.prepare(p)
 		if err == nil {
 			s.Snapshot, s.view = p.DB.Snapshot(&state.Batch{}), new(*p.View)
 			s.view.Tables = s.Tables
@@ -66,8 +68,19 @@ func (o *Overlay) snapshot() (*snapshot, error) {
 	return s, o.tree.Pause(false, take)
 }
 
-// scan gathers the changes, with all their conflicts.
+// prepare brings the tables to where they can be judged against the workspace.
+func (o *Overlay) prepare(p *tree.Paused) error {
+	o.ownFollowing(p, o.host)
+	return o.repos.PinChanged(p)
+}
+
+// scan gathers the changes, with all their conflicts with the workspace as it is now.
 func (o *Overlay) scan(ctx context.Context, v *view.View) (*change.Set, error) {
+	return o.scanOver(ctx, v.Thawed())
+}
+
+// scanOver is scan against the layer that a view has below it.
+func (o *Overlay) scanOver(ctx context.Context, v *view.View) (*change.Set, error) {
 	v, rehomed := rewrite.Rehome(*v)
 	set, err := change.Scan(ctx, v, o.repos.Indexes, &o.merges)
 	if err != nil {
@@ -94,12 +107,23 @@ func (o *Overlay) syncLeftWork(v *view.View) bool {
 
 // look runs work on the changes, without holding the agent up.
 func (o *Overlay) look(ctx context.Context, work func(*change.Set) error) error {
+	return o.lookBy(ctx, o.scan, work)
+}
+
+// lookShown is look at the changes against what the agent has below them, which may be a snapshot.
+func (o *Overlay) lookShown(ctx context.Context, work func(*change.Set) error) error {
+	return o.lookBy(ctx, o.scanOver, work)
+}
+
+type scanner func(context.Context, *view.View) (*change.Set, error)
+
+func (o *Overlay) lookBy(ctx context.Context, scan scanner, work func(*change.Set) error) error {
 	s, err := o.snapshot()
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	set, err := o.scan(ctx, s.view)
+	set, err := scan(ctx, s.view)
 	if err != nil {
 		return err
 	}
@@ -138,13 +162,17 @@ func (o *Overlay) act(plan func(*view.View) (action, error)) (result *Result, er
 }
 
 func (o *Overlay) planPaused(p *tree.Paused, plan func(*view.View) (action, error)) (action, error) {
-	if err := o.repos.PinChanged(p); err != nil {
+	if err := o.prepare(p); err != nil {
 		return nil, err
 	}
-	// A picture goes on showing the present while its plan is applied.
-	present := *p.View
+	return plan(asNow(p.View))
+}
+
+// asNow returns a view that goes on showing the present while the tables change, as a picture must.
+func asNow(v *view.View) *view.View {
+	present := *v
 	present.Tables = present.Tables.With(&state.Batch{})
-	return plan(&present)
+	return &present
 }
 
 // check holds a plan to the laws.

@@ -240,7 +240,9 @@ func (i *importer) finish(c archive.Change) error {
 
 // mayClaim reports whether the gate has let the import remove a workspace file, or there is none.
 func (i *importer) mayClaim(path string) bool {
-	st, err := i.host.Stat(path)
+	var st host.Stat
+	var err error
+	i.tree.Look(func(v *view.View) { st, err = v.Host.Stat(path) })
 	return err == nil && (!st.Exists() || i.db.Tables.Base(path) != nil)
 }
 

@@ -46,16 +46,18 @@ func (o *Overlay) lockWorkspace(ctx context.Context) (lock io.Closer, notes []st
 
 // exclusively runs a verb that may write to the workspace.
 func (o *Overlay) exclusively(ctx context.Context, verb func() (*Result, error)) (*Result, error) {
-	lock, notes, err := o.lockWorkspace(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer lock.Close()
-	result, err := verb()
-	if err == nil {
-		result.Notes = append(notes, result.Notes...)
-	}
-	return result, err
+	return o.withSnapshots(ctx, func() (*Result, error) {
+		lock, notes, err := o.lockWorkspace(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer lock.Close()
+		result, err := verb()
+		if err == nil {
+			result.Notes = append(notes, result.Notes...)
+		}
+		return result, err
+	})
 }
 
 // recover finishes or takes back an interrupted commit, and takes in this overlay's own if it was done.
@@ -180,9 +182,11 @@ func (l *landing) notes() (notes []string) {
 }
 
 // edit brings the tables along with the workspace, which land changes on the way.
-func (l *landing) edit(e *rewrite.Editor, land func() error) (err error) {
+func (o *Overlay) edit(p *tree.Paused, e *rewrite.Editor, l *landing, land func() error) (err error) {
 	var draft *rewrite.Draft
+	var below *advance
 	if l.plan != nil {
+		below = o.beginAdvance(p, e)
 		if draft, err = e.Draft(l.picture, l.plan); err != nil {
 			return err
 		}
@@ -196,9 +200,14 @@ func (l *landing) edit(e *rewrite.Editor, land func() error) (err error) {
 	}
 	if draft != nil {
 		draft.Apply(landed, l.spared)
+		if err := below.follow(l.plan, l.record); err != nil {
+			return err
+		}
 		draft.KeepTimes(landed)
 	}
-	err = l.more(e)
+	if err = l.more(e); err == nil {
+		err = below.mend()
+	}
 	e.Prune()
 	return err
 }
@@ -211,7 +220,7 @@ func (o *Overlay) carryOut(ctx context.Context, p *tree.Paused, l *landing, resu
 	record := l.record
 	if l.steps.Empty() && len(record.Git) == 0 && record.Undoes == 0 {
 		return rewrite.Run(p, tree.CarryOn, func(e *rewrite.Editor) error {
-			return l.edit(e, func() error { return nil })
+			return o.edit(p, e, l, func() error { return nil })
 		}, nil)
 	}
 	record.Overlay, result.Undoable = o.name, record.Undoes == 0 && !record.Final
@@ -226,7 +235,7 @@ func (o *Overlay) carryOut(ctx context.Context, p *tree.Paused, l *landing, resu
 	}
 	p.SaveOrphans(l.steps.Removes)
 	err := rewrite.Run(p, tree.CarryOn, func(e *rewrite.Editor) error {
-		if err := l.edit(e, func() error { return record.Apply(ctx) }); err != nil {
+		if err := o.edit(p, e, l, func() error { return record.Apply(ctx) }); err != nil {
 			return err
 		}
 		if result.Undoable {

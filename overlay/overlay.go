@@ -6,7 +6,7 @@
 // and discards the changes.
 //
 // Only Commit and Undo write to the workspace. The view is live: what the
-// agent has not changed follows the owner's edits.
+// agent has not changed follows the owner's edits, until [Overlay.Freeze].
 //
 // By default an overlay is under the policy that the agentfs commands apply, and is one that they can
 // review: see [Options]. To work on an overlay while the owner does, go through its daemon with package ctl.
@@ -16,6 +16,7 @@ package overlay
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -33,6 +34,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/settings"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/frozen"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo"
@@ -83,6 +85,8 @@ type Options struct {
 	Events func(Event)
 	// ReportReads adds an event for each file's first read.
 	ReportReads bool
+	// FreezeLimits say what a snapshot leaves live. With none, the overlays of the commands follow the owner's config.
+	FreezeLimits FreezeLimits
 }
 
 // Event is something for a log.
@@ -108,6 +112,11 @@ type Overlay struct {
 	stateDir, name string
 	close          func() error
 	memory
+	limits atomic.Pointer[FreezeLimits]
+
+	// moving is held by a verb that may change the snapshot. It is taken before any other lock, and guards writer.
+	moving sync.Mutex
+	writer *frozen.Writer
 
 	shared *sharing                    // nil unless the overlay is one of the commands'
 	rules  atomic.Pointer[rules.Store] // nil unless the policy files are followed
@@ -192,9 +201,10 @@ func open(options Options) (_ *Overlay, err error) {
 	}
 	indexes := &git.Indexes{}
 	v := view.View{
-		Tables: db.Tables, Host: root, Store: db.Store, Policy: options.Policy,
+		Tables: db.Tables, Workspace: root, Snapshots: frozen.NewPool(stateDir, root), Store: db.Store, Policy: options.Policy,
 		Tracked: func(path string) bool { return indexes.Tracks(root.Abs(path)) },
 	}
+	v = *v.Shown()
 	v.Joins = !change.IsGitDir(&v, host.Top, false)
 	t := tree.New(db, v, state.Dir(stateDir, options.Name), options.Events)
 	o := &Overlay{db: db, tree: t, host: root, stateDir: stateDir, name: options.Name, close: sync.OnceValue(closeAll)}
@@ -211,6 +221,7 @@ func open(options Options) (_ *Overlay, err error) {
 		options.Events(Event{Kind: EventFault, Reason: note})
 	}
 	opened = append(opened, t)
+	o.SetFreezeLimits(options.FreezeLimits)
 	t.SetMaxBytes(options.MaxBytes)
 	t.SetReportReads(options.ReportReads)
 	t.Start(o.repos.Hooks())
@@ -309,5 +320,9 @@ func Remove(stateDir, name string) error {
 		return err
 	}
 	defer held.Close()
-	return state.Remove(stateDir, name)
+	if err := state.Remove(stateDir, name); err != nil {
+		return err
+	}
+	_, _ = FreeSnapshots(context.Background(), stateDir, false) // what stays, gc frees, or says why not
+	return nil
 }

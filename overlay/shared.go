@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -64,6 +65,11 @@ func openShared(place layout.Place, byTop bool, options Options) (*Overlay, erro
 		cfg := store.Now().Config
 		o.SetMaxBytes(cmp.Or(options.MaxBytes, int64(cfg.Limits.OverlaySize)))
 		o.SetReportReads(options.ReportReads || cfg.Log.Reads)
+		limits := options.FreezeLimits
+		o.SetFreezeLimits(FreezeLimits{
+			Budget: cmp.Or(limits.Budget, int64(cfg.Freeze.Budget)),
+			Live:   slices.Concat(cfg.Freeze.Live, limits.Live), Copy: slices.Concat(cfg.Freeze.Copy, limits.Copy),
+		})
 	}
 	shared.noteCheckpoints(o.Checkpoints())
 	return o, nil

@@ -20,6 +20,8 @@ type Stored struct {
 	// A fork may share them.
 	Present, Past []string
 	Checkpoints   []Checkpoint
+	// Snapshot is the room that a frozen overlay's snapshot takes. Other overlays may share it.
+	Snapshot int64
 }
 
 // Inspect reads a stored overlay without changing it. It needs no workspace, and works while the overlay is open.
@@ -38,7 +40,12 @@ func Inspect(stateDir, name string) (*Stored, error) {
 		return nil, err
 	}
 	present, past := db.Blobs()
+	var size int64
+	if snapshot := snapshotIn(stateDir, db); snapshot != nil {
+		size = snapshot.Size()
+	}
 	return &Stored{
+		Snapshot:  size,
 		Overrides: db.Tables.Overrides(), Written: info.ModTime(), Checkpoints: convert(db.Checkpoints(), newCheckpoint),
 		Present: convert(present, db.Store.Path), Past: convert(past, db.Store.Path),
 	}, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
@@ -12,22 +13,62 @@ import (
 )
 
 // Sync merges the owner's edits into the agent's files, after taking a checkpoint.
-// Where they conflict, the agent's file gets conflict markers.
-func (o *Overlay) Sync(ctx context.Context) (result *Result, err error) {
+// Where they conflict, the agent's file gets conflict markers. A frozen overlay gets a new snapshot.
+func (o *Overlay) Sync(ctx context.Context) (*Result, error) { return o.SyncWith(ctx, SyncOptions{}) }
+
+// SyncOptions say what a sync does with the agent's git.
+type SyncOptions struct {
+	// Rebase replays the agent's commits on the owner's HEAD. A conflict is left for the agent to resolve with git.
+	// Without it, a frozen overlay whose git cannot follow the owner's is refused.
+	Rebase bool
+	// Onto, with Rebase, is a git revision to go to instead. The overlay is then frozen as by FreezeOptions.From.
+	Onto string
+	// Progress and GitDir are as in FreezeOptions.
+	Progress func(done, total int)
+	GitDir   *Overlay
+	// NoCheckpoint skips the automatic checkpoint.
+	NoCheckpoint bool
+}
+
+// SyncWith is Sync with options.
+func (o *Overlay) SyncWith(ctx context.Context, options SyncOptions) (result *Result, err error) {
 	defer func() { o.shared.record(ctl.EventCommand, "sync", result, err) }()
-	return o.act(func(v *view.View) (action, error) {
+	if options.Onto != "" && !options.Rebase {
+		return nil, problem.Usage("add --rebase", "--onto goes with --rebase")
+	}
+	o.moving.Lock()
+	defer o.moving.Unlock()
+	if _, isFrozen := o.freezing(); isFrozen || options.Rebase {
+		return o.resync(ctx, options)
+	}
+	return o.syncLive(ctx, options)
+}
+
+func (o *Overlay) syncLive(ctx context.Context, options SyncOptions) (*Result, error) {
+	result, err := o.act(func(v *view.View) (action, error) {
 		sync, err := o.planSync(ctx, v)
 		return func(p *tree.Paused) (*Result, error) {
-			if _, err := saveFirst(p, beforeSync); err != nil {
-				return nil, err
+			if !options.NoCheckpoint {
+				if _, err := saveFirst(p, beforeSync); err != nil {
+					return nil, err
+				}
 			}
 			return sync(p)
 		}, err
 	})
+	if err != nil || options.GitDir == nil {
+		return result, err
+	}
+	followed, err := options.GitDir.syncLive(ctx, SyncOptions{NoCheckpoint: true})
+	if err != nil {
+		return nil, err
+	}
+	result.Notes = append(result.Notes, followed.Notes...)
+	return result, nil
 }
 
 func (o *Overlay) planSync(ctx context.Context, v *view.View) (action, error) {
-	set, err := o.scan(ctx, v)
+	set, err := o.scanOver(ctx, v)
 	if err != nil {
 		return nil, err
 	}

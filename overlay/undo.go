@@ -27,7 +27,20 @@ func (o *Overlay) Undo(ctx context.Context, prefer string) (result *Result, err 
 		return nil, err
 	}
 	return o.exclusively(ctx, func() (*Result, error) {
+		if err := o.readyUndo(); err != nil {
+			return nil, err
+		}
 		return o.act(func(v *view.View) (action, error) { return o.planUndo(ctx, v, side) })
+	})
+}
+
+// readyUndo keeps what the owner has done since the commit out of a frozen view.
+func (o *Overlay) readyUndo() error {
+	return o.tree.Pause(false, func(p *tree.Paused) error {
+		if done, err := land.Load(o.stateDir, o.host, noteID(p.View.Tables, noteCommit)); err == nil {
+			o.ownLanded(p, done)
+		}
+		return nil // the plan says what is wrong with the record
 	})
 }
 
@@ -44,7 +57,7 @@ func (o *Overlay) planUndo(ctx context.Context, v *view.View, prefer merge.Side)
 	if err != nil {
 		return nil, explain(err, o.stateDir, o.name)
 	}
-	v, rehomed := rewrite.Rehome(*v)
+	v, rehomed := rewrite.Rehome(*v.Thawed())
 	spared := change.SpareJujutsu(v, done)
 	picture, back, err := change.ScanUndo(ctx, v, o.repos.Indexes, &o.merges, done, prefer)
 	if err != nil {
@@ -70,7 +83,7 @@ func (o *Overlay) planUndo(ctx context.Context, v *view.View, prefer merge.Side)
 		}
 		result := undone(plan)
 		result.Notes = slices.Concat(result.Notes, l.notes(), history.Notes, spared)
-		l.record.Git = history.Landings
+		l.record.Git, history.Restores = history.Landings, v.Tables.Note(noteBefore+idNote(done.ID)) != ""
 		l.more = func(e *rewrite.Editor) error {
 			e.PutNote(noteCommit, idNote(done.Previous))
 			return history.Apply(e)

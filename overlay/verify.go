@@ -54,6 +54,9 @@ func findFaults(stateDir, name string) (faults []string, err error) {
 	faults = convert(contents, state.Damage.String)
 	records, unlisted := land.All(stateDir)
 	others := []error{db.Check(), db.SumsFault}
+	if snapshot := snapshotIn(stateDir, db); snapshot != nil {
+		others = append(others, snapshot.Damaged()...)
+	}
 	for _, record := range records {
 		others = append(others, recordFault(stateDir, record, name))
 	}
@@ -154,7 +157,8 @@ func Repair(stateDir, name string) (aside string, lost []string, err error) {
 		return aside, nil, err
 	}
 	undos, err := setRecordsAside(stateDir, name, aside)
-	return aside, append(lost, undos...), err
+	snapshot, thawErr := thawIfDamaged(stateDir, name)
+	return aside, slices.Concat(lost, undos, snapshot), errors.Join(err, thawErr)
 }
 
 // damagedDir is the folder of a state directory in which Repair sets things aside.

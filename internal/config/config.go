@@ -27,6 +27,7 @@ type Config struct {
 // Settings are the keys that only the owner's config may hold.
 type Settings struct {
 	Limits   Limits             `toml:"limits"`
+	Freeze   Freeze             `toml:"freeze"`
 	Log      Log                `toml:"log"`
 	Tools    Tools              `toml:"tools"`
 	Model    Model              `toml:"model"`
@@ -126,6 +127,9 @@ func (s *Settings) check(doc *policy.Document, name, table string) error {
 		return err
 	}
 	if err := s.Limits.check(doc, table+"limits."); err != nil {
+		return err
+	}
+	if err := s.Freeze.check(doc, table+"freeze."); err != nil {
 		return err
 	}
 	if err := s.Model.check(doc, table+"model."); err != nil {

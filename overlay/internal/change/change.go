@@ -196,7 +196,7 @@ func (s *Set) Ignores(path string, dir bool) bool { return s.holder().ignores(pa
 
 // Shows reports whether the view has a file at a path.
 func (s *Set) Shows(path string) bool {
-	_, err := s.Overlay.Find(path)
+	_, err := s.Overlay.Shown().Find(path)
 	return err == nil
 }
 

@@ -18,7 +18,7 @@ func Compare(a, b *view.View, visit func(path string, inA, inB *view.Place) erro
 	views := [2]*view.View{a, b}
 	var walk func(path string, dirs [2]*view.Place) error
 	walk = func(path string, dirs [2]*view.Place) error {
-		names, err := differingNames(views, dirs)
+		names, err := DifferingNames(views, dirs)
 		for _, name := range names {
 			var files, subdirs [2]*view.Place
 			for side, dir := range dirs {
@@ -52,9 +52,13 @@ func Compare(a, b *view.View, visit func(path string, inA, inB *view.Place) erro
 	return walk(host.Top, [2]*view.Place{&rootA, &rootB})
 }
 
-func differingNames(views [2]*view.View, dirs [2]*view.Place) ([]string, error) {
+// DifferingNames lists, in order, the names under which two directories may hold different things. Either may be nil.
+func DifferingNames(views [2]*view.View, dirs [2]*view.Place) ([]string, error) {
 	names := map[string]bool{}
 	oneOrigin := dirs[0] != nil && dirs[1] != nil && dirs[0].Backed() && dirs[1].Backed() && dirs[0].Origin == dirs[1].Origin
+	if oneOrigin && views[0].Host != views[1].Host {
+		oneOrigin = views[0].Host.Version(dirs[0].Origin) == views[1].Host.Version(dirs[1].Origin)
+	}
 	for side, dir := range dirs {
 		switch v := views[side]; {
 		case dir == nil:

@@ -68,7 +68,9 @@ func ContentAt(v *view.View, place *view.Place) (c *Content, err error) {
 // baseContent returns the content of a base, given what its path holds now.
 func baseContent(v *view.View, base *state.Base, now *Content) *Content {
 	c := &Content{kind: base.Type(), Size: base.Size, Target: base.Target, Base: base, sum: base.Sum}
-	if base.Sum == "" || base.Since-base.Ctime > racy {
+	// A text from a snapshot is compared by its bytes, so that damage to the snapshot's copy never lands.
+	fromCopy := base.Is(state.Kept) && v.Frozen() != nil
+	if base.Sum == "" || base.Since-base.Ctime > racy && !fromCopy {
 		c.Stamp = base.Stamp
 	}
 	if base.Is(state.Kept) {

@@ -83,7 +83,7 @@ func (p *Picture) inUse(database string, changes []*merge.Change, since int64) s
 		}
 		changed := slices.ContainsFunc(changes, func(c *merge.Change) bool { return touches(c, path) })
 		switch {
-		case p.Overlay.Host.InUse(path):
+		case p.Overlay.Workspace.InUse(path):
 			return fmt.Sprintf(ownerHasOpen, database)
 		case changed || suffix == "-shm" || part.Size == 0:
 		case part.Stamp.Mtime > since:
@@ -131,7 +131,7 @@ func (s *Set) holdFoldersInUse() {
 	}
 	for path, file := range s.Workspace {
 		dir := moved.nearest(path)
-		if dir != "" && file.IsRegular() && isDatabase(ContentOf(file)) && s.Overlay.Host.InUse(path) {
+		if dir != "" && file.IsRegular() && isDatabase(ContentOf(file)) && s.Overlay.Workspace.InUse(path) {
 			c := s.of[s.Diff.BySource(dir)]
 			c.Blocked = cmp.Or(c.Blocked, fmt.Sprintf(ownerHasOpen, path))
 		}

@@ -59,12 +59,7 @@ const (
 )
 
 func newHolder(v *view.View, indexes *git.Indexes) *holder {
-	return &holder{Ignorer: NewIgnorer(v, indexes), gitDirs: map[string]gitKind{}}
-}
-
-func (h *holder) ignores(path string, dir bool) bool {
-	ignored, _ := h.Match(path, dir)
-	return ignored
+	return &holder{Ignorer: NewIgnorer(v.Shown(), indexes), gitDirs: map[string]gitKind{}}
 }
 
 func (h *holder) judge(s *Set) {
@@ -73,6 +68,9 @@ func (h *holder) judge(s *Set) {
 	workspace.Tables = state.NewTables()
 	h.followLinks(s, s.Overlay)
 	h.followLinks(s, &workspace)
+	if s.Overlay.Frozen() != nil {
+		h.followLinks(s, h.view)
+	}
 	for _, c := range s.All {
 		if c.Void {
 			continue
@@ -231,7 +229,7 @@ func (h *holder) gitKind(dir string) gitKind {
 // judgeMove looks at each path that a directory's rename would make.
 func (h *holder) judgeMove(s *Set, c *Change) {
 	errEnough := errors.New("enough")
-	_ = WalkReal(h.view, c.Source, func(source string, kind uint32) error {
+	_ = WalkReal(s.Overlay, c.Source, func(source string, kind uint32) error {
 		path := c.Path + source[len(c.Source):]
 		if h.sensitive(path, kind) && !h.sensitive(source, kind) && !git.InDir(source) {
 			c.Sensitive = true

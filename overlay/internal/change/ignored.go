@@ -110,7 +110,9 @@ func (g *Ignorer) withIgnoreFile(path string, dir *ignoreDir) *ignoreDir {
 	file := host.Join(path, ".gitignore")
 	rules, err := g.view.ReadFile(file, ignoreFileMax)
 	if err != nil && g.view.Tables.Base(path) != nil {
-		rules, err = g.view.Host.ReadFile(file) // it went with its directory
+		// It went with its directory.
+		st, _ := g.view.Host.Stat(file)
+		rules, err = g.view.Read(Real(file, st), ignoreFileMax)
 	}
 	if err == nil {
 		dir.rules = dir.rules.With(dir.repo.name(path), rules)
@@ -160,4 +162,9 @@ func (g *Ignorer) Match(path string, isDir bool) (ignored bool, under string) {
 		return false, ""
 	}
 	return true, under
+}
+
+func (g *Ignorer) ignores(path string, dir bool) bool {
+	ignored, _ := g.Match(path, dir)
+	return ignored
 }

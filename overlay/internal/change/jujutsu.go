@@ -50,7 +50,7 @@ func (s *Set) tieJujutsu() {
 func SpareJujutsu(v *view.View, record *land.Record) (notes []string) {
 	used := map[string]bool{}
 	for _, entry := range record.Entries {
-		if folder := jujutsuFolder(entry.Path); folder != "" && !isAsLanded(v.Host, &entry) {
+		if folder := jujutsuFolder(entry.Path); folder != "" && !isAsLanded(v.Workspace, &entry) {
 			used[folder] = true
 		}
 	}

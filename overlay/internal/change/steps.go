@@ -17,7 +17,7 @@ type Describe func(steps *land.Plan, path string, next merge.File, file *land.Fi
 
 // Steps says what each path of the workspace is to hold, so that it becomes a plan's.
 func (p *Picture) Steps(plan *merge.Plan, describe Describe) (*land.Plan, error) {
-	steps := land.NewPlan(p.Overlay.Host)
+	steps := land.NewPlan(p.Overlay.Workspace)
 	for path := range p.Workspace {
 		if !plan.Workspace[path].Exists() {
 			steps.Remove(path, p.Stats[path])

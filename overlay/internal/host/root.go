@@ -172,16 +172,6 @@ func (r *Root) OpenFile(path string) (File, Stat, error) {
 	return File(fd), st, nil
 }
 
-// ReadFile returns a regular file's content.
-func (r *Root) ReadFile(path string) ([]byte, error) {
-	file, st, err := r.OpenFile(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return ReadAll(file, st.Size)
-}
-
 // ReadAll reads up to size bytes from the start.
 func ReadAll(from io.ReaderAt, size int64) ([]byte, error) {
 	data := make([]byte, size)

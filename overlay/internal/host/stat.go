@@ -58,6 +58,10 @@ type Stat struct {
 	Blocks, Atime   int64
 	// Mount differs between files that rename cannot move between.
 	Mount uint64
+	// Still marks a file of a snapshot, or a folder of one whose entries never change.
+	Still bool
+	// Alias, unless zero, is the number that the view shows in the place of Ino.
+	Alias uint64
 }
 
 // Nanos converts a time, clamped to the years 1678 to 2262.

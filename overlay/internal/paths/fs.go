@@ -262,7 +262,7 @@ func (f *Fs) removeAll(path string, dir bool) error {
 // list reads the workspace outside the tree's lock, so that searches run side by side.
 func (f *Fs) list(path string) (entries []host.Entry, err error) {
 	var dir view.Place
-	var workspace *host.Root
+	var workspace host.Layer
 	f.tree.See(func(v *view.View) {
 		workspace = v.Host
 		dir, err = v.Find(path)

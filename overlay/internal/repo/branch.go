@@ -29,6 +29,8 @@ type Branch struct {
 	Prefer merge.Side
 	// GitDir keeps the overlay of a linked worktree's git directory, which holds the agent's commits.
 	GitDir *Keeper
+	// FrozenAt is where a frozen overlay's HEAD was, for one whose snapshot has no git directory.
+	FrozenAt git.Head
 
 	// Changes are what the branch gains, and Landing moves it. That is nil if it gains nothing, and in a dry run.
 	Changes []*change.Change
@@ -165,12 +167,18 @@ func (b *Branch) build() (*work, error) {
 // readAgent puts a shadow in the scratch folder, if the agent has a git of its own.
 func (b *Branch) readAgent(scratch string) (line, error) {
 	head := b.owners.Head()
+	if b.Overlay.Frozen() != nil {
+		head = b.FrozenAt
+	}
 	agent := line{head: head.Commit, from: head}
 	read := func(holder, workTree *Keeper, v *view.View, path string) error {
 		dir, err := v.Find(path)
 		r := holder.open(v, &dir, workTree)
-		if err != nil || r == nil {
+		if err != nil || !dir.IsDir() {
 			return nil //nolint:nilerr // the git directory is not in this overlay
+		}
+		if r == nil {
+			return holder.readFrozen(v, dir.Origin, b.owners, scratch, &agent)
 		}
 		shadow, err := r.shadow(v, scratch)
 		if err != nil {

@@ -23,6 +23,7 @@ type file struct {
 
 // fileAt returns what the view has at a path. To git, a folder is nothing.
 func fileAt(v *view.View, path string) file {
+	v = v.Shown()
 	place, err := v.Find(path)
 	if err != nil || place.IsDir() {
 		return file{}

@@ -71,8 +71,11 @@ func (k *Keeper) noteHead(c tree.Caller, began int64) {
 	if !found {
 		return
 	}
-	var note string
-	k.Tree.Look(func(v *view.View) { note = v.Tables.Note(noteHeads) })
+	note, isFrozen := "", false
+	k.Tree.Look(func(v *view.View) { note, isFrozen = v.Tables.Note(noteHeads), v.Frozen() != nil })
+	if isFrozen {
+		return
+	}
 	entries, head := parseHeads(note), repo.Head()
 	if len(entries) == 0 || entries[len(entries)-1].Head != head {
 		// If this fails, the next change tries again.
@@ -81,7 +84,7 @@ func (k *Keeper) noteHead(c tree.Caller, began int64) {
 }
 
 // gitLiesElsewhere reports whether the workspace is a linked worktree or a submodule, whose pin lies in another root.
-func gitLiesElsewhere(root *host.Root) bool {
+func gitLiesElsewhere(root host.Layer) bool {
 	pointer, _ := root.Stat(".git")
 	return pointer.IsRegular()
 }
@@ -126,6 +129,8 @@ func (k *Keeper) Suspect(set *change.Set) {
 		return
 	}
 	now, olds := repo.Head(), []string{log.began(changes).Commit, set.Overlay.Tables.Note(noteLinked)}
+	// An agent that aborts the rebase of a sync puts its files back as they were then.
+	olds = append(olds, set.Overlay.Tables.Note(noteRebased))
 	if dir, err := set.Overlay.Find(".git"); err == nil {
 		if pin := pinOf(set.Overlay, &dir); pin != nil {
 			olds = append(olds, pin.Trees[""].Head.Commit)

@@ -22,6 +22,7 @@ import (
 const (
 	noteHeads     = "heads"     // where the owner's HEAD was while the agent worked
 	noteLinked    = "linked"    // in a linked worktree, the owner's commit when the agent's git may first have been pinned
+	noteRebased   = "rebased"   // the commit that the agent's history began on before a sync rebased it
 	noteDiscarded = "discarded" // the paths that were discarded while the agent had history of its own
 	noteLanded    = "landed"    // the files that have landed ahead of the history, or since a round
 	noteRounds    = "rounds:"   // and a branch's ref: the overlay's name, and the commits that it put the branch at
@@ -31,7 +32,7 @@ const (
 
 // Keeper looks after the repositories of one overlay. It is safe for concurrent use.
 //
-// Lock order: the tree's pause, reportsMu, scratchMu.
+// Lock order: the tree's pause, reportsMu, scratchMu, pastMu.
 type Keeper struct {
 	// All of these are immutable.
 	Tree           *tree.Tree
@@ -45,6 +46,7 @@ type Keeper struct {
 	reports   map[string]*report // by the version of the repository
 
 	scratchMu sync.Mutex
+	pastMu    sync.Mutex
 
 	secretsMu sync.Mutex
 	secrets   []string // the tracked files with secret names

@@ -87,7 +87,7 @@ func (k *Keeper) CanLand(set *change.Set) bool {
 func (c *Commit) Land() (release *Release, err error) {
 	release = &Release{set: c.Set, notes: map[string]string{noteLanded: ""}}
 	if c.Whole {
-		release.notes[noteLinked] = ""
+		release.notes[noteLinked], release.notes[noteRebased] = "", ""
 		if err := c.landRepos(release); err != nil {
 			return nil, err
 		}
@@ -228,7 +228,7 @@ func (k *Keeper) Sync(set *change.Set) *Release {
 			continue
 		}
 		report := k.reportRepo(set.Overlay, r)
-		idle := report.Branch != "" && len(report.Commits)+len(report.Refs) == 0 && r.midway(set.Overlay) == ""
+		idle := isIdle(set.Overlay, r, report)
 		if idle {
 			release.repos = append(release.repos, repo)
 		}

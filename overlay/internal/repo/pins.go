@@ -211,7 +211,7 @@ func hidesObjects(v *view.View, dir *view.Place) bool {
 
 func (k *Keeper) onlyRefreshed(v *view.View, path, origin string) bool {
 	index, err := git.ReadIndex(func(name string) ([]byte, error) { return v.ReadFile(host.Join(path, name), git.FileMax) })
-	return err == nil && k.Indexes.Had(git.At(k.Host.Abs(origin)), index.Sum())
+	return err == nil && k.indexWas(v, origin, index.Sum())
 }
 
 // walkOverrides visits the overridden names that may pin a git directory. For a deleted file the place is nil.
@@ -275,8 +275,10 @@ func (k *Keeper) pin(c tree.Caller, path string) error {
 	return k.Tree.Transact(c, func(c tree.Caller) error {
 		var dir view.Place
 		var names []string
+		var seen view.View
 		var err error
 		look := func(v *view.View) {
+			seen = *v
 			if dir, err = v.Find(path); err == nil && pinOf(v, &dir) == nil {
 				names = trees(v, &dir)
 			}
@@ -294,7 +296,7 @@ func (k *Keeper) pin(c tree.Caller, path string) error {
 			return err
 		}
 		k.Tree.Look(look)
-		return k.notePin(c, &dir, k.ownersNow(&dir, names))
+		return k.notePin(c, &dir, k.ownersThen(&seen, &dir, names))
 	})
 }
 
@@ -310,12 +312,7 @@ func (k *Keeper) toFreeze(path, origin string) []string {
 		}
 	})
 	// The owner's git deletes the shared part of a split index that it no longer needs.
-	entries, _ := k.Host.List(origin)
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name, "sharedindex.") {
-			names = append(names, entry.Name)
-		}
-	}
+	k.Tree.Look(func(v *view.View) { names = append(names, sharedIndexes(v.Host, origin, "")...) })
 	return names
 }
 

@@ -125,11 +125,7 @@ func (r *repository) shadow(v *view.View, dir string) (*git.Shadow, error) {
 		return r.shadowOfMade(v, dir)
 	}
 	export := func(name string, place *view.Place) error {
-		if own, linked := strings.CutPrefix(name, r.tree+"/"); linked && host.Within(own, "reftable") {
-			name = git.LinkedDir + "/" + own
-		} else {
-			name = own
-		}
+		name = shadowName(r.tree, name)
 		// The indexes over objects are left out: they could say anything.
 		if strings.HasSuffix(name, ".lock") || strings.HasPrefix(name, "objects/info/") || strings.Contains(name, "multi-pack-index") {
 			return nil
@@ -137,11 +133,7 @@ func (r *repository) shadow(v *view.View, dir string) (*git.Shadow, error) {
 		return exportFile(v, place, filepath.Join(dir, name), 0o600)
 	}
 	return git.NewShadow(dir, r.owners, r.pin, r.tree, func() (err error) {
-		names := []string{"objects", "refs", "packed-refs", "reftable", "logs/refs/stash", filepath.Join(r.tree, "HEAD"), filepath.Join(r.tree, "index")}
-		if r.tree != "" {
-			names = append(names, r.tree+"/reftable")
-		}
-		for _, name := range names {
+		for _, name := range append(shadowed(r.tree), "objects") {
 			err = errors.Join(err, r.ownFiles(v, name, export))
 		}
 		if own, findErr := v.Find(below(r.dir.Path, r.tree)); findErr == nil {
@@ -152,8 +144,26 @@ func (r *repository) shadow(v *view.View, dir string) (*git.Shadow, error) {
 				}
 			}
 		}
-		return err
+		return errors.Join(err, linkPruned(v, r.dir.Origin, dir))
 	})
+}
+
+// shadowed lists the names in a git directory that hold the refs, and a work tree's HEAD and index.
+func shadowed(tree string) []string {
+	names := []string{"refs", "packed-refs", "reftable", "logs/refs/stash", filepath.Join(tree, "HEAD"), filepath.Join(tree, "index")}
+	if tree != "" {
+		names = append(names, tree+"/reftable")
+	}
+	return names
+}
+
+// shadowName returns the name that a file of a git directory has in the shadow of one work tree.
+func shadowName(tree, name string) string {
+	own, linked := strings.CutPrefix(name, tree+"/")
+	if linked && host.Within(own, "reftable") {
+		return git.LinkedDir + "/" + own
+	}
+	return own
 }
 
 // withShadow runs work on a shadow of the repository.

@@ -25,6 +25,9 @@ type Undoing struct {
 	Notes    []string
 	Landings []*git.Landing
 
+	// Restores is set by the caller if a frozen overlay goes back to the snapshot from before the commit.
+	Restores bool
+
 	keeper *Keeper
 	repins []repin
 }
@@ -68,7 +71,11 @@ func (k *Keeper) Undo(p *tree.Paused, done []*git.Landing) (*Undoing, error) {
 // Apply changes the tables, in the undo's transaction.
 func (u *Undoing) Apply(e *rewrite.Editor) error {
 	for _, pinned := range u.repins {
-		pinned.noteRefs(e)
+		if u.Restores {
+			pinned.noteSnapshot(u.keeper, e)
+		} else {
+			pinned.noteRefs(e)
+		}
 	}
 	return nil
 }
@@ -76,9 +83,19 @@ func (u *Undoing) Apply(e *rewrite.Editor) error {
 // Finish follows the undo.
 func (u *Undoing) Finish(p *tree.Paused) (err error) {
 	for _, pinned := range u.repins {
-		err = errors.Join(err, pinned.noteTrees(u.keeper, p))
+		if !u.Restores {
+			err = errors.Join(err, pinned.noteTrees(u.keeper, p))
+		}
 	}
 	return err
+}
+
+// noteSnapshot has the agent's git begin where the snapshot's is, as it did before the commit.
+func (r repin) noteSnapshot(k *Keeper, e *rewrite.Editor) {
+	dir, _ := e.Find(r.path) // what is gone has no pin
+	if pinOf(e.View, &dir) != nil {
+		e.PutNote(pinName(&dir), formatPin(k.ownersThen(e.View, &dir, trees(e.View, &dir))))
+	}
 }
 
 // noteRefs makes the refs that go back count as moved by the agent, or the next commit would drop them.

@@ -45,7 +45,7 @@ type work struct {
 // began returns where the owner's HEAD was at the first of the chosen changes. That is now, if it is not known.
 func (b *Branch) began(now git.Head) git.Head {
 	log := heads(parseHeads(b.Overlay.Tables.Note(noteHeads)))
-	if len(log) == 0 || now.Commit == "" {
+	if len(log) == 0 || now.Commit == "" || b.Overlay.Frozen() != nil {
 		return now
 	}
 	began := log.began(b.Chosen)

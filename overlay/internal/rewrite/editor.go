@@ -99,6 +99,7 @@ func (e *Editor) Touch(path string, mtime int64) {
 func (e *Editor) Freshen(earlier *state.Tables) error {
 	before := *e.View
 	before.Tables = earlier
+	before = *before.Shown()
 	mtimes := map[string]int64{}
 	err := change.Compare(&before, e.View, func(path string, old, now *view.Place) error {
 		if old != nil && now != nil && change.SameContent(&before, old, e.View, now) {

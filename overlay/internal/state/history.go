@@ -110,3 +110,22 @@ func (db *DB) BackTo(id int) *Batch {
 	}
 	return batch
 }
+
+// NotesEver returns the texts that some notes have, now or at any checkpoint.
+func (db *DB) NotesEver(wanted func(name string) bool) (texts []string) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for name, text := range db.Tables.notes {
+		if wanted(name) {
+			texts = append(texts, text)
+		}
+	}
+	for _, l := range db.history {
+		for k, old := range l.undo {
+			if text, isNote := old.(string); isNote && wanted(k.name) {
+				texts = append(texts, text)
+			}
+		}
+	}
+	return texts
+}

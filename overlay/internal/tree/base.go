@@ -152,6 +152,9 @@ func (t *Tree) sumBases() {
 
 // unchanged reports whether a workspace file is still as it was when opened.
 func unchanged(content *view.Content) bool {
+	if content.Host.Still {
+		return true
+	}
 	st, err := host.StatAt(int(content.File), "")
 	return err == nil && st.Ctime == content.Host.Ctime && st.Size == content.Size
 }

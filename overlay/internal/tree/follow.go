@@ -8,7 +8,7 @@ func (t *Tree) ReopenWorkspace() error {
 	err := t.Pause(false, func(p *Paused) error {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if err := p.View.Host.Reopen(); err != nil {
+		if err := p.View.Workspace.Reopen(); err != nil {
 			return err
 		}
 		t.refreshAllLocked(&refresh{rewatch: true})

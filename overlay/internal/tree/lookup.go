@@ -196,6 +196,8 @@ func (t *Tree) volatileLocked(n *node, place *view.Place) bool {
 	switch {
 	case !place.Backed():
 		return t.awaitsJoinUnseenLocked(n)
+	case place.Host.Still:
+		return false
 	case n.dir != nil:
 		return n.dir.watched == "" || n.strayed(place.Origin)
 	}

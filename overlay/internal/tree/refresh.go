@@ -24,6 +24,10 @@ type refresh struct {
 }
 
 func (t *Tree) refreshAllLocked(r *refresh) {
+	// Only a verb changes the layer, under the pause.
+	if below := t.view.Shown().Host; below != t.view.Host {
+		t.view.Host, r.rewatch = below, true
+	}
 	root := t.nodes[RootID]
 	root.inode = t.db.Tables.Inode(state.RootID)
 	t.attrChangedLocked(root)

@@ -105,7 +105,10 @@ func (p *Paused) RewriteOr(files Files, rewrite func(*state.Batch) error, failed
 		r.kept = map[*node]bool{}
 	}
 	// After a failure too: the workspace may have been changed and changed back.
-	defer t.refreshAllLocked(r)
+	defer func() {
+		t.refreshAllLocked(r)
+		p.View.Host = t.view.Host
+	}()
 	err := t.editLocked(Caller{quiet: true}, func(e *edit) error {
 		e.urgent = true
 		return rewrite(e.Batch)
@@ -138,6 +141,16 @@ func (p *Paused) SaveOrphans(goes func(origin string) bool) {
 
 // Seen records that the agent knows this version of a workspace file, and no other.
 func (p *Paused) Seen(path string, stamp host.Stamp) { p.tree.reads.note(path, stamp) }
+
+// SeenAs lets what the agent has read of one version of a workspace file count for another with the same content.
+func (p *Paused) SeenAs(path string, old, now host.Stamp) {
+	if reads := p.tree.reads; reads.outdated(path, now) && !reads.outdated(path, old) {
+		reads.note(path, now)
+	}
+}
+
+// See is Tree.See.
+func (p *Paused) See(look func(*view.View)) { p.tree.See(look) }
 
 // SeenMoved lets what the agent has read of a workspace file count at its new path.
 func (p *Paused) SeenMoved(from, to string) { p.tree.reads.moved(from, to) }

@@ -31,7 +31,7 @@ func newBench(t *testing.T) *bench {
 	b.must(err)
 	db, err := state.Open(dir+"/state", "default")
 	b.must(err)
-	v := view.View{Tables: db.Tables, Host: root, Store: db.Store, Tracked: func(string) bool { return false }}
+	v := view.View{Tables: db.Tables, Host: root, Workspace: root, Store: db.Store, Tracked: func(string) bool { return false }}
 	b.tree = tree.New(db, v, state.Dir(dir+"/state", "default"), func(tree.Event) {})
 	b.fs = paths.New(b.tree, tree.Direct(0))
 	t.Cleanup(func() { b.must(errors.Join(b.tree.Close(), root.Close())) })

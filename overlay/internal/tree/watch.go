@@ -51,7 +51,7 @@ func (t *Tree) Attach(kernel Kernel) error {
 		return nil
 	}
 	w := &watcher{
-		inotify: inotify, prefix: t.view.Host.ProcPath(), stopped: make(chan struct{}),
+		inotify: inotify, prefix: t.view.Workspace.ProcPath(), stopped: make(chan struct{}),
 		dirs: map[string]*node{}, files: map[host.FileID]*node{}, ids: map[*node]host.FileID{},
 		shared: map[uint64]bool{}, queued: map[hostEvent]struct{}{},
 	}
@@ -101,9 +101,17 @@ func (t *Tree) watchLocked(n *node, place *view.Place) bool {
 	if !st.IsDir() {
 		return false
 	}
+	if st.Still {
+		n.dir.watched = place.Origin // there will be nothing to hear
+		return false
+	}
+	// A snapshot's folder is watched for the live entries in it.
+	if st, _ = t.view.Workspace.Stat(place.Origin); !st.IsDir() {
+		return false
+	}
 	shared, known := w.shared[st.Mount]
 	if !known {
-		shared = t.view.Host.Shared(place.Origin)
+		shared = t.view.Workspace.Shared(place.Origin)
 		w.shared[st.Mount] = shared
 	}
 	if shared {
@@ -130,10 +138,12 @@ func (t *Tree) unwatchLocked(n *node) {
 	if w == nil || n.dir == nil || n.dir.watched == "" {
 		return
 	}
-	_ = w.inotify.Remove(w.prefix + "/" + n.dir.watched) // it went with its directory
-	delete(w.dirs, n.dir.watched)
-	delete(w.files, w.ids[n])
-	delete(w.ids, n)
+	if id, real := w.ids[n]; real {
+		_ = w.inotify.Remove(w.prefix + "/" + n.dir.watched) // it went with its directory
+		delete(w.dirs, n.dir.watched)
+		delete(w.files, id)
+		delete(w.ids, n)
+	}
 	n.dir.watched = ""
 }
 

@@ -22,7 +22,7 @@ func PolicyPath(path string) string {
 
 // IsSecret reports whether a workspace file of this type is hidden as a secret.
 func (v *View) IsSecret(path string, kind uint32) bool {
-	return kind == unix.S_IFREG && v.Policy.Secret(path) && !v.Tracked(path)
+	return kind == unix.S_IFREG && v.Policy.Secret(path) && !v.tracks(path)
 }
 
 // HidesOrigin reports whether a workspace file of this type is kept from the agent.

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"hash/fnv"
 	"os"
 
@@ -22,7 +23,7 @@ func (v *View) Stat(place *Place) host.Stat {
 		if st.Links > 1 && !st.IsDir() {
 			st.Links = uint32(max(1, int(st.Links)-v.Tables.ClaimedLinks(st.FileID)))
 		}
-		st.Ino = v.spareIno(st.Ino, nil)
+		st.Ino = v.spareIno(cmp.Or(st.Alias, st.Ino), nil)
 		return st
 	}
 	if place.Backed() && st.Exists() {
@@ -56,7 +57,7 @@ func (v *View) blend(inode *state.Inode, st host.Stat) host.Stat {
 	if inode.File.Ino >= state.NewInos {
 		st.FileID = inode.File
 	} else {
-		st.Ino = v.spareIno(st.Ino, inode)
+		st.Ino = v.spareIno(cmp.Or(st.Alias, st.Ino), inode)
 	}
 	if inode.Owns(state.OwnMode) {
 		st.Mode = inode.Mode

@@ -1,11 +1,12 @@
 // Package view says what the agent sees: one state of the overlay laid over
-// the live workspace, less what policy hides. It caches nothing and changes nothing.
+// the live workspace or a snapshot of it, less what policy hides. It caches nothing and changes nothing.
 package view
 
 import (
 	"errors"
 	"strings"
 
+	"github.com/agentfs-go/agentfs/overlay/internal/frozen"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
@@ -19,9 +20,12 @@ const NameMax = 255
 // View is a way of looking. Its user keeps Tables from changing during a call.
 type View struct {
 	Tables *state.Tables
-	Host   *host.Root
-	Store  *store.Store
-	Policy *policy.Policy
+	// Host is the layer below the tables. That is the Workspace, or one of its Snapshots.
+	Host      host.Layer
+	Workspace *host.Root
+	Snapshots *frozen.Pool
+	Store     *store.Store
+	Policy    *policy.Policy
 	// Tracked reports whether the real index holds a workspace path.
 	Tracked func(path string) bool
 	// Anchors are paths that show as empty directories.
@@ -87,8 +91,8 @@ func (v *View) Root() (Place, error) {
 
 // Enter makes lookups in a directory cheaper, until leave is called.
 func (v *View) Enter(dir *Place) (leave func()) {
-	if dir.Backed() {
-		dir.open, _ = v.Host.OpenDir(dir.Origin)
+	if root, isReal := v.Host.(*host.Root); isReal && dir.Backed() {
+		dir.open, _ = root.OpenDir(dir.Origin)
 	}
 	return func() {
 		if dir.open != nil {

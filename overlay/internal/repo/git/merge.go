@@ -46,11 +46,11 @@ func Merge(base, ours, theirs []byte, prefer Side) (merged []byte, clean bool, e
 	return merged, err == nil, err
 }
 
-// CountMarkers counts the lines that open or close a conflict as Merge marks it.
+// CountMarkers counts the lines that open or close a conflict as Merge marks it, or a Rebase.
 func CountMarkers(text []byte) (count int) {
 	for line := range bytes.Lines(text) {
 		switch string(bytes.TrimRight(line, "\r\n")) {
-		case "<<<<<<< overlay", ">>>>>>> workspace":
+		case "<<<<<<< overlay", ">>>>>>> workspace", "<<<<<<< HEAD", "<<<<<<< Updated upstream":
 			count++
 		}
 	}

@@ -19,7 +19,7 @@ import (
 //	                                                  for a branch they run, in the owner's work tree
 //	gpg.program and its like                          run for a branch only, in the owner's work tree
 //	diff.external, diff.NAME.command, textconv        plumbing runs them only when asked to
-//	merge.NAME.driver                                 only merge-file merges, which knows no drivers
+//	merge.NAME.driver                                 merge-file knows no drivers, and a rebase reads no config
 //	credential.helper, core.sshCommand, askPass,
 //	gitProxy, alternateRefsCommand, remote.NAME.*     no protocol is allowed, so nothing is fetched
 //	pagers, editors, tools, aliases, trailers,

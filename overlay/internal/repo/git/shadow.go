@@ -59,6 +59,34 @@ const LinkedDir = "linked"
 // NewShadow makes a shadow in an empty directory, which fill puts the agent's files in.
 // tree is the work tree's key in the pin.
 func NewShadow(dir string, owners Repo, pin *Pin, tree string, fill func() error) (*Shadow, error) {
+	heads, err := setUp(dir, owners, fill)
+	if err != nil {
+		return nil, err
+	}
+	s := &Shadow{Git: Git{dir: dir}, Pinned: pin.Trees[tree], pin: pin, owners: owners}
+	s.Head = heads.Head()
+	if s.Refs, err = s.Git.Refs(); s.Refs[stash] != "" {
+		known := owners.Git().stashLog()
+		s.stashes = slices.DeleteFunc(s.stashLog(), func(id string) bool { return id == s.Refs[stash] || slices.Contains(known, id) })
+		if slices.Contains(known, s.Refs[stash]) {
+			delete(s.Refs, stash) // the agent has at most dropped some of the owner's
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.Head == (Head{}) {
+		return nil, errors.New("its HEAD cannot be read")
+	}
+	if s.ownersRefs, err = owners.Git().Refs(); err != nil {
+		return nil, err
+	}
+	s.others, err = s.otherRefs(pin)
+	return s, err
+}
+
+// setUp makes a repository of ours of what fill puts in a directory, and returns the runner that knows its HEAD.
+func setUp(dir string, owners Repo, fill func() error) (Git, error) {
 	config := "[core]\nbare = true\nrepositoryformatversion = 1\n[extensions]\n"
 	if format, _ := owners.Git().run("config", "--local", "extensions.objectformat"); format != "" {
 		config += "objectformat = " + format + "\n"
@@ -83,29 +111,7 @@ func NewShadow(dir string, owners Repo, pin *Pin, tree string, fill func() error
 	for name, text := range ours {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	if err != nil {
-		return nil, err
-	}
-	s := &Shadow{Git: Git{dir: dir}, Pinned: pin.Trees[tree], pin: pin, owners: owners}
-	s.Head = heads.Head()
-	if s.Refs, err = s.Git.Refs(); s.Refs[stash] != "" {
-		known := owners.Git().stashLog()
-		s.stashes = slices.DeleteFunc(s.stashLog(), func(id string) bool { return id == s.Refs[stash] || slices.Contains(known, id) })
-		if slices.Contains(known, s.Refs[stash]) {
-			delete(s.Refs, stash) // the agent has at most dropped some of the owner's
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	if s.Head == (Head{}) {
-		return nil, errors.New("its HEAD cannot be read")
-	}
-	if s.ownersRefs, err = owners.Git().Refs(); err != nil {
-		return nil, err
-	}
-	s.others, err = s.otherRefs(pin)
-	return s, err
+	return heads, err
 }
 
 func (g Git) stashLog() []string {
@@ -183,7 +189,8 @@ type Commit struct{ ID, Subject string }
 
 // Commits lists the newest of the agent's commits that the owner's repository lacks.
 func (s *Shadow) Commits() ([]Commit, error) {
-	revisions, err := s.input(s.New())
+	// What the owner has rewritten since is not the agent's.
+	revisions, err := s.input(Range{s.tips(), slices.Concat(s.New().Not, s.Arriving().Not)})
 	if err != nil || revisions == "" {
 		return nil, err
 	}

@@ -1,0 +1,197 @@
+package overlay
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/frozen"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/land"
+	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/tree"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+// undoable is how many commits the workspace keeps records of.
+const undoable = 20
+
+// withSnapshots runs a verb that may advance the overlay's snapshot. Meanwhile o.writer is set, if it has one.
+func (o *Overlay) withSnapshots(ctx context.Context, verb func() (*Result, error)) (*Result, error) {
+	o.moving.Lock()
+	defer o.moving.Unlock()
+	if _, isFrozen := o.freezing(); !isFrozen {
+		return verb()
+	}
+	writer, err := o.workspaceView().Snapshots.Write(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer writer.Close()
+	o.writer = writer
+	return verb()
+}
+
+// ownFollowing gives the files that a frozen agent has only moved a copy of their own, where another layer has since
+// changed them. Then a verb over that layer sees both versions. If a copy fails, the file is judged as a live one.
+func (o *Overlay) ownFollowing(p *tree.Paused, other host.Layer) {
+	if p.View.Frozen() == nil {
+		return
+	}
+	for _, path := range change.Following(p.View, other) {
+		_ = o.tree.Freeze(p.Caller(), path)
+	}
+}
+
+// ownLanded is ownFollowing for the files that a commit landed, before an undo: the agent keeps the version that it has.
+func (o *Overlay) ownLanded(p *tree.Paused, record *land.Record) {
+	for _, entry := range record.Entries {
+		place, err := p.View.Find(entry.Path)
+		if err != nil || place.IsDir() || !place.Backed() || p.View.IsLive(place.Origin) {
+			continue
+		}
+		if now, _ := o.host.Stat(place.Origin); now.Stamp != place.Host.Stamp {
+			_ = o.tree.Freeze(p.Caller(), entry.Path)
+		}
+	}
+}
+
+// An advance moves a frozen overlay's snapshot along with a plan that was made over the workspace.
+// A nil one is for a live overlay, and does nothing.
+type advance struct {
+	*Overlay
+	editor *rewrite.Editor
+	paused *tree.Paused
+	// before is what the agent saw.
+	before *view.View
+	draft  *frozen.Draft
+	// settled are the paths at which the snapshot has taken the workspace's side.
+	settled change.Paths
+}
+
+// beginAdvance turns an editor to the workspace, until follow turns it back.
+func (o *Overlay) beginAdvance(p *tree.Paused, e *rewrite.Editor) *advance {
+	if e.Frozen() == nil {
+		return nil
+	}
+	before := *e.View
+	before.Tables, before.Joins = e.Tables.With(&state.Batch{}), !change.IsGitDir(e.View, host.Top, false)
+	e.View = e.Thawed()
+	return &advance{Overlay: o, editor: e, paused: p, before: &before, settled: change.PathSet(nil)}
+}
+
+// follow gives the snapshot what the plan has landed. An undo goes back to the snapshot from before its commit, unless
+// a sync has come between.
+func (a *advance) follow(plan *merge.Plan, record *land.Record) (err error) {
+	if a == nil {
+		return nil
+	}
+	e, from := a.editor, a.before.Frozen()
+	earlier := e.Tables.Note(noteBefore + idNote(record.Undoes))
+	if earlier != "" {
+		from = e.Snapshots.Open(earlier)
+	}
+	rules := a.freezeRules(a.editor.Thawed())
+	if a.draft, err = a.writer.Edit(context.Background(), from, rules); err != nil {
+		return err
+	}
+	a.noteBefore(record)
+	if earlier == "" {
+		err = errors.Join(a.draft.Move(plan.Moved), a.draft.Refresh(a.refreshed(plan, record)))
+	}
+	if err != nil {
+		return explainSnapshot(err)
+	}
+	return a.save()
+}
+
+// refreshed lists the paths that take the workspace's files, and settles those that are to show them.
+func (a *advance) refreshed(plan *merge.Plan, record *land.Record) (paths []string) {
+	if record.Undoes != 0 {
+		for _, entry := range record.Entries {
+			paths = append(paths, entry.Path)
+		}
+		return paths
+	}
+	for _, c := range slices.Concat(plan.Done, plan.Dropped) {
+		dropped := slices.Contains(plan.Dropped, c)
+		if c.Void || c.IsDir() && !dropped {
+			continue
+		}
+		for _, path := range []string{c.Path, movedBy(plan, c.Source), movedBy(plan, c.Slot)} {
+			if path == "" || path == host.Top {
+				continue
+			}
+			// A file that has taken a folder's place, or the other way round, is another change.
+			if isFolder := plan.Workspace[path].IsDir(); dropped || !isFolder {
+				a.settled[path] = true
+			}
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// movedBy returns where a workspace path is once a plan has moved its folders.
+func movedBy(plan *merge.Plan, path string) string {
+	for dir := host.Parent(path); dir != host.Top; dir = host.Parent(dir) {
+		if to, moves := plan.Moved[dir]; moves {
+			return to + path[len(dir):]
+		}
+	}
+	return path
+}
+
+// noteBefore keeps the snapshots from before the commits that can be undone.
+func (a *advance) noteBefore(record *land.Record) {
+	e := a.editor
+	if record.Undoes != 0 {
+		e.PutNote(noteBefore+idNote(record.Undoes), "")
+	} else if record.ID != 0 && !record.Final {
+		e.PutNote(noteBefore+idNote(record.ID), a.before.Frozen().Name())
+	}
+	forgetBefore(e, undoable)
+}
+
+// forgetBefore drops all but the last few of those notes.
+func forgetBefore(e *rewrite.Editor, kept int) {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(e.Tables.Notes())), func(name string) bool {
+		return !strings.HasPrefix(name, noteBefore)
+	})
+	for _, name := range names[:max(0, len(names)-kept)] {
+		e.PutNote(name, "")
+	}
+}
+
+// mend ends the advance, once the tables are final.
+func (a *advance) mend() error {
+	if a == nil {
+		return nil
+	}
+	put, err := a.editor.Mend(a.draft, a.before, a.settled)
+	if err == nil {
+		err = a.save()
+	}
+	if err != nil {
+		return err
+	}
+	for _, path := range put {
+		st, _ := a.editor.Host.Stat(path) // it has just been saved
+		a.paused.Seen(path, st.Stamp)
+	}
+	a.repos.NoteHead(a.editor)
+	return nil
+}
+
+func (a *advance) save() error {
+	snapshot, err := a.draft.Save()
+	if err == nil {
+		a.editor.Stand(snapshot)
+	}
+	return explainSnapshot(err)
+}

@@ -1,0 +1,98 @@
+package change
+
+import (
+	"context"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+// Following lists the files of a frozen view that the agent has moved or given a mode, and so that have the snapshot's
+// content, where another layer has something else. Over that layer they would pass for its files.
+func Following(v *view.View, other host.Layer) (paths []string) {
+	var walk func(dir *view.Place, moved bool)
+	visit := func(dir *view.Place, name string, moved bool) {
+		child, err := v.Child(dir, name)
+		if err != nil {
+			return
+		}
+		moved = child.Backed() && (moved || child.Origin != dir.Slot(name))
+		switch {
+		case child.IsDir():
+			walk(&child, moved)
+		case child.Backed() && (moved || v.Tables.Base(child.Origin) != nil) && !v.IsLive(child.Origin):
+			if now, _ := other.Stat(child.Origin); now.Stamp != child.Host.Stamp {
+				paths = append(paths, child.Path)
+			}
+		}
+	}
+	walk = func(dir *view.Place, moved bool) {
+		if moved && !v.IsLive(dir.Origin) {
+			entries, _ := v.List(dir) // what cannot be listed, the agent has not seen
+			for _, entry := range entries {
+				visit(dir, entry.Name, true)
+			}
+		} else if dir.Inode != nil {
+			for name := range v.Tables.Entries(dir.Inode.ID) {
+				visit(dir, name, false)
+			}
+		}
+	}
+	if root, err := v.Root(); err == nil {
+		walk(&root, false)
+	}
+	return paths
+}
+
+// Drift counts the files that the workspace has otherwise than a frozen view's snapshot, but for git's and the ignored.
+func Drift(ctx context.Context, v *view.View, indexes *git.Indexes) (files int) {
+	then := v.Shown()
+	then.Tables, then.Anchors = state.NewTables(), nil
+	now := then.Thawed()
+	ignorer := NewIgnorer(now, indexes)
+	var walk func(path string, dirs [2]*view.Place)
+	walk = func(path string, dirs [2]*view.Place) {
+		names, _ := DifferingNames([2]*view.View{then, now}, dirs) // what cannot be listed is not counted
+		if dirs[1] != nil {
+			defer now.Enter(dirs[1])()
+		}
+		for _, name := range names {
+			below := host.Join(path, name)
+			if name == git.DotGit || ctx.Err() != nil || then.IsLive(below) {
+				continue
+			}
+			oldFile, oldDir := childOf(then, dirs[0], name)
+			file, dir := childOf(now, dirs[1], name)
+			if subdirs := [2]*view.Place{oldDir, dir}; subdirs != [2]*view.Place{} && !ignorer.ignores(below, true) {
+				walk(below, subdirs)
+			}
+			unchanged := oldFile == file || oldFile != nil && file != nil && oldFile.Host.Stamp == file.Host.Stamp
+			if unchanged || ignorer.ignores(below, false) {
+				continue
+			}
+			if oldFile == nil || file == nil || oldFile.Host.Mode != file.Host.Mode || !SameContent(then, oldFile, now, file) {
+				files++
+			}
+		}
+	}
+	top := view.Place{Path: host.Top, Origin: host.Top}
+	walk(host.Top, [2]*view.Place{new(top), new(top)})
+	return files
+}
+
+// childOf returns what a directory, which may be nil, has under a name.
+func childOf(v *view.View, in *view.Place, name string) (file, dir *view.Place) {
+	if in == nil {
+		return nil, nil
+	}
+	switch child, err := v.Child(in, name); {
+	case err != nil:
+		return nil, nil
+	case child.IsDir():
+		return nil, &child
+	default:
+		return &child, nil
+	}
+}

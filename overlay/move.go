@@ -1,0 +1,247 @@
+package overlay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/frozen"
+	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"github.com/agentfs-go/agentfs/policy"
+)
+
+// defaultBudget has room for a large node_modules or virtualenv, and is copied in some seconds.
+const defaultBudget = 2 << 30
+
+// A move takes the snapshots that an overlay is to stand on next. The agent goes on meanwhile.
+type move struct {
+	*Overlay
+	ctx      context.Context
+	gitDir   *Overlay // nil unless the workspace is a linked worktree
+	progress func(done, total int)
+	// head is the commit to stand on. Unless the record is clean, the owner's work tree is on it.
+	head   git.Head
+	record freezing
+	// rebases asks for a snapshot that has the commit's tracked files, whatever else it has.
+	rebases bool
+	// staysLive takes no more than that.
+	staysLive bool
+	// refresh are paths at which even a clean snapshot has the workspace's files.
+	refresh []string
+
+	// snapshot is nil if the overlay stays live.
+	snapshot, gitSnapshot *frozen.Snapshot
+	// checkedOut has the files of the checkout, if there is one.
+	checkout   *repo.Checkout
+	checkedOut *frozen.Snapshot
+	notes      []string
+	writers    []io.Closer
+}
+
+// close ends the move, once the journal names its snapshots.
+func (m *move) close() {
+	for _, writer := range m.writers {
+		writer.Close()
+	}
+	if m.checkout != nil {
+		m.checkout.Close()
+	}
+}
+
+// freezeRules says what a snapshot of the workspace takes.
+func (o *Overlay) freezeRules(v *view.View) frozen.Rules {
+	limits := o.limits.Load()
+	live := (*policy.Ignore)(nil).With("", []byte(strings.Join(limits.Live, "\n")))
+	copied := (*policy.Ignore)(nil).With("", []byte(strings.Join(limits.Copy, "\n")))
+	budget, rootIsGit := cmp.Or(limits.Budget, defaultBudget), change.IsGitDir(v, host.Top, false)
+	var ignorer *change.Ignorer
+	ignores := func(path string, dir bool) bool {
+		if ignorer == nil {
+			ignorer = change.NewIgnorer(v, o.repos.Indexes)
+		}
+		ignored, under := ignorer.Match(path, dir)
+		return ignored && (under == "" || under == path)
+	}
+	choose := func(path string, st host.Stat) frozen.Choice {
+		choice, isGits := repo.Freezes(path, st, rootIsGit)
+		switch {
+		case path == host.Top:
+			return choice
+		case v.HidesOrigin(path, st.Type()):
+			return frozen.Live
+		case isGits:
+			return choice
+		case live.Match(path, st.IsDir()):
+			return frozen.Live
+		case (st.IsDir() || st.Size > budget) && ignores(path, st.IsDir()) && !copied.Match(path, st.IsDir()):
+			return frozen.CopyIfSmall
+		case st.IsRegular() && v.Tracked != nil && builtIn.Secret(path) && v.Tracked(path):
+			return frozen.CopyTracked
+		}
+		return frozen.Copy
+	}
+	return frozen.Rules{Choose: choose, Budget: budget}
+}
+
+// builtIn knows the names of secrets, whatever is revealed.
+var builtIn = policy.New()
+
+// take makes the snapshots.
+func (m *move) take() (err error) {
+	if m.record.Clean || m.rebases {
+		if m.checkout, err = m.repos.BeginCheckout(m.head); err != nil {
+			return err
+		}
+	}
+	m.record.Time, m.record.Commit = time.Now(), m.head.Commit
+	m.record.Branch = strings.TrimPrefix(m.head.Branch, "refs/heads/")
+	v := m.liveWorkspace()
+	rules, err := m.rules(v)
+	if err != nil {
+		return err
+	}
+	draft, present, err := m.takeRoot(m.Overlay, rules)
+	if err != nil {
+		return err
+	}
+	if !m.staysLive {
+		m.snapshot = present
+		m.noteLive(draft.TooLarge, rules.Budget)
+	}
+	if m.checkout != nil {
+		if m.checkedOut, err = m.checkOut(draft, present, v); err != nil {
+			return err
+		}
+	}
+	if m.record.Clean {
+		m.snapshot = m.checkedOut
+	}
+	if m.gitDir == nil || m.staysLive {
+		return nil
+	}
+	return m.takeGitDir()
+}
+
+// rules narrows the overlay's to what this move needs.
+func (m *move) rules(v *view.View) (frozen.Rules, error) {
+	rules := m.freezeRules(v)
+	rules.Progress = m.progress
+	choose := rules.Choose
+	switch {
+	case m.staysLive:
+		differing, err := m.checkout.Differing()
+		above := map[string]bool{host.Top: true}
+		for _, path := range differing {
+			for dir := host.Parent(path); !above[dir]; dir = host.Parent(dir) {
+				above[dir] = true
+			}
+		}
+		rules.Choose = func(path string, st host.Stat) frozen.Choice {
+			if above[path] && st.IsDir() && (path == host.Top || !v.HidesOrigin(path, st.Type())) {
+				return frozen.Copy
+			}
+			if above[path] && !st.IsDir() {
+				return frozen.Omit
+			}
+			return frozen.Live
+		}
+		return rules, err
+	case m.record.Clean:
+		ignorer, refreshed := change.NewIgnorer(v, m.repos.Indexes), change.PathSet(m.refresh)
+		rules.Choose = func(path string, st host.Stat) frozen.Choice {
+			if !m.checkout.Holds(path, st.IsDir()) && !git.AtDir(path) && !refreshed[path] {
+				if ignored, _ := ignorer.Match(path, st.IsDir()); !ignored {
+					return frozen.Omit
+				}
+			}
+			return choose(path, st)
+		}
+	}
+	return rules, nil
+}
+
+// takeRoot takes one root's snapshot, and returns a draft to go on from it.
+func (m *move) takeRoot(root *Overlay, rules frozen.Rules) (*frozen.Draft, *frozen.Snapshot, error) {
+	writer, err := root.liveWorkspace().Snapshots.Write(m.ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	m.writers = append(m.writers, writer)
+	draft, err := writer.Take(m.ctx, rules)
+	if err != nil {
+		return nil, nil, explainSnapshot(err)
+	}
+	for _, path := range draft.Torn {
+		const note = "%q was written to all the while that it was copied, so the agent's copy may mix two versions"
+		m.notes = append(m.notes, fmt.Sprintf(note, path))
+	}
+	present, err := draft.Save()
+	if _, isFrozen := root.freezing(); err != nil || !isFrozen {
+		return draft, present, explainSnapshot(err)
+	}
+	err = root.lookShown(m.ctx, func(set *change.Set) error {
+		_ = repo.KeepPruned(set, draft, present) // what a damaged snapshot has lost, no sync can keep
+		return nil
+	})
+	if err == nil {
+		present, err = draft.Save()
+	}
+	return draft, present, explainSnapshot(err)
+}
+
+// noteLive names each path that stays live for its size, the first time that it does.
+func (m *move) noteLive(tooLarge []string, budget int64) {
+	for _, path := range slices.Sorted(slices.Values(tooLarge)) {
+		if !slices.Contains(m.record.Live, strings.ToValidUTF8(path, "\uFFFD")) {
+			m.notes = append(m.notes, fmt.Sprintf("%q is ignored by git and larger than %d MiB, so it is not copied: "+
+				"the agent sees it live. `copy` under [freeze] in your config freezes it too", path, budget>>20))
+		}
+	}
+	m.record.Live = tooLarge
+}
+
+func (m *move) checkOut(draft *frozen.Draft, present *frozen.Snapshot, workspace *view.View) (*frozen.Snapshot, error) {
+	v := *workspace
+	v.Host = present
+	err := m.checkout.PutFiles(draft, &v)
+	if err == nil && m.record.Clean {
+		err = errors.Join(m.checkout.PutGit(m.repos, draft, &v, present), draft.Refresh(m.refresh))
+	}
+	if err != nil {
+		return nil, explainSnapshot(err)
+	}
+	m.notes = append(m.notes, m.checkout.Notes...)
+	checkedOut, err := draft.Save()
+	return checkedOut, explainSnapshot(err)
+}
+
+func (m *move) takeGitDir() error {
+	v := m.gitDir.liveWorkspace()
+	draft, present, err := m.takeRoot(m.gitDir, m.gitDir.freezeRules(v))
+	if err == nil && m.record.Clean {
+		if err = m.checkout.PutGit(m.gitDir.repos, draft, v, present); err == nil {
+			present, err = draft.Save()
+		}
+	}
+	m.gitSnapshot = present
+	return err
+}
+
+// liveWorkspace returns the workspace as it is now, less what policy hides.
+func (o *Overlay) liveWorkspace() *view.View { return o.workspaceView().Thawed() }
+
+func explainSnapshot(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("cannot take a snapshot of the workspace: %w", err)
+}
