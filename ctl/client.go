@@ -36,6 +36,8 @@ type Client struct {
 	Header http.Header
 	// Start, if set, is called when no daemon took a request, which is then sent again.
 	Start func(context.Context) error
+	// Prepare, if set, is called before each request, and fails it with its own error.
+	Prepare func(context.Context) error
 	// Warn, if set, is called with what the daemon has to say besides its answer, such as that it
 	// runs under another config than the caller's. Each answer repeats what still holds.
 	Warn func(warning string)
@@ -68,6 +70,11 @@ func (c *Client) Open(ctx context.Context, method, route string, in any) (*Strea
 	if !isRaw && in != nil {
 		var err error
 		if body, err = json.Marshal(in); err != nil {
+			return nil, err
+		}
+	}
+	if c.Prepare != nil {
+		if err := c.Prepare(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -41,6 +41,9 @@ type UndoRequest struct {
 // SyncRequest is the body of POST /v1/sync.
 type SyncRequest struct {
 	Root string `json:"root,omitempty"`
+	// Rebase replays the agent's git commits on the owner's HEAD, or on the revision Onto.
+	Rebase bool   `json:"rebase,omitempty"`
+	Onto   string `json:"onto,omitempty"`
 }
 
 // Result says what a commit, discard, undo or sync did.
@@ -56,7 +59,7 @@ type Result struct {
 	Carried []Carried `json:"carried,omitempty"`
 }
 
-// Progress is a line of the answer to POST /v1/commit?stream=true. The last one has the Result.
+// Progress is a line of the answer to a commit, a freeze or a sync with ?stream=true. The last one has the Result.
 type Progress struct {
 	Done   int     `json:"done"`
 	Total  int     `json:"total"`
@@ -67,21 +70,32 @@ type Progress struct {
 // Cancelling ctx asks the daemon to stop, and Commit still waits to learn whether all or nothing
 // landed. Owner socket only.
 func (c *Client) Commit(ctx context.Context, r CommitRequest, progress func(done, total int)) (*Result, error) {
+	return c.withProgress(ctx, "/v1/commit", r, progress)
+}
+
+// withProgress calls a route that answers with lines of Progress.
+func (c *Client) withProgress(ctx context.Context, route string, r any, progress func(done, total int)) (*Result, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	stream, err := c.Open(context.WithoutCancel(ctx), http.MethodPost, "/v1/commit?stream=true", r)
+	stream, err := c.Open(context.WithoutCancel(ctx), http.MethodPost, route+"?stream=true", r)
 	if err != nil {
 		return nil, err
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { _ = stream.HangUp() })()
 	for {
-		var line Progress
-		if err := stream.Next(&line); err != nil || line.Result != nil {
-			return line.Result, err
+		// An older daemon answers a sync with the result alone.
+		var line struct {
+			Progress
+			Result
 		}
-		if progress != nil && line.Total > 0 {
+		switch err := stream.Next(&line); {
+		case err != nil || line.Progress.Result != nil:
+			return line.Progress.Result, err
+		case line.Changes != nil:
+			return &line.Result, nil
+		case progress != nil && line.Done+line.Total > 0:
 			progress(line.Done, line.Total)
 		}
 	}

@@ -84,6 +84,8 @@ type Info struct {
 	Users []string `json:"users,omitempty"`
 	// Size is the bytes of content that the overlay holds.
 	Size int64 `json:"size"`
+	// Frozen is nil for a live overlay.
+	Frozen *Frozen `json:"frozen,omitempty"`
 	// PolicyError says why the policy files as saved are not the rules in force.
 	PolicyError string `json:"policy_error,omitempty"`
 }

@@ -118,8 +118,8 @@ func (a *advance) refreshed(plan *merge.Plan, record *land.Record) (paths []stri
 		}
 		return paths
 	}
-	for _, c := range slices.Concat(plan.Done, plan.Dropped) {
-		dropped := slices.Contains(plan.Dropped, c)
+	for i, c := range slices.Concat(plan.Done, plan.Dropped) {
+		dropped := i >= len(plan.Done)
 		if c.Void || c.IsDir() && !dropped {
 			continue
 		}

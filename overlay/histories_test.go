@@ -15,9 +15,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/afero"
+
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
-	"github.com/spf13/afero"
 )
 
 var (
@@ -36,6 +37,8 @@ type history struct {
 	log    []string
 	// dense favours edits that merge.
 	dense bool
+	// frozen is set once the overlay is.
+	frozen bool
 	// removed has the words that each side took away on purpose, by its letter.
 	removed map[string]map[string]bool
 	// copied has the words that were moved by copy and delete, which only a conflict takes for a move.
@@ -53,7 +56,10 @@ type saved struct {
 // words maps each word of a tree to a path that has it.
 type words map[string]string
 
-func TestWholeHistories(t *testing.T) {
+func TestWholeHistories(t *testing.T)         { wholeHistories(t, false) }
+func TestWholeHistoriesOfFrozen(t *testing.T) { wholeHistories(t, true) }
+
+func wholeHistories(t *testing.T, freezes bool) {
 	testkit.Need(t, "git")
 	count := *seedCount
 	if testing.Short() {
@@ -72,25 +78,49 @@ func TestWholeHistories(t *testing.T) {
 					t.Log("\n" + strings.Join(h.log, "\n"))
 				}
 			})
-			h.run()
+			h.run(freezes)
 		})
 	}
 }
 
-func (h *history) run() {
+func (h *history) run(freezes bool) {
 	for range 8 {
 		h.work("o", h.owners())
 	}
 	h.o = h.open(h.name)
-	owner := func() { h.work("o", h.owners()) }
+	owner := func() {
+		before := h.peek()
+		if h.work("o", h.owners()); h.frozen {
+			testkit.SameTree(h, "a frozen view after the owner's change", h.peek(), before)
+		}
+	}
 	agent := func() { h.work("a", h.o.Fs(0)) }
 	steps := slices.Concat(slices.Repeat([]func(){owner}, 7), slices.Repeat([]func(){agent}, 11), []func(){
 		h.commit, h.commit, h.commit, h.commit, h.commit, h.undo, h.undo, h.undo, h.sync, h.sync, h.discard, h.restore, h.reopen,
 	})
-	for range 80 {
+	freezeAt := -1
+	if freezes {
+		freezeAt = pick(h, []int{0, 0, 0, 20})
+		steps = append(steps, h.sweep)
+	}
+	for step := range 80 {
+		if step == freezeAt {
+			h.freeze()
+		}
 		pick(h, steps)()
 	}
 	h.must(errors.Join(h.o.Close(), overlay.Verify(h.state, h.name)))
+}
+
+func (h *history) freeze() {
+	out := h.inView("freeze", "", func() (*overlay.Result, error) { return h.o.Freeze(h.Context(), overlay.FreezeOptions{}) })
+	testkit.SameTree(h, "the view after freezing", out.view[1], out.view[0])
+	h.frozen = true
+}
+
+func (h *history) sweep() {
+	_, err := overlay.FreeSnapshots(h.Context(), h.state, false)
+	h.must(err)
 }
 
 func pick[T any](h *history, from []T) T { return from[h.random.IntN(len(from))] }
@@ -375,8 +405,12 @@ func (h *history) commit() {
 	if out == nil {
 		return
 	}
-	if whole {
+	if h.frozen {
+		h.advancedOnlyWhereLanded(out)
+	} else if whole {
 		testkit.SameTree(h, "the view after a full commit", out.view[1], out.workspace[1])
+	}
+	if whole {
 		if status, err := h.o.Status(h.Context()); err != nil || len(status.Changes) > 0 {
 			h.Fatalf("a full commit leaves %v, %v", status, err)
 		}
@@ -390,13 +424,28 @@ func (h *history) commit() {
 	}
 }
 
+// advancedOnlyWhereLanded checks that a frozen view is as it was, but at the paths that a commit names.
+func (h *history) advancedOnlyWhereLanded(out *outcome) {
+	if strings.Contains(fmt.Sprint(out.Notes), "is dropped") {
+		return // what comes back in its place is not named path by path
+	}
+	for _, view := range out.view {
+		for path := range view {
+			landed := slices.ContainsFunc(out.Changes, func(c overlay.Change) bool { return c.Path == path && c.Type != "dir" })
+			if now := out.view[1][path]; now != out.view[0][path] && !(landed && now == out.workspace[1][path]) {
+				h.Fatalf("the view's %s went from %q to %q", path, out.view[0][path], now)
+			}
+		}
+	}
+}
+
 func (h *history) undo() { h.undoPreferring(pick(h, []string{"", "", "overlay", "workspace"})) }
 
 func (h *history) undoPreferring(side string) *outcome {
 	out := h.verb("undo "+side, loserOf[side], func() (*overlay.Result, error) { return h.o.Undo(h.Context(), side) })
 	if out != nil {
 		// The owner's files show again where the agent's only covered them.
-		maps.DeleteFunc(out.view[1], func(path, _ string) bool { return out.view[0][path] == "" })
+		maps.DeleteFunc(out.view[1], func(path, _ string) bool { return out.view[0][path] == "" && !h.frozen })
 		testkit.SameTree(h, "the view after undo", out.view[1], out.view[0])
 		// So what has come back is pending to go again.
 		for path, text := range out.workspace[1] {
@@ -428,7 +477,7 @@ func (h *history) discard() {
 	out := h.inView(fmt.Sprint("discard ", options.Paths, options.Hunks), "agent", func() (*overlay.Result, error) {
 		return h.o.Discard(h.Context(), options)
 	})
-	if options.Paths == nil && options.Hunks == nil {
+	if options.Paths == nil && options.Hunks == nil && !h.frozen {
 		testkit.SameTree(h, "the view after discarding all", out.view[1], out.workspace[1])
 	}
 }

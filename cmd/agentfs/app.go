@@ -23,6 +23,7 @@ import (
 type app struct {
 	dir, name string
 	flags     rules.Flags
+	base      baseFlags
 	json      bool
 	root      string
 	color     colorChoice
@@ -63,6 +64,9 @@ func (a *app) client() (*ctl.Client, error) {
 		return a.owner()
 	}
 	otherName := a.name != "" && a.name != cmp.Or(os.Getenv("AGENTFS_NAME"), layout.DefaultName)
+	if a.base.given() {
+		return nil, errOwnerOnly("freeze an overlay")
+	}
 	if otherName || a.flags.Encode() != "" {
 		return nil, errOwnerOnly("choose another overlay or change policy")
 	}
@@ -80,6 +84,7 @@ func (a *app) owner() (*ctl.Client, error) {
 	}
 	client := launch.Client(*a.found, a.flags)
 	client.Warn = a.warnOnce
+	a.freezeFirst(client, place)
 	return client, nil
 }
 

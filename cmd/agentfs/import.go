@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -32,7 +33,17 @@ Its changes pass the policy as an agent's would. The workspace stays as it is.`,
 				return usage(err.Error(), "name a file that `agentfs export` wrote")
 			}
 			defer file.Close()
-			summary, err := overlays.Import(interruptible(cmd), place, a.flags, file)
+			ctx := interruptible(cmd)
+			if a.base.given() {
+				client, err := a.owner()
+				if err == nil {
+					err = errors.Join(client.Prepare(ctx), overlays.Stop(ctx, place))
+				}
+				if err != nil {
+					return err
+				}
+			}
+			summary, err := overlays.Import(ctx, place, a.flags, file)
 			if err != nil {
 				return err
 			}

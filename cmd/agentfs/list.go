@@ -96,6 +96,11 @@ func listOne(page *display.Page, workspace overlays.Workspace) {
 	page.Table(rows)
 	page.Line("")
 	for _, o := range workspace.Overlays {
+		if o.Frozen != nil {
+			page.Line("%s is %s; %s.", o.Name, display.FrozenAt(o.Frozen), display.Drift(o.Frozen))
+		}
+	}
+	for _, o := range workspace.Overlays {
 		page.Line("On disk, %s takes %s.", o.Name, describeDisk(o.Disk))
 	}
 	if workspace.Gone {
@@ -159,6 +164,7 @@ func describeDisk(disk overlays.Disk) string {
 	add("checkpoints", disk.Checkpoints)
 	add("home", disk.Home)
 	add("undo", disk.Undo)
+	add("shared snapshot", disk.Snapshot)
 	if len(parts) == 0 {
 		return display.Bytes(disk.Total)
 	}

@@ -61,11 +61,11 @@ func (a *app) noticeMissing(cmd *cobra.Command) (cleanUp func()) {
 	return a.useScratch()
 }
 
-// makesOverlay reports whether a command asks for something that outlasts it: policy flags that are to stay,
+// makesOverlay reports whether a command asks for something that outlasts it: flags that are to stay,
 // the events to come, or the daemon, which ctl.Connect starts by `checkpoints --json`.
 func (a *app) makesOverlay(cmd *cobra.Command) bool {
 	wantsDaemon := a.json && (cmd.Name() == "status" || cmd.Name() == "checkpoints")
-	return a.flags.Encode() != "" || cmd.Flags().Changed("follow") || wantsDaemon
+	return a.flags.Encode() != "" || a.base.given() || cmd.Flags().Changed("follow") || wantsDaemon
 }
 
 // useScratch gives the command a state folder of its own. To make the overlay and remove it again would race with

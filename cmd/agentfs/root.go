@@ -59,6 +59,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage or policy file, 3 conflict.`,
 	flags.StringArrayVar(&a.flags.Blacklist, "blacklist", nil, "hide what matches `PATTERN`; stays with the overlay ('' clears)")
 	flags.StringArrayVar(&a.flags.Reveal, "reveal", nil, "show the secrets that match `PATTERN`; stays with the overlay ('' clears)")
 	flags.Var(optionalText{&a.flags.Config}, "config", "read the owner's config from `FILE`; stays with the overlay ('' clears)")
+	a.base.add(flags)
 	if v, ok := verbs[only]; ok {
 		root.AddCommand(v.build(a))
 		return root
@@ -125,7 +126,7 @@ func execute(args []string) error {
 	// Whatever fails before a verb has begun is cobra's complaint about the command line.
 	begun, cleanUp := false, func() {}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := cmp.Or(cmd.ValidateFlagGroups(), refuseEmpty(cmd, "workspace", "name", "root", "expect", "branch", "since", "against", "tool", "socket", "net", "profile"))
+		err := cmp.Or(cmd.ValidateFlagGroups(), a.base.check(cmd), refuseEmpty(cmd, "from", "onto", "workspace", "name", "root", "expect", "branch", "since", "against", "tool", "socket", "net", "profile"))
 		if begun = err == nil; begun {
 			sandbox.RecoverVariables(cmd.Context())
 			cleanUp = a.noticeMissing(cmd)

@@ -26,6 +26,7 @@ func init() {
 		"POST /v1/commit":        {forOwner, withBody(verbs.Commit)},
 		"POST /v1/discard":       {forOwner, withBody(verbs.Discard)},
 		"POST /v1/undo":          {forOwner, withBody(verbs.Undo)},
+		"POST /v1/freeze":        {forOwner, withBody(verbs.Freeze)},
 		"POST /v1/sync":          {forOwner, withBody(verbs.Sync)},
 		"POST /v1/export":        {forOwner, withBody(verbs.Export)},
 		"POST /v1/archive":       {forOwner, withBody(verbs.Archive)},

@@ -20,6 +20,7 @@ func (p *Page) Status(s *ctl.Status) {
 		title += ", mounted at " + Escape(s.Mountpoint)
 	}
 	p.Line("%s", title)
+	p.frozen(s)
 
 	headings := [classes][2]string{
 		Lands:     {"Changes to commit:", fmt.Sprintf("%s shows them, %s lands them, %s drops them", p.Command("diff"), p.Command("commit"), p.Command("discard"))},
@@ -51,6 +52,9 @@ func (p *Page) Status(s *ctl.Status) {
 	}
 	if len(s.Changes) == 0 && !inGit {
 		p.Line("\nNo changes.")
+	}
+	if astray := Astray(s); astray != "" && s.Socket != "" {
+		p.Line("\n%s %s.", p.paint(yellow, "Take care:"), ForOverlay(astray, p.Flags))
 	}
 	if s.Hidden > 0 {
 		p.Line("\nPolicy now hides %s of the agent's, which will show again once the rule is lifted.",

@@ -104,6 +104,20 @@ func CheckName(name string) error {
 	return problem.Usage(fix, "%q cannot name an overlay", name)
 }
 
+// NameFrom turns any text into a name. Two texts get two names.
+func NameFrom(text string) string {
+	if CheckName(text) == nil {
+		return text
+	}
+	plain := strings.Map(func(r rune) rune {
+		if unusual(r) || r == '.' {
+			return '-'
+		}
+		return r
+	}, text)
+	return strings.TrimLeft(plain[:min(len(plain), maxName/2)]+"-"+hash(text)[:6], "-")
+}
+
 func unusual(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-' && r != '_' && r != '.'
 }

@@ -22,6 +22,8 @@ type Disk struct {
 	Checkpoints int64 `json:"checkpoints"`
 	Home        int64 `json:"home"`
 	Undo        int64 `json:"undo"`
+	// Snapshot is what a frozen overlay shows. Most of it is shared with the workspace's other frozen overlays.
+	Snapshot int64 `json:"snapshot"`
 	// Other covers the journal and the log.
 	Other int64 `json:"other"`
 }
@@ -61,6 +63,7 @@ func measure(place layout.Place) (d Disk) {
 		if err != nil {
 			continue
 		}
+		d.Snapshot += stored.Snapshot
 		d.Checkpoints += du(stored.Past...)
 		if part.home {
 			d.Home += du(stored.Present...)
@@ -68,7 +71,7 @@ func measure(place layout.Place) (d Disk) {
 			d.Changes += du(stored.Present...)
 		}
 	}
-	d.Total = d.Changes + d.Checkpoints + d.Home + d.Undo + d.Other
+	d.Total = d.Changes + d.Checkpoints + d.Home + d.Undo + d.Snapshot + d.Other
 	return d
 }
 

@@ -22,7 +22,7 @@ import (
 type Item struct {
 	Workspace string `json:"workspace"`
 	Overlay   string `json:"overlay,omitempty"`
-	// Kind is overlay, checkpoints, undo, damaged or workspace.
+	// Kind is overlay, checkpoints, undo, snapshots, damaged or workspace.
 	Kind string `json:"kind"`
 	// What is a phrase that describes it, and for one that is kept says why.
 	What string `json:"what"`
@@ -49,6 +49,7 @@ func (c *Collector) Collect(ctx context.Context, place layout.Place) error {
 	}
 	for _, stateDir := range place.StateDirs() {
 		err = errors.Join(err, c.collectRecords(place, stateDir))
+		c.collectSnapshots(ctx, place, stateDir)
 		aside := filepath.Join(stateDir, "damaged")
 		if entries, _ := os.ReadDir(aside); len(entries) > 0 {
 			what := fmt.Sprintf("%s that a repair set aside, for you to delete: %s", display.Bytes(du(aside)), aside)
@@ -110,7 +111,7 @@ func (c *Collector) collectOverlay(ctx context.Context, place layout.Place, s Su
 	}
 	if why == "" {
 		item.What, item.Early = "the overlay, which is idle and holds no pending work", holdsDropped(stored.Checkpoints)
-		return c.free(item, disk.Total-disk.Undo, func() error { return remove(ctx, place, false) })
+		return c.free(item, disk.Total-disk.Undo-disk.Snapshot, func() error { return remove(ctx, place, false) })
 	}
 	item.What = "the overlay, which " + why
 	c.Kept = append(c.Kept, item)
@@ -166,6 +167,24 @@ func deleteCheckpoints(ctx context.Context, place layout.Place, points []overlay
 			})
 		})
 	})
+}
+
+func (c *Collector) collectSnapshots(ctx context.Context, place layout.Place, stateDir string) {
+	var gone []string
+	for _, item := range c.Freed {
+		if item.Workspace == place.Workspace && item.Kind == "overlay" {
+			gone = append(gone, item.Overlay)
+		}
+	}
+	item := Item{Workspace: place.Workspace, Kind: "snapshots"}
+	size, err := overlay.FreeSnapshots(ctx, stateDir, c.DryRun, gone...)
+	if err != nil {
+		item.What = err.Error()
+		c.Kept = append(c.Kept, item)
+	} else if size > 0 {
+		item.What = display.Bytes(size) + " of snapshots that nothing uses"
+		_ = c.free(item, size, func() error { return nil }) // they are gone already
+	}
 }
 
 func (c *Collector) collectRecords(place layout.Place, stateDir string) error {

@@ -39,6 +39,8 @@ type Summary struct {
 	Added   int `json:"added"`
 	Removed int `json:"removed"`
 	Activity
+	// Frozen is nil for a live overlay.
+	Frozen *ctl.Frozen `json:"frozen,omitempty"`
 
 	inUse  bool
 	hasGit bool
@@ -80,6 +82,7 @@ func summarizeBy(ctx context.Context, place layout.Place, inspect inspector) Sum
 	}
 	s.Changes, s.Size, s.PID, s.Mountpoint = len(status.Changes), status.Size, status.PID, status.Mountpoint
 	s.Ignored, s.hasGit = countIgnored(status.Changes), slices.ContainsFunc(status.Git, holdsWork)
+	s.Frozen = status.Frozen
 	listed := []string{place.Dir()}
 	for _, r := range status.Roots {
 		s.Changes += len(r.Changes)
@@ -170,6 +173,7 @@ func inspectClosed(ctx context.Context, place layout.Place) (status *ctl.Status,
 	err = withOpen(place, func(o *verbs.Overlay) (err error) {
 		if status, err = o.Describe(ctx); err == nil {
 			status.PID = 0
+			o.AddDrift(ctx, status)
 		}
 		return err
 	})

@@ -87,6 +87,15 @@ func remove(ctx context.Context, place layout.Place, force bool) error {
 	return roots.Erase(place)
 }
 
+// Stop ends an overlay's daemon, if it has one, and returns once that has let go of the overlay.
+func Stop(ctx context.Context, place layout.Place) error {
+	release, err := seize(ctx, place)
+	if err == nil {
+		release()
+	}
+	return err
+}
+
 // seize ends an overlay's daemon, and keeps another from starting until release is called.
 func seize(ctx context.Context, place layout.Place) (release func(), err error) {
 	turn, err := place.TurnToStart(ctx) // so that no daemon starts between the stop and the lock

@@ -125,12 +125,6 @@ func (h *History) Discard(ctx context.Context, r *Root, options overlay.DiscardO
 	return h.rewrite(ctx, "discard", r, inRoot, inFollower)
 }
 
-// Sync merges the owner's edits into a root and its follower.
-func (h *History) Sync(ctx context.Context, r *Root) (Rewritten, error) {
-	sync := func(ctx context.Context, o *overlay.Overlay) (*overlay.Result, error) { return o.Sync(ctx) }
-	return h.rewrite(ctx, "sync", r, sync, sync)
-}
-
 // rewrite changes the overlay under a checkpoint that covers every root. In the workspace, the
 // engine takes that checkpoint itself.
 func (h *History) rewrite(ctx context.Context, verb string, r *Root, inRoot, inFollower step) (Rewritten, error) {

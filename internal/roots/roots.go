@@ -203,6 +203,7 @@ func (s *Set) ruleLocked(r *Root, sources []*policy.Source) error {
 	r.Overlay.SetPolicy(options.Policy)
 	r.Overlay.SetMaxBytes(options.MaxBytes)
 	r.Overlay.SetReportReads(options.ReportReads)
+	r.Overlay.SetFreezeLimits(options.FreezeLimits)
 	return r.Overlay.FollowWorkspace()
 }
 
@@ -215,8 +216,9 @@ func (s *Set) optionsLocked(r *Root, sources []*policy.Source) overlay.Options {
 	r.mu.Unlock()
 	cfg := s.rules.Config
 	return overlay.Options{
-		Policy:      built,
-		MaxBytes:    int64(cfg.Limits.OverlaySize),
-		ReportReads: cfg.Log.Reads && r.Kind != Private,
+		Policy:       built,
+		MaxBytes:     int64(cfg.Limits.OverlaySize),
+		ReportReads:  cfg.Log.Reads && r.Kind != Private,
+		FreezeLimits: overlay.FreezeLimits{Budget: int64(cfg.Freeze.Budget), Live: cfg.Freeze.Live, Copy: cfg.Freeze.Copy},
 	}
 }

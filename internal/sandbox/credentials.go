@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 // credentialStores are the usual places of keys, tokens, cookies and typed
@@ -57,7 +59,7 @@ func (p *plan) credentials(homes []string) []string {
 	}
 	paths := p.everyPlace(templates, homes)
 	for _, path := range p.everyPlace(strings.Fields(mixedSettings), homes) {
-		if holdsToken(head(path)) {
+		if holdsToken(layout.Head(path)) {
 			paths = append(paths, path)
 		}
 	}

@@ -139,7 +139,7 @@ func (p *plan) pinPnpmStore(env environment) {
 		return
 	}
 	for _, settings := range []string{p.at.Workspace + "/.npmrc", p.request.Home + "/.npmrc", p.expand("${XDG_CONFIG_HOME:-~/.config}/pnpm/rc")} {
-		if strings.Contains(head(settings), "store-dir") {
+		if strings.Contains(layout.Head(settings), "store-dir") {
 			return
 		}
 	}

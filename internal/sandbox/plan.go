@@ -97,7 +97,7 @@ func (p *plan) findRoots(Options) error {
 		return problem.Usage("cd to a project's folder, or name it with -C", "the workspace %s holds your home folder", p.at.Workspace)
 	}
 	p.request.Home = home
-	if dir := outsideGitDir(p.at.Workspace); !slices.ContainsFunc(p.roots(), func(root string) bool {
+	if dir := layout.OutsideGitDir(p.at.Workspace); !slices.ContainsFunc(p.roots(), func(root string) bool {
 		return holds(dir, root) || root != home && holds(root, dir)
 	}) {
 		p.request.GitDir = dir

@@ -79,7 +79,7 @@ func TestOutsideGitDir(t *testing.T) {
 		git -C main worktree add -q ../linked; git -C main -c protocol.file.allow=always submodule -q add ../lib sub
 		mkdir borrowed planted; cp linked/.git borrowed; echo "gitdir: $PWD/lib" > planted/.git`)
 	for workspace, want := range map[string]string{"main": "", "linked": "/main/.git", "main/sub": "/main/.git/modules/sub", "borrowed": "", "planted": ""} {
-		if got := strings.TrimPrefix(outsideGitDir(dir+"/"+workspace), dir); got != want {
+		if got := strings.TrimPrefix(layout.OutsideGitDir(dir+"/"+workspace), dir); got != want {
 			t.Errorf("%s: got %q, want %q", workspace, got, want)
 		}
 	}

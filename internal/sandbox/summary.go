@@ -42,10 +42,10 @@ func Summary(status *ctl.Status) string {
 	return strings.Join(parts, "; ")
 }
 
-// OwnerMoved returns a warning if the owner's HEAD is no longer the one that the agent works from.
+// OwnerMoved returns a warning if the agent's git has stayed behind the files that it sees.
 func OwnerMoved(status *ctl.Status) []string {
-	if slices.ContainsFunc(status.Git, func(r ctl.Repository) bool { return r.OwnerMoved }) {
-		return []string{"your git HEAD has moved since the agent began; it still sees the old one, and `agentfs status` says more"}
+	if astray := display.Astray(status); astray != "" {
+		return []string{astray}
 	}
 	return nil
 }

@@ -33,6 +33,8 @@ type Settings struct {
 	// MirrorFrom, if set, is the id of the first checkpoint that a program can have taken with only
 	// the workspace open. The other roots have yet to be given their part of those.
 	MirrorFrom int `json:"mirror_from,omitempty"`
+	// Live is set once the overlay is not to be frozen by default.
+	Live bool `json:"live,omitempty"`
 	// Greeted is set once a command has named the hidden secrets.
 	Greeted bool `json:"greeted,omitempty"`
 	// Sandbox holds the flags of the kept sandbox, by name. It is nil until there has been one.

@@ -17,7 +17,7 @@ import (
 // progressEvery spaces the lines of a streamed commit.
 const progressEvery = 100 * time.Millisecond
 
-// Commit lands changes. It answers with a ctl.Result, or with ?stream, with lines of ctl.Progress.
+// Commit lands changes.
 func Commit(c *Call, request ctl.CommitRequest) (any, error) {
 	r, paths, err := c.Roots.Resolve(request.Selection, c.Owner)
 	if err != nil {
@@ -36,12 +36,19 @@ func Commit(c *Call, request ctl.CommitRequest) (any, error) {
 		DryRun: request.DryRun, Prefer: request.Prefer, Expect: request.Expect,
 		Branch: request.Branch, Message: request.Message, Squash: request.Squash,
 	}
-	if !c.flag("stream") {
+	return c.withProgress(func(progress func(done, total int)) (*ctl.Result, error) {
+		options.Progress = progress
 		return Land(c, r, options)
+	})
+}
+
+// withProgress answers with a ctl.Result, or with ?stream, with lines of ctl.Progress.
+func (c *Call) withProgress(verb func(progress func(done, total int)) (*ctl.Result, error)) (any, error) {
+	if !c.flag("stream") {
+		return verb(nil)
 	}
-	var stop func()
-	options.Progress, stop = reportProgress(c.Stream)
-	result, err := Land(c, r, options)
+	progress, stop := reportProgress(c.Stream)
+	result, err := verb(progress)
 	stop()
 	return ctl.Progress{Result: result}, err
 }
@@ -158,18 +165,23 @@ func Discard(c *Call, request ctl.DiscardRequest) (*ctl.Result, error) {
 }
 
 // Sync merges the owner's edits into the overlay, after a checkpoint.
-func Sync(c *Call, request ctl.SyncRequest) (*ctl.Result, error) {
+func Sync(c *Call, request ctl.SyncRequest) (any, error) {
 	r, err := c.Roots.Find(request.Root, c.Owner)
 	if err != nil {
 		return nil, err
 	}
-	done, err := c.History.Sync(c.Ctx, r)
-	if err != nil {
-		return nil, err
+	if request.Rebase && r.Kind != roots.Workspace {
+		return nil, problem.Usage("leave out --root", "--rebase is for the workspace's own repository")
 	}
-	result := wireRewritten(done)
-	c.recordResult(ctl.EventCommand, "sync", r, result)
-	return result, nil
+	return c.withProgress(func(progress func(done, total int)) (*ctl.Result, error) {
+		done, err := c.History.Sync(c.Ctx, r, overlay.SyncOptions{Rebase: request.Rebase, Onto: request.Onto, Progress: progress})
+		if err != nil {
+			return nil, err
+		}
+		result := wireRewritten(done)
+		c.recordResult(ctl.EventCommand, "sync", r, result)
+		return result, nil
+	})
 }
 
 func checkPrefer(side string) error {

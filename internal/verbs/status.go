@@ -23,6 +23,7 @@ func (o *Overlay) info(owner bool) ctl.Info {
 	info := ctl.Info{
 		Workspace: o.Place.Workspace, Overlay: o.Place.Name, PID: os.Getpid(), Users: o.Users.List(),
 		AgentSocket: o.AgentSocket, Mountpoint: o.Roots.Workspace().Mountpoint(),
+		Frozen: wireFrozen(o.Roots.Workspace().Overlay.Frozen()),
 	}
 	for _, r := range o.Roots.All() {
 		info.Size += r.Overlay.Size()
@@ -49,6 +50,7 @@ func Status(c *Call) (*ctl.Status, error) {
 	if err != nil || !c.Owner {
 		return status, err
 	}
+	c.AddDrift(c.Ctx, status)
 	now := time.Now()
 	denials := c.Log.Read(ctl.EventDenied, c.Settings.Get().DenialsSeen)
 	status.NewDenials = len(denials)

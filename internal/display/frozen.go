@@ -1,0 +1,102 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/agentfs-go/agentfs/ctl"
+)
+
+// FrozenAt says what a frozen overlay stands on, as in "frozen 2026-03-01 09:30:00, at 3f2a9c1 on main".
+func FrozenAt(f *ctl.Frozen) string {
+	text := "frozen " + Time(f.Time)
+	if f.From != "" {
+		text += ", from " + Escape(f.From)
+	}
+	if f.Commit != "" {
+		text += fmt.Sprintf(", at %.7s", f.Commit)
+	}
+	if f.Commit != "" && f.Branch != "" {
+		text += " on " + Escape(f.Branch)
+	}
+	return text
+}
+
+// Drift says how far the workspace has moved from a frozen overlay.
+func Drift(f *ctl.Frozen) string {
+	var parts []string
+	if f.Commits > 0 {
+		parts = append(parts, Count(f.Commits, "commit"))
+	}
+	if f.Files > 0 {
+		parts = append(parts, Count(f.Files, "file"))
+	}
+	if len(parts) == 0 {
+		return "the workspace has not moved since"
+	}
+	return "the workspace has moved on by " + strings.Join(parts, " and ")
+}
+
+func (p *Page) frozen(s *ctl.Status) {
+	f := s.Frozen
+	switch {
+	case f == nil || s.Root != "":
+	case s.Socket == "":
+		p.Line("The view is %s.", FrozenAt(f))
+	case f.Commits+f.Files > 0:
+		p.Line("The view is %s; %s (%s catches up).", FrozenAt(f), Drift(f), p.Command("sync"))
+	default:
+		p.Line("The view is %s; %s.", FrozenAt(f), Drift(f))
+	}
+}
+
+// Astray says what is wrong with a live overlay whose git has stayed behind the owner's, and what to do.
+// For any other it returns the empty string.
+func Astray(s *ctl.Status) string {
+	for _, r := range s.Git {
+		if !r.OwnerMoved || s.Frozen != nil {
+			continue
+		}
+		mend := "`agentfs sync` lets its git follow yours"
+		if len(r.Commits)+len(r.Refs) > 0 {
+			mend = "`agentfs sync --rebase` puts its commits on yours"
+		}
+		return "your git HEAD has moved, and the agent sees your files but not your commits. So its git now takes your " +
+			"changes for its own, and `git add -A` would commit them. " + mend + ", and --frozen keeps this from happening again"
+	}
+	return ""
+}
+
+// FreezeProgress shows how far a snapshot has come, once it has taken a second. Where there is no terminal to rewrite
+// a line on, it prints one every ten seconds.
+func FreezeProgress() (show func(done, total int), finish func()) {
+	return freezeProgress(os.Stderr, IsTerminal(os.Stderr), time.Now().Add(time.Second))
+}
+
+func freezeProgress(w io.Writer, terminal bool, due time.Time) (show func(done, total int), finish func()) {
+	width := 0
+	show = func(done, total int) {
+		if time.Now().Before(due) {
+			return
+		}
+		line := fmt.Sprintf("Freezing: %d files found", done)
+		if total > 0 {
+			line = fmt.Sprintf("Freezing: %d%% (%d/%d)", 100*done/total, done, total)
+		}
+		if terminal {
+			width = max(width, len(line))
+			fmt.Fprintf(w, "\r%-*s", width, line)
+		} else {
+			due = time.Now().Add(10 * time.Second)
+			fmt.Fprintln(w, line)
+		}
+	}
+	return show, func() {
+		if width > 0 {
+			fmt.Fprint(w, "\r", strings.Repeat(" ", width), "\r")
+		}
+	}
+}
