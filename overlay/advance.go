@@ -48,16 +48,21 @@ func (o *Overlay) ownFollowing(p *tree.Paused, other host.Layer) {
 	}
 }
 
-// ownLanded is ownFollowing for the files that a commit landed, before an undo: the agent keeps the version that it has.
+// ownLanded is ownFollowing for all that an undo looks at: the agent keeps the files and folders that it has.
 func (o *Overlay) ownLanded(p *tree.Paused, record *land.Record) {
+	if p.View.Frozen() == nil {
+		return
+	}
+	var paths []string
 	for _, entry := range record.Entries {
-		place, err := p.View.Find(entry.Path)
-		if err != nil || place.IsDir() || !place.Backed() || p.View.IsLive(place.Origin) {
-			continue
-		}
-		if now, _ := o.host.Stat(place.Origin); now.Stamp != place.Host.Stamp {
-			_ = o.tree.Freeze(p.Caller(), entry.Path)
-		}
+		paths = append(paths, entry.Path)
+	}
+	files, folders := change.Outdated(p.View, paths)
+	for _, path := range files {
+		_ = o.tree.Freeze(p.Caller(), path)
+	}
+	for _, path := range folders {
+		_ = o.tree.Override(p.Caller(), path)
 	}
 }
 

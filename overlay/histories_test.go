@@ -37,8 +37,9 @@ type history struct {
 	log    []string
 	// dense favours edits that merge.
 	dense bool
-	// frozen is set once the overlay is.
+	// frozen is set once the overlay is. Its snapshot may still have the stale words, which the workspace has rightly lost.
 	frozen bool
+	stale  words
 	// removed has the words that each side took away on purpose, by its letter.
 	removed map[string]map[string]bool
 	// copied has the words that were moved by copy and delete, which only a conflict takes for a move.
@@ -115,7 +116,7 @@ func (h *history) run(freezes bool) {
 func (h *history) freeze() {
 	out := h.inView("freeze", "", func() (*overlay.Result, error) { return h.o.Freeze(h.Context(), overlay.FreezeOptions{}) })
 	testkit.SameTree(h, "the view after freezing", out.view[1], out.view[0])
-	h.frozen = true
+	h.frozen, h.stale = true, words{}
 }
 
 func (h *history) sweep() {
@@ -329,6 +330,9 @@ func (h *history) verb(what, mayLose string, run func() (*overlay.Result, error)
 	}
 	inWorkspace, inView := wordsOf(out.workspace[1]), wordsOf(out.view[1])
 	for w, path := range wordsOf(out.workspace[0]) {
+		if h.frozen && inWorkspace[w] == "" && (w[0] == 'o' || strings.HasPrefix(what, "commit")) {
+			h.stale[w] = path
+		}
 		if inWorkspace[w] != "" || h.removed["a"][w] || h.removed["o"][w] || inView[w] != "" && !strings.HasPrefix(what, "commit .") {
 			continue
 		}
@@ -343,7 +347,7 @@ func (h *history) verb(what, mayLose string, run func() (*overlay.Result, error)
 	}
 	lost := words{}
 	for w, path := range wordsOf(out.view[0]) {
-		if inWorkspace[w] != "" || inView[w] != "" || h.removed["o"][w] || h.removed["a"][w] {
+		if inWorkspace[w] != "" || inView[w] != "" || h.removed["o"][w] || h.removed["a"][w] || h.stale[w] != "" {
 			continue
 		}
 		if lost[w] = path; mayLose != "agent" || !out.names(path) {

@@ -46,6 +46,33 @@ func Following(v *view.View, other host.Layer) (paths []string) {
 	return paths
 }
 
+// Outdated lists what a frozen view shows of its snapshot and the workspace no longer has, at or below some paths of
+// that, and the folders above those.
+func Outdated(v *view.View, origins []string) (files, folders []string) {
+	named, above := PathSet(origins), map[string]bool{}
+	for _, origin := range origins {
+		for dir := host.Parent(origin); !above[dir]; dir = host.Parent(dir) {
+			above[dir] = true
+		}
+	}
+	root, _ := v.Root()
+	// What cannot be read, the agent has not seen.
+	_ = v.Walk(&root, func(place *view.Place) (enter bool, _ error) {
+		concerned := above[place.Origin] || named.Cover(place.Origin)
+		if !place.Backed() || !concerned || v.IsLive(place.Origin) {
+			return place.Inode != nil, nil
+		}
+		switch now, _ := v.Workspace.Stat(place.Origin); {
+		case place.IsDir() && !now.IsDir():
+			folders = append(folders, place.Path)
+		case !place.IsDir() && now.Stamp != place.Host.Stamp:
+			files = append(files, place.Path)
+		}
+		return true, nil
+	})
+	return files, folders
+}
+
 // Drift counts the files that the workspace has otherwise than a frozen view's snapshot, but for git's and the ignored.
 func Drift(ctx context.Context, v *view.View, indexes *git.Indexes) (files int) {
 	then := v.Shown()

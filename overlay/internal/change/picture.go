@@ -75,11 +75,21 @@ func (p *Picture) addReal(path string, st host.Stat) merge.File {
 		// A link that has just gone has no target, and so differs from any other.
 		file.Content, _ = ContentAt(p.Overlay, Real(path, st))
 	}
-	if p.Overlay.Covers(path) {
+	if p.Overlay.Covers(path) || p.isNewSinceSnapshot(path, st) {
 		file.Facts = merge.Covered
 	}
 	p.Workspace[path] = file
 	return file
+}
+
+// isNewSinceSnapshot reports whether a frozen view has nothing like a workspace file below its tables.
+func (p *Picture) isNewSinceSnapshot(path string, st host.Stat) bool {
+	snapshot := p.Overlay.Frozen()
+	if snapshot == nil {
+		return false
+	}
+	then, _ := snapshot.Stat(path) // what cannot be read does not show
+	return !then.Exists() || then.IsDir() != st.IsDir()
 }
 
 // expand adds all that lies in a workspace folder.

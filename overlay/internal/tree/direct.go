@@ -195,6 +195,18 @@ func (t *Tree) freezeAbsence(c Caller, path string) error {
 	})
 }
 
+// Override gives the file or directory at a path an inode, and changes nothing that shows.
+func (t *Tree) Override(c Caller, path string) error {
+	return t.change(c, func(e *edit) error {
+		n, _, err := t.findLocked(path)
+		if err != nil {
+			return err
+		}
+		e.then(func() { t.pruneLocked(n) })
+		return e.override(n)
+	})
+}
+
 // SetNote stores a note.
 func (t *Tree) SetNote(c Caller, name, text string) error {
 	return t.change(c, func(e *edit) error {
