@@ -173,6 +173,10 @@ func (c *checker) bases() *Breach {
 	for _, ours := range c.plan.View {
 		copies[ours.From] = ours
 	}
+	merged := map[string]File{}
+	for _, change := range c.plan.Merged {
+		merged[change.Source] = change.result
+	}
 	for path, base := range c.plan.Base {
 		ours := copies[path]
 		if base.IsDir() || base.Is(Unseen) || ours.Follows() {
@@ -181,6 +185,10 @@ func (c *checker) bases() *Breach {
 		inBase, inCopy := map[Content]bool{}, map[Content]bool{}
 		gather(base.Content, inBase)
 		gather(ours.Content, inCopy)
+		// The agent may have made all of the owner's edits itself, and then its copy stays as it is.
+		if result := merged[path]; result.Same(ours) {
+			gather(result.Content, inCopy)
+		}
 		for content := range inBase {
 			source, owners := pathOf[content]
 			if !owners || inCopy[content] || c.known(source) || ours.Same(c.before.Workspace[source]) {
