@@ -19,31 +19,30 @@ func init() { register("start", groupWork, startCommand) }
 
 func startCommand(a *app) *cobra.Command {
 	var options sandbox.Options
-	var quiet, live bool
+	var quiet bool
 	cmd := &cobra.Command{
 		Use:   "start [flags] -- CMD [ARG...]",
 		Short: "Start a command in the background, and print its overlay's name",
 		Long: `Start a command on a terminal of its own, in the overlay's kept sandbox, and print the
 overlay's name. Without -n, that is a new overlay. The command outlasts this terminal.
 
-It takes the flags of run. They stay with the overlay. A new overlay is frozen, so that it does not
-follow your edits, and the network is private: list shows where its ports are published.`,
+It takes the flags of run. They stay with the overlay. A new overlay is frozen unless --live, so it does
+not follow your edits, and the network is private: list shows where its ports are published.`,
 		Example: `  agentfs start -n fix-login -- claude 'fix the login form'
   agentfs -n fix-login attach`,
 		Args: needsCommand,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options.Command = args
-			return a.start(cmd.Context(), options, live, quiet)
+			options.Command, a.base.frozenIfNew = args, true
+			return a.start(cmd.Context(), options, quiet)
 		},
 	}
 	a.sandboxFlags(cmd, &options)
-	cmd.Flags().BoolVar(&live, "live", false, "let a new overlay follow your edits")
 	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "print only the name, and warnings")
 	a.jsonFlag(cmd)
 	return cmd
 }
 
-func (a *app) start(ctx context.Context, options sandbox.Options, live, quiet bool) error {
+func (a *app) start(ctx context.Context, options sandbox.Options, quiet bool) error {
 	place, err := a.placeToStart(options.Command)
 	if err != nil {
 		return sandboxError(err)
