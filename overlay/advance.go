@@ -106,6 +106,7 @@ func (a *advance) follow(plan *merge.Plan, record *land.Record) (err error) {
 		return err
 	}
 	a.noteBefore(record)
+	a.noteCommit(record)
 	if earlier == "" {
 		err = errors.Join(a.draft.Move(plan.Moved), a.draft.Refresh(a.refreshed(plan, record)))
 	}
@@ -161,6 +162,17 @@ func (a *advance) noteBefore(record *land.Record) {
 		e.PutNote(noteBefore+idNote(record.ID), a.before.Frozen().Name())
 	}
 	forgetBefore(e, undoable)
+}
+
+// noteCommit keeps the agent's own commits from counting as how far the workspace has moved.
+func (a *advance) noteCommit(record *land.Record) {
+	f := freezingOf(a.editor.Tables)
+	for _, landing := range record.Git {
+		if landing.OldHead == f.head() && landing.NewHead != f.head() {
+			f.setHead(landing.NewHead)
+			a.editor.PutNote(noteFrozen, f.note())
+		}
+	}
 }
 
 // forgetBefore drops all but the last few of those notes.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -61,19 +62,20 @@ type freezing struct {
 	Clean bool
 }
 
-func freezingOf(tables *state.Tables) (f freezing) {
-	_ = json.Unmarshal([]byte(tables.Note(noteFrozen)), &f) // a live overlay has no such note
+func freezingOf(tables *state.Tables) *freezing {
+	f := &freezing{}
+	_ = json.Unmarshal([]byte(tables.Note(noteFrozen)), f) // a live overlay has no such note
 	return f
 }
 
-func (f freezing) note() string {
+func (f *freezing) note() string {
 	text, _ := json.Marshal(f) // it holds only texts and a time
 	return string(text)
 }
 
 // freezing returns the note, and whether the overlay is frozen.
 func (o *Overlay) freezing() (f freezing, isFrozen bool) {
-	o.tree.Look(func(v *view.View) { f, isFrozen = freezingOf(v.Tables), v.Frozen() != nil })
+	o.tree.Look(func(v *view.View) { f, isFrozen = *freezingOf(v.Tables), v.Frozen() != nil })
 	return f, isFrozen
 }
 
@@ -187,7 +189,11 @@ func (o *Overlay) agentsGit(holder *Overlay, v *view.View) repo.Git {
 	return repo.Git{Keeper: holder.repos, WorkTree: o.repos, View: v}
 }
 
-func (f freezing) head() git.Head {
+func (f *freezing) setHead(head git.Head) {
+	f.Commit, f.Branch = head.Commit, strings.TrimPrefix(head.Branch, "refs/heads/")
+}
+
+func (f *freezing) head() git.Head {
 	if f.Branch == "" {
 		return git.Head{Commit: f.Commit}
 	}

@@ -84,7 +84,7 @@ func (o *Overlay) freezeRules(v *view.View) frozen.Rules {
 			return frozen.Live
 		case (st.IsDir() || st.Size > budget) && ignores(path, st.IsDir()) && !copied.Match(path, st.IsDir()):
 			return frozen.CopyIfSmall
-		case st.IsRegular() && v.Tracked != nil && builtIn.Secret(path) && v.Tracked(path):
+		case st.IsRegular() && builtIn.Secret(path) && v.Tracked(path):
 			return frozen.CopyTracked
 		}
 		return frozen.Copy
@@ -102,8 +102,8 @@ func (m *move) take() (err error) {
 			return err
 		}
 	}
-	m.record.Time, m.record.Commit = time.Now(), m.head.Commit
-	m.record.Branch = strings.TrimPrefix(m.head.Branch, "refs/heads/")
+	m.record.Time = time.Now()
+	m.record.setHead(m.head)
 	v := m.liveWorkspace()
 	rules, err := m.rules(v)
 	if err != nil {

@@ -23,6 +23,8 @@ type SyncOptions struct {
 	Rebase bool
 	// Onto, with Rebase, is a git revision to go to instead. The overlay is then frozen as by FreezeOptions.From.
 	Onto string
+	// Thaw makes a frozen overlay live again. The agent's git, if it is pinned, stays where it is.
+	Thaw bool
 	// Progress and GitDir are as in FreezeOptions.
 	Progress func(done, total int)
 	GitDir   *Overlay

@@ -32,17 +32,23 @@ func (o *Overlay) resync(ctx context.Context, options SyncOptions) (*Result, err
 	was, isFrozen := o.freezing()
 	s := &resync{options: options, move: move{
 		Overlay: o, ctx: ctx, gitDir: options.GitDir, progress: options.Progress, record: was,
-		staysLive: !isFrozen && options.Onto == "",
+		staysLive: !isFrozen && options.Onto == "" || options.Thaw,
 	}}
 	defer s.close()
+	if options.Thaw {
+		s.record = freezing{}
+	}
 	if err := s.choose(); err != nil {
 		return nil, err
 	}
-	if s.staysLive && !s.rebases {
+	needsSnapshot := s.rebases || !s.staysLive
+	if !needsSnapshot && !isFrozen {
 		return o.syncLive(ctx, options)
 	}
-	if err := s.take(); err != nil {
-		return nil, err
+	if needsSnapshot {
+		if err := s.take(); err != nil {
+			return nil, err
+		}
 	}
 	if !isFrozen && !s.staysLive {
 		s.notes = append(s.notes, "the overlay is frozen from now on, since the workspace has other files than that commit")
@@ -58,8 +64,18 @@ func (o *Overlay) resync(ctx context.Context, options SyncOptions) (*Result, err
 	if err != nil {
 		return nil, publicError(err)
 	}
+	if !s.rebases && !s.staysLive {
+		s.notes = append(s.notes, s.movedTo())
+	}
 	s.result.Notes = append(s.notes, s.result.Notes...)
 	return &s.result, nil
+}
+
+func (s *resync) movedTo() string {
+	if s.record.Clean {
+		return fmt.Sprintf("the view is now frozen at %.7s, without your uncommitted work", s.head.Commit)
+	}
+	return "the view is now frozen at the workspace as it is"
 }
 
 // holder returns the overlay that has the agent's git.
@@ -109,7 +125,7 @@ func (s *resync) needsRebase(v *view.View) (bool, error) {
 	switch {
 	case s.options.Rebase:
 		return s.head.Commit != "" && agent.HasHistory(), nil
-	case agent.Behind(s.head):
+	case !s.options.Thaw && agent.Behind(s.head):
 		return false, problem.Usage("`agentfs sync --rebase` replays them on your HEAD",
 			"the agent has git commits or branches of its own, and they began elsewhere than your HEAD is now")
 	}
@@ -149,7 +165,7 @@ func (s *resync) transact(p, gitDir *tree.Paused) error {
 			} else {
 				err = errors.Join(s.syncGitDir(gitDir), s.syncOnto(p, s.snapshot))
 			}
-			if err != nil || s.staysLive {
+			if err != nil || s.staysLive && !s.options.Thaw {
 				return err
 			}
 			return s.finish(p, before)
@@ -293,7 +309,9 @@ func (s *resync) describe(rebased *repo.Rebase) {
 // finish notes the new snapshot, and mends the times that it has put out of order.
 func (s *resync) finish(p *tree.Paused, before *view.View) error {
 	return rewrite.Run(p, tree.CarryOn, func(e *rewrite.Editor) error {
-		e.PutNote(noteFrozen, s.record.note())
+		if e.PutNote(noteFrozen, ""); !s.staysLive {
+			e.PutNote(noteFrozen, s.record.note())
+		}
 		e.KeepBuildsRight(before, change.NewIgnorer(e.View, s.repos.Indexes), p.SeenAs)
 		return nil
 	}, nil)

@@ -82,7 +82,7 @@ func settleTrial(ctx context.Context, place layout.Place, request sandbox.TryReq
 				return err
 			}
 		}
-		synced, err := fork.History.Sync(ctx, workspace)
+		synced, err := fork.History.Sync(ctx, workspace, overlay.SyncOptions{Thaw: true})
 		if err == nil && len(synced.Conflicts) > 0 { // the owner has saved something this instant
 			err = &overlay.ConflictError{Conflicts: synced.Conflicts}
 		}
