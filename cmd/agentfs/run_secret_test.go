@@ -54,6 +54,7 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, "https://other.test/", http.StatusFound)
 	case r.URL.Path == "/echo":
 		w.Header().Set("X-Echo", r.Header.Get("Authorization"))
+		fmt.Fprintln(w, r.Header.Get("Authorization"))
 	case r.URL.Path == "/stream":
 		fmt.Fprintln(w, "first")
 		_ = http.NewResponseController(w).Flush()
@@ -172,8 +173,11 @@ func TestSecretGoesNowhereElse(t *testing.T) {
 	server.got(t, "Bearer "+secretValue, "Bearer "+placeholder)
 	w.prints(get+"-d $TOKEN https://api.test/?key=$TOKEN", "", forAPI...)
 	server.got(t, placeholder+placeholder)
-	w.prints(bearer+"-o /dev/null -w '%header{x-echo}' https://api.test/echo", "Bearer "+placeholder, forAPI...)
-	w.logs("TOKEN was not sent: the request names another host")
+	const echo = "-w '%header{x-echo}' https://api.test/echo"
+	w.prints(bearer+echo, "Bearer ****************\nBearer "+placeholder, forAPI...)
+	w.prints(get+"-u me:$TOKEN "+echo, "Basic ****************************\n"+basic("me:"+placeholder), forAPI...)
+	w.prints(bearer+echo, "Bearer "+secretValue+"\nBearer "+secretValue, "--env", "TOKEN")
+	w.logs("shown as stars", "TOKEN was not sent: the request names another host")
 
 	impostor := new(api)
 	impostor.serve(w.listen(":8443"), certificateFor(t, "api.test"))
@@ -196,7 +200,7 @@ func TestSecretGoesNowhereElse(t *testing.T) {
 }
 
 func TestSecretIsNowhereToBeRead(t *testing.T) {
-	w := newWorld(t, map[string]string{"home/key": secretValue + "\r\n", "beside": "\ufeff" + secretValue})
+	w := newWorld(t, map[string]string{"home/key": secretValue + "\r\n", "beside": "\ufeff" + secretValue, "ws/key": secretValue})
 	if w == nil {
 		return
 	}
@@ -207,8 +211,11 @@ func TestSecretIsNowhereToBeRead(t *testing.T) {
 	if w.Run(runArgs(search, []string{"--env", "TOKEN"})...) == "0\n" {
 		t.Error("even a variable that is passed is not found")
 	}
+	const table = "[[secret]]\nname = 'TOKEN'\nhosts = ['api.test']\n"
+	w.Config(table + "file = '$D/ws/key'")
+	w.says(2, runArgs("true", nil), "the agent could read")
 	for _, source := range []string{"file = '~/key'", "file = '$D/beside'", "command = 'cat key'", "env = 'PLAIN'"} {
-		w.Config("[[secret]]\nname = 'TOKEN'\nhosts = ['api.test']\n" + source)
+		w.Config(table + source)
 		w.prints(bearer+"https://api.test; "+search, "0")
 		server.got(t, "Bearer "+secretValue)
 		if path, isFile := strings.CutPrefix(source, "file = "); isFile {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
@@ -48,9 +49,10 @@ func (p *plan) secretFiles() ([]string, error) {
 		}
 	}
 	paths = p.realPaths(paths)
+	underPolicy := slices.DeleteFunc(p.roots(), func(root string) bool { return root == p.request.Home })
 	for _, path := range paths {
-		if holds(p.at.Workspace, path) {
-			return nil, problem.Usage("move it out of the workspace", "the agent could read %s, the file of a [[secret]]", path)
+		if anyHolds(underPolicy, path) {
+			return nil, problem.Usage("move it out of the workspace and of every [[root]]", "the agent could read %s, the file of a [[secret]]", path)
 		}
 	}
 	return paths, nil

@@ -3,7 +3,7 @@
 // in the headers of each request that names the server that it has verified.
 //
 // It does not stop the sandbox from using a secret for all that its hosts allow, nor a host from
-// sending the value back in a body.
+// sending the value back in another form.
 package secrets
 
 import (
@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// None, given as --secret, leaves out the config's secrets.
+	// None is the value of --secret that leaves out the config's secrets.
 	None = "none"
 	// minConcealed is the length from which a value is looked for in other text. A shorter one is there by chance.
 	minConcealed = 8

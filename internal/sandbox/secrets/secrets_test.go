@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"slices"
@@ -54,13 +55,26 @@ func TestPlaceholdersAreSwappedInHeaders(t *testing.T) {
 	encode := func(login string) string { return base64.StdEncoding.EncodeToString([]byte(login)) }
 	for sent, want := range map[string]string{
 		"Bearer " + Placeholder("T"): "Bearer one", "a=" + Placeholder("T_2") + "; b=" + Placeholder("T"): "a=two; b=one",
-		"Basic " + encode("me:"+Placeholder("T")): "Basic " + encode("me:one"), "basic  " + encode(Placeholder("T")+":"): "basic " + encode("one:"),
+		"Basic " + encode("me:"+Placeholder("T")): "Basic " + encode("me:one"), "basic  " + encode(Placeholder("T")+":"): "Basic " + encode("one:"),
 		"Basic !" + Placeholder("T"): "Basic !one", "Basic bWU6eA": "Basic bWU6eA", Placeholder("OTHER"): Placeholder("OTHER"),
 	} {
 		header := http.Header{"Any": {sent}}
 		used := set.swap(header)
 		if got := header.Get("Any"); got != want || slices.Contains(used, "UNUSED") || (len(used) == 0) != (sent == want) {
 			t.Errorf("%q became %q, with %v", sent, got, used)
+		}
+	}
+}
+
+func TestAValueIsBlankedWhereverTheStreamIsCut(t *testing.T) {
+	const stream = "a dummy-1 dummy-1dummy-2 dummy"
+	for cut := range len(stream) {
+		pieces := io.MultiReader(strings.NewReader(stream[:cut]), strings.NewReader(stream[cut:]))
+		found := 0
+		got, err := io.ReadAll(&blanker{ReadCloser: io.NopCloser(pieces), text: []byte("dummy-1"), found: func() { found++ }})
+		whole := len(got) == len(stream) && bytes.HasSuffix(got, []byte("*dummy-2 dummy"))
+		if err != nil || !whole || found != 2 || bytes.Contains(got, []byte("dummy-1")) {
+			t.Errorf("cut at %d: %q, %d found, %v", cut, got, found, err)
 		}
 	}
 }

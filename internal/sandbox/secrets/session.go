@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -91,9 +92,9 @@ func (s *session) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	for name, values := range answer.Header {
-		answer.Header[name] = s.secrets.Conceal(values...) // as when a WebSocket's protocol carries the secret
-	}
+	s.secrets.concealAnswer(answer, r.Header, swapped.Header, sync.OnceFunc(func() {
+		s.broker.record(ctl.Event{Kind: ctl.EventSecret, Op: "hide", Path: s.address(), Detail: "its answer held a secret, shown as stars"})
+	}))
 	return answer, nil
 }
 
@@ -142,19 +143,25 @@ func (set Set) swap(header http.Header) (used []string) {
 	for _, values := range header {
 		for i, value := range values {
 			values[i] = replace(value)
-			scheme, encoded, _ := strings.Cut(value, " ")
-			if !strings.EqualFold(scheme, "Basic") {
+			encoded, isBasic := basicLogin(value)
+			if !isBasic {
 				continue
 			}
-			login, err := base64.RawStdEncoding.DecodeString(strings.Trim(encoded, " ="))
+			login, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
 			if err != nil {
 				continue
 			}
 			if swapped := replace(string(login)); swapped != string(login) {
-				values[i] = scheme + " " + base64.StdEncoding.EncodeToString([]byte(swapped))
+				values[i] = "Basic " + base64.StdEncoding.EncodeToString([]byte(swapped))
 			}
 		}
 	}
 	slices.Sort(used)
 	return slices.Compact(used)
+}
+
+// basicLogin returns the encoded part of a header of Basic authentication.
+func basicLogin(value string) (encoded string, isBasic bool) {
+	scheme, encoded, _ := strings.Cut(value, " ")
+	return strings.TrimSpace(encoded), strings.EqualFold(scheme, "Basic")
 }
