@@ -30,7 +30,7 @@ func (k *Keeper) Exec(c *verbs.Call, client *Client, request ctl.ExecRequest) (*
 		return refused, err
 	}
 	_ = c.Stream.Send(ctl.ExecResult{ID: cmd.id}) // a client that has gone ends Ctx
-	return k.await(c, cmd, streamTo(c))
+	return k.await(c, cmd, streamTo(c, wireOutput))
 }
 
 // collect runs a command, and answers with up to limit bytes of each stream.
@@ -143,7 +143,7 @@ func (k *Keeper) Order(c *verbs.Call, order sandbox.Order) (any, error) {
 		return begun, nil
 	}
 	_ = c.Stream.Send(begun) // a client that has gone ends Ctx
-	result, err := k.await(c, cmd, streamTo(c))
+	result, err := k.await(c, cmd, streamTo(c, onlyBytes))
 	if err != nil {
 		return nil, err
 	}
@@ -166,11 +166,16 @@ func (k *Keeper) await(c *verbs.Call, cmd *command, to sink) (*ctl.ExecResult, e
 // errCutOff is heard only if it was not the caller who left. Its code is not Stopping, on which a client tries again.
 var errCutOff = problem.Failed.New("the overlay's changes so far are kept", "the overlay's daemon has stopped")
 
-func streamTo(c *verbs.Call) sink {
+// onlyBytes spares `agentfs exec` the text, which is slow to make of an archive or an image.
+func onlyBytes(stdout, stderr []byte) ctl.Output {
+	return ctl.Output{StdoutBase64: stdout, StderrBase64: stderr}
+}
+
+func streamTo(c *verbs.Call, wire func(stdout, stderr []byte) ctl.Output) sink {
 	return func(output []byte, isStderr bool) {
-		piece := wireOutput(output, nil)
+		piece := wire(output, nil)
 		if isStderr {
-			piece = wireOutput(nil, output)
+			piece = wire(nil, output)
 		}
 		_ = c.Stream.Send(piece) // a client that has gone ends Ctx
 	}

@@ -74,10 +74,11 @@ func (k *Keeper) checkRoom(start bool) error {
 func (k *Keeper) add(cmd *command) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.commands = append(k.commands, cmd)
 	if cmd.started {
+		k.commands = slices.DeleteFunc(k.commands, func(last *command) bool { return last == k.started })
 		k.started = cmd
 	}
+	k.commands = append(k.commands, cmd)
 }
 
 // retire makes a command that has ended the newest of those that are remembered, if it has output to keep.
