@@ -188,3 +188,13 @@ func TestAProfileShowsItsLoginOnlyWhileItsCommandRuns(t *testing.T) {
 	b.equal("what it read, and the host's login", b.Run("output")+testkit.Read(t, b.Home, login), "[1][2]")
 	b.execs("test ! -e ~/"+login, "")
 }
+
+func TestANewOverlayOfStartIsFrozenUnlessLive(t *testing.T) {
+	b := newRunBox(t, map[string]string{"ws/a": "before"})
+	b.Run("start", "-n", "frozen", "--", "true")
+	b.Run("start", "-n", "live", "--live", "--", "true")
+	testkit.Put(t, b.Workspace, map[string]string{"a": "after"})
+	b.untouched(b.Workspace)
+	b.execs("cat a", "before", "-n", "frozen")
+	testkit.Soon(t, "the live one follows", func() bool { return b.Run(execArgs("cat a", "-n", "live")...) == "after" })
+}
