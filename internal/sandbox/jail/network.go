@@ -29,7 +29,7 @@ const (
 // What the caller can ask on the dial channel: a message's number. The answer has a file, or an error's text.
 const (
 	askSocket byte = iota // text: a network, such as tcp4
-	askTable              // text: a name in /proc/net
+	askDiag
 	askTun
 	askPutFile // text: a path; file: its content
 )
@@ -48,8 +48,8 @@ func (j *Jail) Namespace() *Namespace { return &Namespace{init: j.dial} }
 // Socket returns a new socket of the jail's network, which is tcp4, tcp6, udp4 or udp6.
 func (n *Namespace) Socket(network string) (*os.File, error) { return n.ask(askSocket, network, nil) }
 
-// Table opens a file of the jail's /proc/net.
-func (n *Namespace) Table(name string) (*os.File, error) { return n.ask(askTable, name, nil) }
+// Diag returns a socket of sock_diag(7), which lists the jail's sockets.
+func (n *Namespace) Diag() (*os.File, error) { return n.ask(askDiag, "", nil) }
 
 // Tun makes a device that every packet leaves the jail by, and returns its other end.
 func (n *Namespace) Tun() (*os.File, error) { return n.ask(askTun, "", nil) }
@@ -102,8 +102,8 @@ func (p *initProcess) answerNetwork() {
 		switch m.number {
 		case askSocket:
 			answer.file, failure = newSocket(m.text)
-		case askTable:
-			answer.file, failure = os.Open("/proc/self/net/" + m.text)
+		case askDiag:
+			answer.file, failure = openSocket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_SOCK_DIAG)
 		case askTun:
 			answer.file, failure = newTun()
 		case askPutFile:
@@ -149,11 +149,15 @@ func newSocket(network string) (*os.File, error) {
 	if strings.HasPrefix(network, "udp") {
 		kind = unix.SOCK_DGRAM
 	}
-	fd, err := unix.Socket(family, kind|unix.SOCK_CLOEXEC, 0)
+	return openSocket(family, kind, 0)
+}
+
+func openSocket(family, kind, protocol int) (*os.File, error) {
+	fd, err := unix.Socket(family, kind|unix.SOCK_CLOEXEC, protocol)
 	if err != nil {
 		return nil, os.NewSyscallError("socket", err)
 	}
-	return os.NewFile(uintptr(fd), network), nil
+	return os.NewFile(uintptr(fd), "socket"), nil
 }
 
 func newTun() (*os.File, error) {

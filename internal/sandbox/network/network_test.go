@@ -2,24 +2,36 @@ package network
 
 import (
 	"fmt"
+	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
-func TestListenersAreReadFromTheKernelsTable(t *testing.T) {
-	const table = `  sl  local_address rem_address   st tx_queue
-   0: 0200007F:0BB8 00000000:0000 0A 00000000:00000000
-   1: 00000000:0050 00000000:0000 0A 00000000:00000000
-   2: 00000000000000000000000000000000:0BB8 00000000000000000000000000000000:0000 0A 00000000:00000000
-   3: 0000000000000000FFFF00000100007F:0051 00000000000000000000000000000000:0000 0A 00000000:00000000
-   4: 0100007F:9C40 0100007F:0BB8 01 00000000:00000000
-`
-	ports := map[uint16][]netip.Addr{}
-	readListeners(strings.NewReader(table), ports)
-	if got := fmt.Sprint(ports); got != "map[80:[127.0.0.1] 81:[127.0.0.1] 3000:[127.0.0.2 ::1]]" {
-		t.Error(got)
+func TestListenersAreFound(t *testing.T) {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	testkit.Must(t, err)
+	diag := os.NewFile(uintptr(fd), "diag")
+	defer diag.Close()
+	var own []netip.AddrPort
+	for range 200 { // more than one datagram lists
+		listener, err := net.Listen("tcp", "127.0.0.2:0")
+		testkit.Must(t, err)
+		defer listener.Close()
+		own = append(own, listener.Addr().(*net.TCPAddr).AddrPort())
+	}
+	ports, err := listeners(diag)
+	testkit.Must(t, err)
+	for _, at := range own {
+		if !slices.Contains(ports[at.Port()], at.Addr().Unmap()) {
+			t.Fatalf("%v is listed at %v", at, ports[at.Port()])
+		}
 	}
 }
 

@@ -3,9 +3,7 @@ package network
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -23,16 +21,16 @@ import (
 
 const (
 	// scanInterval is how often the sandbox's listeners are looked for. The kernel has no event for a new one.
-	scanInterval = 500 * time.Millisecond
+	scanInterval = 250 * time.Millisecond
 	// maxPublished bounds the ports of the host that a sandbox can take.
 	maxPublished = 128
 )
 
 // publisher keeps a listener on the host's loopback for each port that the sandbox listens on.
 type publisher struct {
-	n      *Network
-	tables []*os.File // the sandbox's /proc/net/tcp and tcp6
-	watch  atomic.Pointer[func([]ctl.Port)]
+	n     *Network
+	diag  *os.File // asked under mu
+	watch atomic.Pointer[func([]ctl.Port)]
 
 	mu        sync.Mutex
 	closed    bool
@@ -61,13 +59,13 @@ func (n *Network) WatchPorts(changed func([]ctl.Port)) {
 func (n *Network) startPublishing() error {
 	p := &publisher{n: n, listeners: map[uint16]net.Listener{}, fixed: map[uint16]bool{}, last: map[uint16]uint16{}}
 	n.publisher = p
-	table, err := n.inside.Table("tcp")
-	if err != nil {
-		return fmt.Errorf("cannot set up the sandbox's network: %w", err)
+	var err error
+	if p.diag, err = n.inside.Diag(); err == nil {
+		_, err = listeners(p.diag)
 	}
-	p.tables = append(p.tables, table)
-	if table, err := n.inside.Table("tcp6"); err == nil { // a kernel may lack IPv6
-		p.tables = append(p.tables, table)
+	if err != nil {
+		n.Warnings = append(n.Warnings, fmt.Sprintf("this kernel cannot list the sandbox's ports (%v), so only those of "+
+			"--publish are published, and `list` shows none; it needs the module tcp_diag", err))
 	}
 	if err := p.publishFixed(); err != nil {
 		return err
@@ -116,10 +114,7 @@ func (p *publisher) scan() (ports []ctl.Port) {
 	if p.closed {
 		return nil
 	}
-	p.listening = map[uint16][]netip.Addr{}
-	for _, table := range p.tables {
-		readListeners(io.NewSectionReader(table, 0, math.MaxInt64), p.listening)
-	}
+	p.listening, _ = listeners(p.diag) // Open has warned of a kernel that cannot
 	for _, port := range p.n.ownPorts {
 		delete(p.listening, port)
 	}
@@ -182,7 +177,5 @@ func (p *publisher) close() {
 	for _, listener := range p.listeners {
 		listener.Close()
 	}
-	for _, table := range p.tables {
-		table.Close()
-	}
+	p.diag.Close()
 }

@@ -35,7 +35,6 @@ type session struct {
 	first   atomic.Pointer[watched]
 
 	usual, upgrades *http.Transport
-	forward         http.Handler
 }
 
 // newSession takes the connection that the gate has made already.
@@ -49,7 +48,6 @@ func (b *Broker) newSession(host string, t proxy.Target, secrets Set, server *wa
 		}
 	}
 	s.usual, s.upgrades = transport(true), transport(false)
-	s.forward = proxy.NewForwarder(s, s.fail)
 	return s
 }
 
@@ -71,7 +69,11 @@ func (s *session) address() string { return net.JoinHostPort(s.host, strconv.Ito
 func (s *session) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = http.NewResponseController(w).EnableFullDuplex() // an answer may begin before the request has ended
 	r.URL.Scheme, r.URL.Host = "https", s.address()
-	s.forward.ServeHTTP(w, r)
+	forward := proxy.NewForwarder(s, s.fail)
+	if strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+		forward.FlushInterval = 0 // its streams are flushed anyway, and its errors must end with their headers
+	}
+	forward.ServeHTTP(w, r)
 }
 
 // RoundTrip sends a request with the values in its headers.
