@@ -44,7 +44,7 @@ func (o *Overlay) ownFollowing(p *tree.Paused, other host.Layer) {
 		return
 	}
 	for _, path := range change.Following(p.View, other) {
-		_ = o.tree.Freeze(p.Caller(), path)
+		_ = o.tree.Transact(p.Caller(), func(c tree.Caller) error { return o.tree.Freeze(c, path) })
 	}
 }
 

@@ -74,7 +74,9 @@ func (o *Overlay) planSync(ctx context.Context, v *view.View) (action, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := set.Diff.Sync(set.IsBlocked)
+	// Both sides build on their own, and a merge of two builds is neither's.
+	isFrozen := v.Frozen() != nil
+	plan, err := set.Diff.Sync(func(c *merge.Change) bool { return set.IsBlocked(c) || isFrozen && set.Of(c).Ignored })
 	if err == nil {
 		err = check(set.Trees, plan)
 	}

@@ -10,7 +10,8 @@ import (
 )
 
 // Following lists the files of a frozen view that the agent has moved or given a mode, and so that have the snapshot's
-// content, where another layer has something else. Over that layer they would pass for its files.
+// content, where another layer has something else. Over that layer they would pass for its files. A moved folder that the
+// layer has in neither place is listed whole.
 func Following(v *view.View, other host.Layer) (paths []string) {
 	var walk func(dir *view.Place, moved bool)
 	visit := func(dir *view.Place, name string, moved bool) {
@@ -20,6 +21,8 @@ func Following(v *view.View, other host.Layer) (paths []string) {
 		}
 		moved = child.Backed() && (moved || child.Origin != dir.Slot(name))
 		switch {
+		case child.IsDir() && moved && !v.IsLive(child.Origin) && !isDir(other, child.Origin) && !isDir(other, dir.Slot(name)):
+			paths = append(paths, child.Path)
 		case child.IsDir():
 			walk(&child, moved)
 		case child.Backed() && (moved || v.Tables.Base(child.Origin) != nil) && !v.IsLive(child.Origin):
@@ -44,6 +47,11 @@ func Following(v *view.View, other host.Layer) (paths []string) {
 		walk(&root, false)
 	}
 	return paths
+}
+
+func isDir(layer host.Layer, path string) bool {
+	st, _ := layer.Stat(path) // what is out of reach is none
+	return st.IsDir()
 }
 
 // Outdated lists what a frozen view shows of its snapshot and the workspace no longer has, at or below some paths of

@@ -140,6 +140,7 @@ func (k *Keeper) Suspect(set *change.Set) {
 	for _, old := range slices.Compact(olds) {
 		k.judgeReverts(changes, repo, old, now.Commit)
 	}
+	k.judgeAborted(set, changes, repo)
 	judgeSwitches(changes, log, repo, now)
 	for _, nested := range set.Repos {
 		if nested.Place.Path == ".git" || nested.Place.Path == host.Top || nested.Moved {

@@ -22,7 +22,7 @@ import (
 const (
 	noteHeads     = "heads"     // where the owner's HEAD was while the agent worked
 	noteLinked    = "linked"    // in a linked worktree, the owner's commit when the agent's git may first have been pinned
-	noteRebased   = "rebased"   // the commit that the agent's history began on before a sync rebased it
+	noteRebased   = "rebased"   // the commit that the agent's history began on before a sync's rebase that has stopped
 	noteDiscarded = "discarded" // the paths that were discarded while the agent had history of its own
 	noteLanded    = "landed"    // the files that have landed ahead of the history, or since a round
 	noteRounds    = "rounds:"   // and a branch's ref: the overlay's name, and the commits that it put the branch at

@@ -134,7 +134,9 @@ func (r *Rebase) layUncommitted(set *change.Set, shadow *git.Shadow) error {
 	paths := slices.Clone(r.Added())
 	for _, f := range changes {
 		paths = append(paths, f.source, f.path)
-		r.untracked[f.path] = f.ours.content != nil && !r.Tracked[f.path]
+		// On a live view, a file that the owner has since committed moves along with its folder.
+		isOwners := f.own == nil && !r.Tracked[f.source] && r.checkout.tracked[f.source]
+		r.untracked[f.path] = f.ours.content != nil && !r.Tracked[f.path] && !isOwners
 	}
 	for _, c := range set.All {
 		if c.Void && !c.IsDir() {
@@ -258,8 +260,36 @@ func (r *Rebase) TakeFiles(p *tree.Paused, set *change.Set) (change.Paths, error
 	if err != nil {
 		return nil, fmt.Errorf("taking the rebased files in: %w", err)
 	}
-	began := r.repo.pin.Trees[r.repo.tree].Head.Commit
+	began := ""
+	if r.Stopped {
+		began = r.repo.pin.Trees[r.repo.tree].Head.Commit
+	}
 	return change.PathSet(paths), r.agent.WorkTree.Tree.SetNote(p.Caller(), noteRebased, began)
+}
+
+// judgeAborted marks the changes that lack the owner's commits, if the agent has aborted a rebase that a sync began.
+// Their bases have those commits, so they would land as if the agent had taken them out.
+func (k *Keeper) judgeAborted(set *change.Set, changes []*change.Change, owners git.Repo) {
+	began := set.Overlay.Tables.Note(noteRebased)
+	r := Git{k, k, set.Overlay}.open()
+	if began == "" || r == nil {
+		return
+	}
+	onto, aborted := r.pin.Trees[r.tree].Head.Commit, false
+	// A history that cannot be read does not land.
+	_ = k.withShadow(set.Overlay, r, func(shadow *git.Shadow) error {
+		aborted = !shadow.Has(shadow.Head.Commit, onto)
+		return nil
+	})
+	if !aborted {
+		return
+	}
+	differences, _ := owners.Git().Differences(began, onto) // the old commit may be gone
+	for _, c := range changes {
+		if _, lacks := differences[cmp.Or(c.Source, c.Path)]; lacks && !c.Suspicion.Exists() {
+			c.Suspicion = merge.PutsBack.With(began)
+		}
+	}
 }
 
 // inSubmodule reports whether a path lies in one of the commit's submodules.

@@ -19,6 +19,7 @@ var sections = []struct {
 	{"repeat", repeatedReads}, {"first", firstReads}, {"write", writes}, {"rules", rules}, {"grep", grep}, {"start", starts},
 	{"live", live}, {"status", status}, {"commit", commits}, {"merge", merges},
 	{"memory", memory}, {"build", builds}, {"network", network}, {"scale", scale},
+	{"freeze", freezes}, {"freeze10", freezesLarge},
 	{"exec", execs}, {"sandboxes", sandboxes},
 }
 
@@ -57,7 +58,8 @@ func run(rounds int, chosen []string) (err error) {
 	}
 	b := &bench{dir: dir, tree: dir + "/tree", rounds: rounds}
 	b.env = append(os.Environ(), "PATH="+dir+"/bin:"+os.Getenv("PATH"), "HOME="+dir+"/home", "AGENTFS_STATE_DIR="+dir+"/state",
-		"XDG_CONFIG_HOME="+dir+"/home/.config", "XDG_RUNTIME_DIR="+dir+"/run", "AGENTFS_IDLE_TIMEOUT=2m", "B="+dir)
+		"XDG_CONFIG_HOME="+dir+"/home/.config", "XDG_RUNTIME_DIR="+dir+"/run", "AGENTFS_IDLE_TIMEOUT=2m", "B="+dir,
+		"BENCH_HOME="+os.Getenv("HOME"))
 	defer func() {
 		cause := recover()
 		if failed, ok := cause.(failure); ok {

@@ -73,7 +73,9 @@ func NewCheckout(dir string, owners Repo, commit string) (*Checkout, error) {
 // copyIndex keeps the mtime, by which git tells the entries that it cannot trust.
 func copyIndex(from, to string) error {
 	info, err := os.Stat(from)
-	if errors.Is(err, fs.ErrNotExist) {
+	// Git would touch the shared part of a split index.
+	shared, _ := fs.Glob(os.DirFS(filepath.Dir(from)), "sharedindex.*")
+	if errors.Is(err, fs.ErrNotExist) || len(shared) > 0 {
 		return nil
 	}
 	data, readErr := ReadReal(from)
