@@ -285,9 +285,10 @@ func (s *resync) takeRebased(p, gitDir *tree.Paused, rebased *repo.Rebase) (err 
 	if err != nil {
 		return err
 	}
-	byGit, err := rebased.TakeFiles(p, set)
-	s.result.Conflicts = slices.DeleteFunc(s.result.Conflicts, func(c Note) bool { return byGit[c.Path] })
-	s.result.Changes = slices.DeleteFunc(s.result.Changes, func(c Change) bool { return byGit[c.Path] && c.Conflict != "" })
+	written, err := rebased.TakeFiles(p, set)
+	byGit := func(path string) bool { return written[path] || rebased.Tracked[path] }
+	s.result.Conflicts = slices.DeleteFunc(s.result.Conflicts, func(c Note) bool { return byGit(c.Path) })
+	s.result.Changes = slices.DeleteFunc(s.result.Changes, func(c Change) bool { return byGit(c.Path) && c.Conflict != "" })
 	s.result.Notes = nil
 	return err
 }
