@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -102,7 +103,21 @@ func (a *app) openTrial(
 	if options, err = options.AsTrial(trial.Flags, cfg, filepath.Join(at.Workspace, at.Here), os.Getenv("HOME")); err != nil {
 		return nil, err
 	}
-	return sandbox.Open(ctx, fork, at, cfg, options)
+	status, err := fork.Status(ctx, ctl.StatusRequest{})
+	if err != nil {
+		return nil, err
+	}
+	session, err := sandbox.Open(ctx, fork, at, cfg, options)
+	if err != nil {
+		return nil, err
+	}
+	// The usual advice is for an agent that will go on to make commits.
+	for _, advice := range sandbox.OwnerMoved(status) {
+		if at := slices.Index(session.Warnings, advice); at >= 0 {
+			session.Warnings[at] = "the files have your later commits, but git inside shows only the agent's history"
+		}
+	}
+	return session, nil
 }
 
 // endTrial returns when the daemon has removed it.

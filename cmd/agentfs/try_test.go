@@ -82,3 +82,23 @@ func TestAKilledTryLeavesNothing(t *testing.T) {
 		testkit.Soon(t, "the trial is removed", func() bool { return b.overlaysOnDisk() == "default" })
 	}
 }
+
+func TestTrySeesWhatTheCommitThenLands(t *testing.T) {
+	const look = `find . -path ./.git -prune -o -printf '%p %y %m %l\n' -type f -exec cat {} \; | LC_ALL=C sort`
+	for agent, owner := range map[string]string{
+		"mv d n; echo 2 >> n/x.log; echo 3 > n/y.log": "echo new > d/new",
+		"mv a a.log; chmod +x d/b":                    "echo owner >> d/b",
+		"mv .envrc plain; rm -r d":                    "true",
+	} {
+		b := newRunBox(t, map[string]string{"ws/a": "a\n", "ws/d/b": "b\n", "ws/d/x.log": "1\n", "ws/.envrc": "e\n", "ws/.gitignore": "*.log\n"})
+		b.Sh(b.Workspace, "git init -q; git add -A; git commit -qm one")
+		b.start(agent)
+		b.Run("wait")
+		b.Sh(b.Workspace, owner)
+		before := testkit.ExactTree(t, b.Workspace)
+		tried := strings.TrimSpace(b.Run(tryArgs(look)...))
+		testkit.SameTree(t, "the workspace", testkit.ExactTree(t, b.Workspace), before)
+		b.Run("commit")
+		b.equal(agent, tried, b.Sh(b.Workspace, look))
+	}
+}

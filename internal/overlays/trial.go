@@ -78,7 +78,7 @@ func settleTrial(ctx context.Context, place layout.Place, request sandbox.TryReq
 		}
 		if len(held) > 0 {
 			warnings = []string{"left out, as a commit would hold them back (see --ignored and --sensitive): " + display.Some(held)}
-			if _, err := fork.History.Discard(ctx, workspace, overlay.DiscardOptions{Paths: held}); err != nil {
+			if _, err := workspace.Overlay.DiscardHeld(ctx, request.Ignored, request.Sensitive); err != nil {
 				return err
 			}
 		}
