@@ -21,7 +21,12 @@ type opener func() (*view.Content, error)
 
 // Archive writes the changes, their bases and the agent's commits as one archive, for Import in another clone.
 // It holds nothing that policy hides. The result lists the changes, and its notes say what is left out.
-func (o *Overlay) Archive(ctx context.Context, to io.Writer) (result *Result, err error) {
+func (o *Overlay) Archive(ctx context.Context, to io.Writer) (*Result, error) {
+	return o.ArchiveWith(ctx, to, nil)
+}
+
+// ArchiveWith is Archive with a JSON value about the review, which ImportWith gives back.
+func (o *Overlay) ArchiveWith(ctx context.Context, to io.Writer, review []byte) (result *Result, err error) {
 	packs, err := os.CreateTemp(state.Dir(o.stateDir, o.name), "packs-")
 	if err != nil {
 		return nil, err
@@ -38,6 +43,7 @@ func (o *Overlay) Archive(ctx context.Context, to io.Writer) (result *Result, er
 			return err
 		}
 		manifest, contents := describeChanges(set, changes, result)
+		manifest.Review = review
 		histories, notes, err := o.repos.Histories(set, packs)
 		if err != nil {
 			return err

@@ -31,11 +31,12 @@ const (
 	beforeCommit  = "before commit"
 	beforeDiscard = "before discard"
 	beforeRestore = "before restore"
+	beforeSettle  = "before settle"
 	beforeSync    = "before sync"
 )
 
 func holdsDropped(point state.Checkpoint) bool {
-	labels := []string{beforeCommit, beforeDiscard, beforeRestore, beforeSync}
+	labels := []string{beforeCommit, beforeDiscard, beforeRestore, beforeSettle, beforeSync}
 	return point.Automatic && slices.Contains(labels, point.Label)
 }
 

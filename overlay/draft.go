@@ -91,6 +91,7 @@ func (o *Overlay) scanOver(ctx context.Context, v *view.View) (*change.Set, erro
 		set.SuspectSync()
 	}
 	o.repos.Suspect(set)
+	dropSettled(set)
 	set.Forecast()
 	return set, nil
 }

@@ -25,7 +25,15 @@ import (
 // Import makes the changes of an Archive, all of them or none, in an overlay that has no changes and is not mounted.
 // They pass the policy as an agent's would, and keep their bases, so a commit merges them with what this clone holds.
 func (o *Overlay) Import(ctx context.Context, from io.Reader) error {
+	return o.ImportWith(ctx, from, func([]byte) error { return nil })
+}
+
+// ImportWith is Import that first shows what ArchiveWith was given to a function, which may refuse it.
+func (o *Overlay) ImportWith(ctx context.Context, from io.Reader, review func([]byte) error) error {
 	reader, err := archive.NewReader(from)
+	if err == nil {
+		err = review(reader.Review)
+	}
 	if err != nil {
 		return err
 	}

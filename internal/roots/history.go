@@ -237,7 +237,7 @@ func (h *History) Restore(ctx context.Context, labelOrID string, owner bool) (
 
 // holdsDropped reports whether a verb took a checkpoint before it dropped work. A mirror does not say.
 func (h *History) holdsDropped(id int) bool {
-	labels := []string{"before commit", "before discard", "before restore", "before sync"}
+	labels := []string{"before commit", "before discard", "before restore", "before settle", "before sync"}
 	return slices.ContainsFunc(h.Checkpoints(), func(c overlay.Checkpoint) bool {
 		return c.ID == id && c.Automatic && slices.Contains(labels, c.Label)
 	})

@@ -36,6 +36,8 @@ type Manifest struct {
 	Changes []Change `json:"changes"`
 	// Histories come after them, each with its pack.
 	Histories []History `json:"histories,omitempty"`
+	// Review is the owner's comments, which the engine only passes on.
+	Review json.RawMessage `json:"review,omitempty"`
 }
 
 // Change turns the Base at Source into the File at Path. An addition has no Base, and a deletion no File.

@@ -71,6 +71,10 @@ func (c *Change) Since() int64 {
 func (c *Change) Version() uint64 {
 	hash := fnv.New64a()
 	hash.Write([]byte(c.Source))
+	// Another base gives the same file other hunks.
+	if base := ContentOf(c.Base); base != nil && base.Base != nil {
+		hash.Write([]byte(base.Base.Sum))
+	}
 	words := []uint64{uint64(c.Stat.Mode)}
 	if c.Place != nil && !c.IsDir() {
 		// Every write sets the ctime, and nothing can set it back.

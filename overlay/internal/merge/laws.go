@@ -191,7 +191,8 @@ func (c *checker) bases() *Breach {
 		}
 		for content := range inBase {
 			source, owners := pathOf[content]
-			if !owners || inCopy[content] || c.known(source) || ours.Same(c.before.Workspace[source]) {
+			settled := c.plan.Verb == Sync && c.plan.Prefer == Overlay && slices.Contains(c.plan.Overridden, source)
+			if !owners || inCopy[content] || settled || c.known(source) || ours.Same(c.before.Workspace[source]) {
 				continue
 			}
 			return &Breach{path, "its base would be a version that the agent's copy lacks"}

@@ -1,0 +1,223 @@
+package overlay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/tree"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+)
+
+const (
+	// noteSettled lists the suspicions that the owner has overruled. No base can say that.
+	noteSettled = "settled"
+	// settledKept bounds that list. A conflict that drops off it is only asked about again.
+	settledKept = 1000
+	// mostConflictsAtOnePath is one of the content, one of the place, and a suspicion.
+	mostConflictsAtOnePath = 3
+)
+
+// SettleOptions say which conflict to end, and how: by Prefer or by Text.
+type SettleOptions struct {
+	Path string
+	// Prefer, "overlay" or "workspace", ends it as it would in a commit.
+	Prefer string
+	// Text is what the owner has made of the Sides, whose Stamp goes in Expect.
+	Text []byte
+	// Expect, if set, is the Stamp of the Sides that the owner saw.
+	Expect string
+}
+
+var errNoConflict = errors.New("no conflict")
+
+// Settle ends the conflict at one path in the overlay, after taking a checkpoint. The workspace and all other conflicts
+// stay as they are.
+func (o *Overlay) Settle(ctx context.Context, options SettleOptions) (result *Result, err error) {
+	defer func() { o.shared.record(ctl.EventCommand, "settle", result, err) }()
+	prefer, err := checkPrefer(options.Prefer)
+	if err != nil {
+		return nil, err
+	}
+	if (prefer == merge.Neither) == (options.Text == nil) {
+		return nil, problem.Usage("prefer a side, or give the merged text", "there must be one way to settle %q", options.Path)
+	}
+	s := &settler{Overlay: o, ctx: ctx, options: options, prefer: prefer}
+	if result, err = o.act(s.plan); err != nil {
+		return nil, err
+	}
+	// One conflict can hide another. The owner's text is by now the overlay's side.
+	s.options.Text, s.options.Expect = nil, ""
+	for range mostConflictsAtOnePath - 1 {
+		more, err := o.act(s.plan)
+		if errors.Is(err, errNoConflict) {
+			break
+		}
+		if err != nil {
+			result.Notes = append(result.Notes, "another conflict remains there: "+err.Error())
+			break
+		}
+		result.Notes = append(result.Notes, more.Notes...)
+	}
+	return result, nil
+}
+
+// A settler is one Settle in the making.
+type settler struct {
+	*Overlay
+	ctx     context.Context
+	options SettleOptions
+	prefer  merge.Side
+	saved   bool // the checkpoint has been taken
+}
+
+func (s *settler) plan(v *view.View) (action, error) {
+	set, err := s.scan(s.ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	c := changesByPath(set)[s.options.Path]
+	if err := s.refusal(set, c); err != nil {
+		return nil, err
+	}
+	if s.options.Text != nil {
+		s.prefer = merge.Overlay
+	}
+	apply, err := s.planEnd(set, c)
+	if err != nil {
+		return nil, err
+	}
+	return func(p *tree.Paused) (*Result, error) {
+		if !s.saved {
+			if _, err := saveFirst(p, beforeSettle); err != nil {
+				return nil, err
+			}
+			s.saved = true
+		}
+		return apply(p)
+	}, nil
+}
+
+// refusal says why the change, which may be nil, cannot be settled as asked.
+func (s *settler) refusal(set *change.Set, c *change.Change) error {
+	path := s.options.Path
+	if c == nil || !c.Conflict.Exists() {
+		cause := errors.Join(errNoConflict, problem.ErrUsage)
+		return problem.New(cause, "`agentfs status` lists the conflicts", "there is no conflict at %q", path)
+	}
+	if c.Blocked != "" {
+		return problem.Usage("`agentfs discard` drops the change", "%q cannot land: %s", path, c.Blocked)
+	}
+	if dir := c.InConflictAbove(); dir != nil {
+		return problem.Usage(fmt.Sprintf("settle %q first", dir.Path), "%q lies in a folder that is in conflict", path)
+	}
+	sides := sidesOf(set, path, c)
+	if s.options.Expect != "" && s.options.Expect != sides.Stamp {
+		return merge.Refuse(path, merge.Revision.With("one of its versions has changed since you were shown them"))
+	}
+	if s.options.Text != nil && sides.Marked == nil {
+		return problem.Usage("prefer a side instead", "the two versions of %q are not both text", path)
+	}
+	mixes := s.options.Text != nil || c.Conflict.Kind == merge.Overlap
+	if mixes && !sides.Readable {
+		return problem.Denied.New(commitInstead(path),
+			"the agent may not read %q, so your lines cannot be merged into its file", path)
+	}
+	return nil
+}
+
+func commitInstead(path string) string {
+	return fmt.Sprintf("`agentfs commit --prefer overlay|workspace %s` settles it as it lands", path)
+}
+
+func (s *settler) planEnd(set *change.Set, c *change.Change) (action, error) {
+	result := &Result{Changes: []Change{newChange(c)}}
+	result.Changes[0].Conflict, result.Changes[0].ConflictKind = "", ""
+	suspected := c.Conflict == c.Suspicion
+	if suspected && s.prefer == merge.Overlay && c.Conflict.Kind != merge.Markers && s.options.Text == nil {
+		return func(p *tree.Paused) (*Result, error) { return result, overrule(p, c) }, nil
+	}
+	text, prefer, err := s.text(c)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := set.Diff.Settle(c.Change, prefer, text, set.IsBlocked)
+	if errors.Is(err, merge.ErrEntangled) {
+		return nil, problem.New(err, commitInstead(c.Path), "the conflict at %q cannot be settled on its own", c.Path)
+	}
+	if err == nil {
+		err = check(set.Trees, plan)
+	}
+	if err == nil {
+		err = s.verifyPaths(state.NewVerifier(set.Overlay.Store), set.Overlay, touchedBy([]*change.Change{c}))
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, dropped := range set.Listed(plan.Dropped) {
+		result.note("the agent's change to %q is dropped in favour of the workspace", dropped.Path)
+	}
+	result.note("some of the agent's lines in %q are dropped in favour of the workspace", pathsOf(plan.Trimmed)...)
+	if text == nil {
+		result.note("the owner's version of %q will give way to the agent's at the next commit", plan.Overridden...)
+	}
+	return func(p *tree.Paused) (*Result, error) {
+		return result, rewriteView(p, set.Picture, plan, func(*rewrite.Editor) error { return nil })
+	}, nil
+}
+
+// text returns what is to take the place of the agent's file, if anything, and the side that the planner prefers.
+func (s *settler) text(c *change.Change) (merge.Content, merge.Side, error) {
+	if s.options.Text != nil {
+		if git.CountMarkers(s.options.Text) > 0 {
+			return nil, "", problem.Usage("remove them", "the text for %q still has conflict markers", c.Path)
+		}
+		return change.NewResolution(s.options.Text, c.Ours.Content), merge.Overlay, nil
+	}
+	if c.Conflict.Kind != merge.Markers {
+		return nil, s.prefer, nil
+	}
+	// Sync has merged the rest already, so only the marked lines are in question.
+	marked, err := change.ContentOf(c.Ours).Bytes(2 * view.MergeMax)
+	if err != nil {
+		return nil, "", err
+	}
+	side := map[merge.Side]git.Side{merge.Overlay: git.Ours, merge.Workspace: git.Theirs}[s.prefer]
+	chosen, ok := git.ChooseSide(marked, side)
+	if !ok {
+		return nil, "", problem.Usage("settle it with --tool", "the conflict markers in %q have been edited", c.Path)
+	}
+	return change.NewResolution(chosen, c.Ours.Content), merge.Overlay, nil
+}
+
+// settledKey stands for one suspicion of one version of a change.
+func settledKey(c *change.Change) string {
+	return fmt.Sprintf("%.8x", view.Sum(fmt.Appendf(nil, "%q %q %d %d", c.Path, c.Suspicion.Why, c.Since(), c.Version())))
+}
+
+func overrule(p *tree.Paused, c *change.Change) error {
+	return rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
+		keys := append(strings.Fields(e.Tables.Note(noteSettled)), settledKey(c))
+		e.PutNote(noteSettled, strings.Join(keys[max(0, len(keys)-settledKept):], " "))
+		return nil
+	}, nil)
+}
+
+// dropSettled clears the suspicions that the owner has overruled.
+func dropSettled(set *change.Set) {
+	keys := strings.Fields(set.Overlay.Tables.Note(noteSettled))
+	for _, c := range set.All {
+		if len(keys) > 0 && c.Suspicion.Exists() && slices.Contains(keys, settledKey(c)) {
+			c.Suspicion = merge.Conflict{}
+		}
+	}
+}

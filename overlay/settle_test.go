@@ -1,0 +1,155 @@
+package overlay_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/agentfs-go/agentfs/overlay"
+	"github.com/agentfs-go/agentfs/policy"
+	"github.com/spf13/afero"
+)
+
+func (p *pair) settle(path, prefer string) *overlay.Result {
+	p.Helper()
+	return p.done(p.o.Settle(p.Context(), overlay.SettleOptions{Path: path, Prefer: prefer}))
+}
+
+func (p *pair) sides(path string) overlay.Sides {
+	p.Helper()
+	all, err := p.o.Sides(p.Context(), path)
+	p.must(err)
+	return all[0]
+}
+
+func TestSettleEndsOneConflictAsACommitWould(t *testing.T) {
+	const start = "seq 5 > f; mkdir d; echo x > d/x; echo base > z"
+	for _, test := range []struct{ conflict, agent, owner string }{
+		{"f overlap", "sub f 1 A; sub f 5 B", "sed -i s/1/O/ f"},
+		{"f unmergeable", "sub f 1 A", `printf 'O\0' > f`},
+		{"f owner_deleted", "sub f 1 A", "rm f"},
+		{"f owner_changed", "rm f", "echo O > f"},
+		{"d owner_added", "rm d", "echo O > d/n"},
+		{"n both_added", "write n A", "echo O > n"},
+		{"n both_added", "write n/a A", "echo O > n"},
+		{"n both_added", "write n A", "mkdir n; echo O > n/o"},
+		{"n both_added", "mv f n", "echo O > n"},
+		{"f type_changed", "sub f 1 A", "rm f; ln -s z f"},
+		{"n vanished", "mv f n", "rm f"},
+	} {
+		for _, prefer := range []string{"overlay", "workspace"} {
+			t.Run(test.conflict+" "+prefer, func(t *testing.T) {
+				t.Parallel()
+				settled, committed := newPair(t, start), newPair(t, start)
+				for _, p := range []*pair{settled, committed} {
+					p.agent(test.agent + "; sub z base A")
+					p.owner(test.owner + "; echo O > z")
+				}
+				settled.wantConflicts(test.conflict + ", z overlap")
+				settled.settle(strings.Fields(test.conflict)[0], prefer)
+				settled.wantConflicts("z overlap")
+				settled.settle("z", prefer)
+				settled.commit("")
+				committed.commit(prefer)
+				settled.wantWorkspace(committed.files(afero.NewBasePathFs(afero.NewOsFs(), committed.ws)))
+			})
+		}
+	}
+}
+
+func TestSettleChoosesAmongTheLinesThatSyncMarked(t *testing.T) {
+	for prefer, want := range map[string]string{"overlay": "f: A 2 3 4 B 6 7 8 P", "workspace": "f: O 2 3 4 B 6 7 8 P"} {
+		p := newPair(t, "seq 9 > f")
+		p.agent("sub f 1 A; sub f 5 B")
+		p.owner("sed -i 's/1/O/; s/9/P/' f")
+		p.sync()
+		p.wantConflicts("f markers")
+		p.settle("f", prefer)
+		p.commit("")
+		p.wantWorkspace(want)
+	}
+}
+
+func TestSettleOverrulesWhatSyncSetAside(t *testing.T) {
+	p := newPair(t, "")
+	p.agent("write n A")
+	p.owner("mkdir n; echo O > n/o")
+	p.sync()
+	p.wantConflicts("n~overlay set_aside")
+	p.settle("n~overlay", "overlay")
+	p.commit("")
+	p.wantWorkspace("n/o: O, n~overlay: A")
+}
+
+func TestSettleByTextNeedsTheSidesThatWereSeen(t *testing.T) {
+	p := newPair(t, "echo base > f")
+	p.agent("sub f base A")
+	p.owner("echo O > f")
+	seen := p.sides("f")
+	p.want("the marked text", string(seen.Marked), "<<<<<<< overlay\nA\n=======\nO\n>>>>>>> workspace\n")
+	p.owner("echo P > f")
+	options := overlay.SettleOptions{Path: "f", Text: []byte("both\n"), Expect: seen.Stamp}
+	if _, err := p.o.Settle(t.Context(), options); !errors.As(err, new(*overlay.ConflictError)) {
+		t.Fatalf("with a stale stamp: %v", err)
+	}
+	options.Expect = p.sides("f").Stamp
+	p.done(p.o.Settle(t.Context(), options))
+	p.wantWorkspace("f: P")
+	_, err := p.o.Restore(t.Context(), "before settle")
+	p.must(err)
+	p.wantConflicts("f overlap")
+	options.Expect = ""
+	p.done(p.o.Settle(t.Context(), options))
+	p.commit("")
+	p.wantWorkspace("f: both")
+}
+
+func TestNothingUnreadableIsMergedOrTouchedUp(t *testing.T) {
+	p := newPair(t, "echo base > f")
+	p.agent("sub f base A")
+	p.owner("echo private > f")
+	source, err := policy.Parse("rules", []byte("[[rule]]\npaths = [\"f\"]\nallow = [\"write\", \"delete\"]\n"))
+	p.must(err)
+	p.o.SetPolicy(policy.New(source))
+	_, err = p.o.Settle(t.Context(), overlay.SettleOptions{Path: "f", Prefer: "workspace"})
+	p.wantIn("settle", err, "may not read")
+	_, err = p.o.TouchUp("f", []byte("A\n"), []byte("private\n"))
+	p.wantIn("a touch-up", err, "may not read")
+	p.want("readable", p.sides("f").Readable, "false")
+
+	p.o.SetPolicy(policy.New())
+	p.wantView("f: A")
+	p.settle("f", "workspace")
+	p.wantView("f: private")
+}
+
+func TestATouchUpMergesAndFollowsNoLink(t *testing.T) {
+	p := newPair(t, "seq 5 > f; mkdir d; echo x > d/x")
+	was := []byte("1\n2\n3\n4\n5\n")
+	p.agent("sub f 1 A")
+	merged, err := p.o.TouchUp("f", was, []byte("1\n2\n3\n4\nO\n"))
+	p.must(err)
+	p.want("merged", merged, "true")
+	if _, err := p.o.TouchUp("f", was, []byte("O\n2\n3\n4\n5\n")); !errors.As(err, new(*overlay.ConflictError)) {
+		t.Fatalf("on the same line: %v", err)
+	}
+	links := p.o.Fs(0).(afero.Linker)
+	p.must(errors.Join(links.SymlinkIfPossible("d/x", "link"), links.SymlinkIfPossible("d", "folder")))
+	for _, path := range []string{"link", "folder/x"} {
+		_, err := p.o.TouchUp(path, []byte("x\n"), []byte("through\n"))
+		p.wantIn(path, err, "not a regular file")
+	}
+	p.wantView("d/x: x, f: A 2 3 4 O")
+}
+
+func TestHunksOfAnEarlierBaseAreNotExpected(t *testing.T) {
+	p := newPair(t, "seq 30 > f")
+	p.agent("sub f 2 A; sub f 15 B; sub f 29 C")
+	status, err := p.o.Status(t.Context())
+	p.must(err)
+	options := overlay.CommitOptions{Hunks: map[string][]int{"f": {0}}, Expect: status.Revision}
+	p.done(p.o.Commit(t.Context(), options))
+	if _, err := p.o.Commit(t.Context(), options); !errors.As(err, new(*overlay.ConflictError)) {
+		t.Fatalf("hunk 0 is another one by now, and the commit gave %v", err)
+	}
+}

@@ -1,0 +1,201 @@
+package overlay
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
+	"github.com/agentfs-go/agentfs/overlay/internal/merge"
+	"github.com/agentfs-go/agentfs/overlay/internal/patch"
+	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"github.com/agentfs-go/agentfs/policy"
+	"golang.org/x/sys/unix"
+)
+
+// reveals reports whether the agent may have the bytes of the files at these paths. All that review puts into the
+// view or says to the agent asks here.
+func reveals(v *view.View, paths ...string) bool {
+	for _, path := range paths {
+		if path != "" && (v.Policy.Hidden(path, false) || v.Allowed(path, false)&policy.Read == 0) {
+			return false
+		}
+	}
+	return true
+}
+
+// Side is one version of a file, for the owner to look at. The zero Side is no file.
+type Side struct {
+	// Type is as in a Change.
+	Type string
+	// Content is a file's bytes or a link's target. It is nil for more than 8 MiB, and for what was not kept.
+	Content []byte
+}
+
+func newSide(mode uint32, content *change.Content) Side {
+	if mode == 0 {
+		return Side{}
+	}
+	side := Side{Type: typeName(mode & unix.S_IFMT)}
+	switch {
+	case content == nil:
+	case side.Type == "symlink":
+		side.Content = []byte(content.Target)
+	case side.Type == "file":
+		if data, err := content.Bytes(view.MergeMax); err == nil {
+			side.Content = append([]byte{}, data...)
+		}
+	}
+	return side
+}
+
+// IsText reports whether the side is a regular file that holds text.
+func (s Side) IsText() bool { return s.Type == "file" && s.Content != nil && view.IsText(s.Content) }
+
+// Sides are the versions of one path. No symbolic link is followed to find them.
+type Sides struct {
+	Path                  string
+	Base, View, Workspace Side
+	// Marked is the text with conflict markers, if the path is in conflict and its versions are texts.
+	Marked []byte
+	// Stamp differs whenever one of the versions does.
+	Stamp string
+	// Hidden says that policy hides the path, and Readable that the agent may have the bytes of every version.
+	Hidden, Readable bool
+}
+
+// Sides returns the versions of some paths, which need not have changed.
+func (o *Overlay) Sides(ctx context.Context, paths ...string) (all []Sides, err error) {
+	if _, err := change.NewPaths(paths); err != nil {
+		return nil, err
+	}
+	err = o.look(ctx, func(set *change.Set) error {
+		byPath := changesByPath(set)
+		for _, path := range paths {
+			all = append(all, sidesOf(set, path, byPath[path]))
+		}
+		return nil
+	})
+	return all, err
+}
+
+// changesByPath has, of two changes at one path, the one in conflict, or else the one that is no deletion.
+func changesByPath(set *change.Set) map[string]*change.Change {
+	byPath := map[string]*change.Change{}
+	for _, c := range set.Listed(set.Diff.Changes) {
+		if other := byPath[c.Path]; other == nil || !other.Conflict.Exists() {
+			byPath[c.Path] = c
+		}
+	}
+	return byPath
+}
+
+// sidesOf takes the change at a path, or nil.
+func sidesOf(set *change.Set, path string, c *change.Change) Sides {
+	v := set.Overlay
+	sides := Sides{Path: path, Hidden: v.Policy.Hidden(path, false), Readable: reveals(v, path)}
+	if place, err := v.Find(path); err == nil {
+		content, _ := change.ContentAt(v, &place) // a link that has just gone has no target
+		sides.View = newSide(place.Type(), content)
+		sides.Readable = reveals(v, path, place.Origin)
+	}
+	if c == nil {
+		sides.Base, sides.Workspace = sides.View, sides.View
+		return sides
+	}
+	source, theirs := c.Theirs()
+	sides.Base, sides.Workspace = newSide(c.Base.Mode, c.Before()), newSide(theirs.Mode, change.ContentOf(theirs))
+	sides.Readable = sides.Readable && reveals(v, c.Source, source)
+	sides.Stamp = fmt.Sprintf("%s-%.16x", stamp(c), view.Sum(sides.Workspace.Content))
+	switch {
+	case !c.Conflict.Exists() || !sides.View.IsText():
+	case c.Conflict.Kind == merge.Markers:
+		sides.Marked = sides.View.Content
+	case sides.Workspace.IsText():
+		var base []byte
+		if sides.Base.IsText() && c.Conflict.Kind == merge.Overlap {
+			base = sides.Base.Content
+		}
+		// Without git there are still the three versions to show.
+		sides.Marked, _, _ = git.Merge(base, sides.View.Content, sides.Workspace.Content, git.Neither)
+	}
+	return sides
+}
+
+// FileDiff is one file of a diff, with both its sides whole.
+type FileDiff struct {
+	DiffFile
+	Before, After Side
+	// Patch is the file's part of what Diff writes.
+	Patch []byte
+}
+
+// FileDiffs is Diff, file by file. The result's Files are in the same order.
+func (o *Overlay) FileDiffs(ctx context.Context, options DiffOptions) ([]FileDiff, *DiffResult, error) {
+	var files []FileDiff
+	keep := func(old, now patch.Side) (patch.Count, error) {
+		var text bytes.Buffer
+		count, err := patch.Write(&text, old, now, false)
+		files = append(files, FileDiff{Before: sideOfPatch(old), After: sideOfPatch(now), Patch: text.Bytes()})
+		return count, err
+	}
+	result, err := o.differences(ctx, options, keep, keep)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i := range files {
+		files[i].DiffFile = result.Files[i]
+	}
+	return files, result, nil
+}
+
+func sideOfPatch(side patch.Side) Side {
+	if side.Mode == 0 {
+		return Side{}
+	}
+	whole := Side{Type: typeName(side.Mode & unix.S_IFMT)}
+	if len(side.Content) <= view.MergeMax {
+		whole.Content = append([]byte{}, side.Content...)
+	}
+	return whole
+}
+
+// Digest knows a change by its bytes. Unlike the Stamp, it outlasts a rewrite to the same bytes, a restore and a
+// move to another clone.
+type Digest struct {
+	Change
+	// Before stands for the base, and After for the agent's version.
+	Before, After string
+}
+
+// Digests returns those of the changes that are wanted, and the revision of all.
+func (o *Overlay) Digests(ctx context.Context, wanted func(Change) bool) (all []Digest, revision string, err error) {
+	err = o.look(ctx, func(set *change.Set) error {
+		revision = o.remember(set)
+		for _, c := range set.Listed(set.Diff.Changes) {
+			if public := newChange(c); wanted(public) {
+				before := digest(c.Base.Mode, c.Before(), public.Stamp)
+				if c.Kind == merge.Renamed {
+					before += fmt.Sprintf("-%.8x", view.Sum([]byte(c.Source)))
+				}
+				all = append(all, Digest{public, before, digest(c.Ours.Mode, change.ContentOf(c.Ours), public.Stamp)})
+			}
+		}
+		return nil
+	})
+	return all, revision, err
+}
+
+// digest falls back on the stamp for what is too large to read for this.
+func digest(mode uint32, content *change.Content, stamp string) string {
+	switch {
+	case content == nil || mode&unix.S_IFMT == unix.S_IFDIR:
+		return fmt.Sprintf("%o", mode)
+	case mode&unix.S_IFMT != unix.S_IFREG:
+		return fmt.Sprintf("%o-%.16x", mode, view.Sum([]byte(content.Target)))
+	case content.Size > view.MergeMax || content.Sum() == "":
+		return stamp
+	}
+	return fmt.Sprintf("%o-%.16x", mode, content.Sum())
+}
