@@ -14,7 +14,7 @@ func declarations() []declaration {
 		readFileTool(), writeFileTool(), updateFileTool(), managePathTool(), fileInfoTool(),
 		listDirTool(), globTool(), grepTool(), applyPatchTool(),
 		readPDFTool(), observeImagesTool(), observePDFTool(), generateImageTool(),
-		changesTool(), checkpointTool(), restoreTool(),
+		changesTool(), checkpointTool(), restoreTool(), feedbackTool(),
 	}
 }
 
@@ -27,6 +27,7 @@ const (
 	callsModel
 	slow         // bounded by Limits.ObserveTimeout
 	needsHistory // offered only over a versioned Fs
+	needsReview  // offered only over a reviewed Fs
 	needsPDF     // offered only if the PDF engine is linked
 )
 

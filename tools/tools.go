@@ -23,7 +23,7 @@
 // failed one is undone. Other processes do not wait, and a crash can leave a
 // patch of several files half applied.
 //
-// The tools changes, checkpoint and restore are offered over an overlay only.
+// The tools changes, checkpoint and restore are offered over an overlay only, and feedback by its daemon.
 //
 // # PDFs
 //
@@ -109,6 +109,9 @@ func (s *Set) offers(d declaration) error {
 	}
 	if _, ok := s.view.Roots[0].Fs.(versioned); d.traits&needsHistory != 0 && !ok {
 		return toolerr.Unavailable.New("%s is offered over an overlay only", d.name)
+	}
+	if _, ok := s.view.Roots[0].Fs.(reviewed); d.traits&needsReview != 0 && !ok {
+		return toolerr.Unavailable.New("%s is offered by an overlay's daemon only", d.name)
 	}
 	if d.traits&needsPDF != 0 && !pdf.Linked {
 		return toolerr.Unavailable.New("%s needs the PDF engine, and this program was built with -tags agentfs_nopdf", d.name)

@@ -6,21 +6,21 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/review/copies"
 )
 
 func init() { register("diff", groupReview, diffCommand) }
 
 func diffCommand(a *app) *cobra.Command {
 	var request ctl.DiffRequest
-	var stat, exitCode bool
+	var stat, exitCode, sinceReview bool
 	var tool string
 	cmd := &cobra.Command{
 		Use:   "diff [PATH...]",
@@ -37,8 +37,13 @@ What a patch leaves out is named on stderr.`,
 			if request.Selection, err = a.selection(args); err != nil {
 				return err
 			}
+			if sinceReview {
+				if request.Since, err = a.lastRound(cmd.Context(), client); err != nil {
+					return err
+				}
+			}
 			if tool != "" {
-				return diffWithTool(interruptible(cmd), client, request, tool)
+				return a.diffWithTool(interruptible(cmd), client, request, tool)
 			}
 			diff, err := a.printDiff(cmd.Context(), client, request, stat)
 			if err != nil {
@@ -62,13 +67,14 @@ What a patch leaves out is named on stderr.`,
 	flags.BoolVar(&request.Ignored, "ignored", false, "include what git ignores")
 	flags.BoolVar(&exitCode, "exit-code", false, "exit 1 if there are differences")
 	flags.StringVar(&request.Since, "since", "", "compare with this `CHECKPOINT`, not with the workspace")
+	flags.BoolVar(&sinceReview, "since-review", false, "show only what changed since your last round of review")
 	flags.StringVar(&request.Against, "against", "", "compare with the overlay of this `NAME`")
 	flags.BoolVar(&request.Commits, "commits", false, "show the agent's git commits one by one")
-	flags.StringVar(&tool, "tool", "", "run `CMD` on two folders: copies of the changed files, before and after")
+	flags.StringVar(&tool, "tool", "", "run `CMD` on two folders: copies of the changed files, before and after. Edits to the second are taken in")
 	a.jsonFlag(cmd)
 	a.rootFlag(cmd)
 	a.pagerFlags(cmd)
-	cmd.MarkFlagsMutuallyExclusive("since", "against", "commits")
+	cmd.MarkFlagsMutuallyExclusive("since", "since-review", "against", "commits")
 	for _, other := range []string{"stat", "json", "exit-code", "commits"} {
 		cmd.MarkFlagsMutuallyExclusive("tool", other)
 	}
@@ -104,22 +110,32 @@ func (a *app) printDiff(ctx context.Context, client *ctl.Client, request ctl.Dif
 	})
 }
 
-func diffWithTool(ctx context.Context, client *ctl.Client, request ctl.DiffRequest, tool string) error {
-	dir, err := os.MkdirTemp("", "agentfs-diff-")
+func (a *app) diffWithTool(ctx context.Context, client *ctl.Client, request ctl.DiffRequest, tool string) error {
+	if _, err := a.ownerPlace(); err != nil {
+		return err
+	}
+	result, err := a.copies(client).Compare(ctx, request, tool)
+	if result != nil {
+		err = errors.Join(err, a.show(result, func(page *display.Page) { page.TouchedUp(result) }))
+	}
+	return err
+}
+
+// copies returns the chosen root, for the owner's editor and tools.
+// Preconditions: the overlay has been found.
+func (a *app) copies(client *ctl.Client) copies.Source {
+	return copies.Source{Client: client, Place: a.found.Place, Root: a.root}
+}
+
+// lastRound returns the checkpoint of the last round of review.
+func (a *app) lastRound(ctx context.Context, client *ctl.Client) (string, error) {
+	review, err := client.Review(ctx, a.root)
 	if err != nil {
-		return err
+		return "", err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if err := client.Export(ctx, ctl.ExportRequest{DiffRequest: request, Dir: dir}); err != nil {
-		return err
+	if review.Last == nil {
+		const fix = "one begins with a comment, or with a decision in `agentfs review`"
+		return "", problem.NotFound.New(fix, "the overlay has no round of review to compare with")
 	}
-	cmd := exec.Command("/bin/sh", "-c", tool+` "$@"`, "agentfs", filepath.Join(dir, "a"), filepath.Join(dir, "b"))
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	// Status 1 is how diff and its kin say that the sides differ.
-	var exit *exec.ExitError
-	if err := cmd.Run(); err != nil && (!errors.As(err, &exit) || exit.ExitCode() != 1) {
-		const fix = "--tool takes a command that compares two folders, such as 'diff -ru'"
-		return problem.Failed.New(fix, "%s failed: %v", tool, err)
-	}
-	return nil
+	return strconv.Itoa(review.Last.Checkpoint), nil
 }

@@ -79,7 +79,7 @@ func TestMCPWithTheTypeScriptClient(t *testing.T) {
 	if err := json.Unmarshal([]byte(run.Stdout), &got); err != nil || len(got.Results) != len(calls) {
 		t.Fatalf("%v: %+v", err, run)
 	}
-	if len(got.Tools) != 15 || strings.Contains(run.Stdout, `"name":"glob"`) {
+	if len(got.Tools) != 16 || strings.Contains(run.Stdout, `"name":"glob"`) {
 		t.Errorf("the tools are %+v", got.Tools)
 	}
 	for _, tool := range got.Tools {

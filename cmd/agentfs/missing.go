@@ -18,6 +18,7 @@ import (
 // needsWork are the verbs that have nothing to do in a new overlay.
 var needsWork = []string{
 	"status", "diff", "review", "commit", "discard", "undo", "sync", "checkpoints", "restore", "log", "export",
+	"comments", "settle",
 }
 
 // noticeMissing warns if the work that a command is after may lie under another name, or under the workspace's old

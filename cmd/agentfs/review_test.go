@@ -128,9 +128,7 @@ func TestReviewOnANarrowTerminalWithoutColour(t *testing.T) {
 	term.Press("?")
 	term.Await("next or previous hunk")
 	term.Press("x", "a", "q")
-	term.Await("Quit and forget")
-	term.Press("y")
-	term.Await("Nothing was committed", "exit 0")
+	term.Await("Nothing was committed", "are kept", "exit 0")
 }
 
 func TestReviewLandsARenamedFolderWithoutTheEditsInIt(t *testing.T) {

@@ -55,6 +55,17 @@ func init() {
 		"POST " + sandbox.RouteAttach:  {forOwner, decoding(attachToCommand)},
 		"POST " + sandbox.RouteTry:     {forOwner, decoding(serveTrial)},
 
+		"GET /v1/feedback":        {forBoth, withQuery(verbs.AwaitFeedback)},
+		"GET /v1/review":          {forOwner, withQuery(verbs.Review)},
+		"POST /v1/review":         {forOwner, withBody(verbs.Decide)},
+		"GET /v1/comments":        {forOwner, withQuery(verbs.Comments)},
+		"POST /v1/comments":       {forOwner, withBody(verbs.Comment)},
+		"POST /v1/comments/close": {forOwner, withBody(verbs.CloseComments)},
+		"GET /v1/sides":           {forOwner, withQuery(verbs.Sides)},
+		"POST /v1/diff/files":     {forOwner, withBody(verbs.FileDiffs)},
+		"POST /v1/settle":         {forOwner, withBody(verbs.Settle)},
+		"POST /v1/touchup":        {forOwner, withBody(verbs.TouchUp)},
+
 		"POST /v1/stop":                {forOwner, decoding(stop)},
 		"POST /v1/serve":               {forOwner, decoding(serveAgent)},
 		"GET " + sandbox.RouteConfig:   {forOwner, withQuery(runs.Config)},

@@ -100,7 +100,7 @@ func (p *Page) Line(format string, args ...any) { fmt.Fprintf(p.out, format+"\n"
 // Command returns a command line to suggest.
 func (p *Page) Command(words string) string {
 	verb, _, _ := strings.Cut(words, " ")
-	if p.Root != "" && slices.Contains([]string{"commit", "diff", "discard", "policy", "sync"}, verb) {
+	if p.Root != "" && slices.Contains([]string{"commit", "diff", "discard", "policy", "settle", "sync"}, verb) {
 		words += " --root " + Escape(p.Root)
 	}
 	return "`agentfs " + words + p.Flags + "`"

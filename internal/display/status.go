@@ -24,7 +24,7 @@ func (p *Page) Status(s *ctl.Status) {
 
 	headings := [classes][2]string{
 		Lands:     {"Changes to commit:", fmt.Sprintf("%s shows them, %s lands them, %s drops them", p.Command("diff"), p.Command("commit"), p.Command("discard"))},
-		Conflicts: {"Conflicts with the workspace:", fmt.Sprintf("%s hands them to the agent, %s settles them", p.Command("sync"), p.Command("commit --prefer overlay|workspace"))},
+		Conflicts: {"Conflicts with the workspace:", fmt.Sprintf("%s hands them to the agent, %s settles one, %s all", p.Command("sync"), p.Command("settle PATH"), p.Command("commit --prefer overlay|workspace"))},
 		Sensitive: {"Held back as sensitive, since they can run code or widen access:", fmt.Sprintf("read each, then land it with %s", p.Command("commit FILE"))},
 		Blocked:   {"Held back, since they cannot land:", "where policy is why, " + p.Command("policy why PATH") + " names the rule"},
 		Ignored:   {"Held back as ignored by git:", p.Command("commit --ignored") + " lands them too"},
@@ -35,8 +35,13 @@ func (p *Page) Status(s *ctl.Status) {
 		headings[Lands] = [2]string{"Changes that last with the overlay, and never land:", p.Command("discard") + " drops them"}
 	}
 	for class, changes := range classified {
-		if len(changes) > 0 {
-			p.heading(headings[class][0], headings[class][1])
+		if len(changes) == 0 {
+			continue
+		}
+		p.heading(headings[class][0], headings[class][1])
+		if Class(class) == Ignored {
+			p.ignored(changes)
+		} else {
 			p.changes(changes, 0)
 		}
 	}

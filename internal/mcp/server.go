@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -14,9 +15,11 @@ import (
 )
 
 const (
-	pathsNote   = "These tools read, search and edit the files of one workspace. Paths are relative to it. "
-	overlayNote = "Edits go to an overlay: the real folder, and programs that read it, see them once its owner has committed them."
-	landingNote = "Each edit is committed to the real folder at once."
+	pathsNote    = "These tools read, search and edit the files of one workspace. Paths are relative to it. "
+	overlayNote  = "Edits go to an overlay: the real folder, and programs that read it, see them once its owner has committed them."
+	landingNote  = "Each edit is committed to the real folder at once."
+	feedbackNote = " The owner reviews your changes, and may comment on them or reject hunks. Call the feedback tool when you " +
+		"start, when you are told of a review, and before you finish. Act on each comment, then reply to it with that tool."
 )
 
 // Serve answers one client, which writes to in and reads from out, until in or ctx ends.
@@ -31,6 +34,9 @@ func Serve(ctx context.Context, daemon *ctl.Client, version string, in io.Reader
 	}
 	if daemon.Header.Get(ctl.HeaderAutoCommit) != "" {
 		options.Instructions = pathsNote + landingNote
+	}
+	if slices.ContainsFunc(list.Tools, func(tool ctl.Tool) bool { return tool.Name == "feedback" }) {
+		options.Instructions += feedbackNote
 	}
 	server := sdk.NewServer(&sdk.Implementation{Name: "agentfs", Version: version}, options)
 	edits := map[string]bool{}

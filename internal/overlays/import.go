@@ -8,6 +8,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/review"
 	"github.com/agentfs-go/agentfs/internal/roots"
 	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/verbs"
@@ -31,7 +32,9 @@ func Import(ctx context.Context, place layout.Place, flags rules.Flags, from io.
 	isNew := !place.Exists()
 	opened, err := verbs.Open(place, flags)
 	if err == nil {
-		if err = opened.Roots.Workspace().Overlay.Import(ctx, from); err == nil {
+		var comments review.Arrival
+		if err = opened.Roots.Workspace().Overlay.ImportWith(ctx, from, comments.Read); err == nil {
+			err = opened.Review.Import(comments)
 			opened.Log.Add(ctl.Event{Kind: ctl.EventCommand, Op: "import"})
 		}
 		err = errors.Join(err, opened.Close())

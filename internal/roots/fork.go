@@ -7,10 +7,11 @@ import (
 
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/review"
 	"github.com/agentfs-go/agentfs/overlay"
 )
 
-// Fork copies every root, and the settings, to a new overlay.
+// Fork copies every root, the settings and the review to a new overlay.
 func (h *History) Fork(ctx context.Context, name string) error {
 	if err := layout.CheckName(name); err != nil {
 		return err
@@ -36,7 +37,7 @@ func (h *History) Fork(ctx context.Context, name string) error {
 			return errors.Join(err, Erase(fork))
 		}
 	}
-	if err := h.set.settings.Fork(fork); err != nil {
+	if err := errors.Join(h.set.settings.Fork(fork), review.Fork(h.set.place, fork)); err != nil {
 		return errors.Join(err, Erase(fork))
 	}
 	return nil

@@ -48,6 +48,8 @@ type Result struct {
 		Label string
 	}
 
+	Comments []ctl.Comment
+
 	CommitError string `json:"commit_error"`
 
 	ID             json.RawMessage // a command's is a string, and a checkpoint's a number

@@ -86,6 +86,8 @@ func (r *Result) body(out *lines, tool string) {
 		}
 	case "changes":
 		r.changes(out)
+	case "feedback":
+		r.feedback(out)
 	default:
 		out.add(string(r.JSON))
 	}

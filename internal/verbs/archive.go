@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"cmp"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,7 +33,11 @@ func Archive(c *Call, request ctl.ArchiveRequest) (*ctl.Result, error) {
 		return nil, problem.Usage(fix, "cannot write %s: %v", request.File, err)
 	}
 	defer func() { _ = os.Remove(file.Name()) }()
-	result, err := c.Roots.Workspace().Overlay.Archive(c.Ctx, file)
+	review, err := c.Review.Export(c.Ctx)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	result, err := c.Roots.Workspace().Overlay.ArchiveWith(c.Ctx, file, review)
 	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
 		return nil, err
 	}

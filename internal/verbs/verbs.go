@@ -16,6 +16,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/eventlog"
 	"github.com/agentfs-go/agentfs/internal/layout"
+	"github.com/agentfs-go/agentfs/internal/review"
 	"github.com/agentfs-go/agentfs/internal/roots"
 	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/settings"
@@ -35,6 +36,7 @@ type Overlay struct {
 	Roots    *roots.Set
 	Mounts   *roots.Mounts
 	History  *roots.History
+	Review   *review.Ledger
 	// OwnerSocket and AgentSocket are for a daemon to set.
 	OwnerSocket, AgentSocket string
 }
@@ -51,6 +53,7 @@ func Open(place layout.Place, given rules.Flags) (*Overlay, error) {
 	o.Roots = roots.New(place, saved, o.Log)
 	o.Mounts = roots.NewMounts(o.Roots, o.Users)
 	o.History = roots.NewHistory(o.Roots)
+	o.Review = review.Open(place, reviewed{o.History, o.Roots})
 	o.Rules, err = rules.Open(rules.Options{
 		Place: place, Settings: saved, Apply: o.Roots.Apply, Check: checkToolNames, Log: o.Log.Add,
 	}, given)

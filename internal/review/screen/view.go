@@ -1,4 +1,4 @@
-package review
+package screen
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/review/checklist"
 )
 
 const (
@@ -51,44 +52,59 @@ func (m *model) View() tea.View {
 }
 
 func (m *model) title() string {
-	var counts [mixed + 1]int
+	counts := map[checklist.Verdict]int{}
 	for _, e := range m.entries {
-		counts[e.verdict()]++
+		counts[e.Verdict()]++
 	}
-	title := " agentfs review: " + m.status.Overlay
+	title := " agentfs review: " + m.list.Status.Overlay
 	if m.width < narrow {
-		title = " " + m.status.Overlay
+		title = " " + m.list.Status.Overlay
 	}
-	for v, word := range []string{undecided: "undecided", accepted: "accepted", rejected: "rejected", discarded: "to discard", mixed: "in part"} {
-		if counts[v] > 0 {
-			title += fmt.Sprintf("  %d %s", counts[v], word)
+	if m.changed != nil {
+		title += fmt.Sprint(", since round ", m.round.Number)
+	}
+	for _, look := range verdictLooks {
+		if counts[look.verdict] > 0 {
+			title += fmt.Sprintf("  %d %s", counts[look.verdict], look.word)
 		}
+	}
+	if n := len(m.list.Comments); n > 0 {
+		title += "  " + display.Count(n, "comment")
 	}
 	return title
 }
 
+var verdictLooks = []struct {
+	verdict           checklist.Verdict
+	word, mark, color string
+}{
+	{checklist.Undecided, "undecided", " ", ""},
+	{checklist.Accepted, "accepted", "✓", green},
+	{checklist.Rejected, "rejected", "·", ""},
+	{checklist.Discarded, "to discard", "✗", red},
+	{checklist.Mixed, "in part", "±", yellow},
+}
+
 func (m *model) footer() string {
 	switch {
+	case m.prompt != noPrompt:
+		return m.promptLine()
 	case m.notice != "":
 		return " " + m.paint(display.Escape(m.notice), bold)
-	case m.typing && m.screen == onDiff:
-		return " find: " + display.Escape(m.search) + "_"
-	case m.typing:
-		return " filter: " + display.Escape(m.filter) + "_"
 	case m.screen == onQuit:
 		return m.paint(" Quit and forget your decisions? y/n", bold)
 	case m.screen == onSummary && m.ready():
-		return m.paint(" y go ahead  esc back", bold)
+		return m.paint(" y go ahead  B to a branch  esc back", bold)
 	case m.screen > onDiff:
 		return m.paint(" esc back", faint)
 	case m.width < narrow:
-		return m.paint(" ? help  a r d  tab  c commit  q quit", faint)
+		return m.paint(" ? help  a r d m  tab  c commit  q quit", faint)
 	case m.screen == onDiff:
-		return m.paint(" hunk: a accept  r reject  d discard  n next  tab files  c commit  ? help", faint)
+		return m.paint(" hunk: a accept  r reject  d discard  m comment  n next  c commit  ? help", faint)
 	case m.filter != "":
 		return m.paint(" filter: "+display.Escape(m.filter)+"  esc shows all  A accepts these  ? help", faint)
 	}
-	return m.paint(" a accept  r reject  d discard  A all  tab hunks  / search  c commit  ? help", faint)
+	return m.paint(" a accept  r reject  d discard  m comment  tab hunks  c commit  ? help", faint)
 }
 
 // body returns exactly bodyHeight lines.
@@ -147,9 +163,13 @@ func (m *model) text(lines, text []string) []string {
 	return lines
 }
 
-func (m *model) mark(v verdict) string {
-	return m.paint([]string{undecided: " ", accepted: "✓", rejected: "·", discarded: "✗", mixed: "±"}[v],
-		bold, []string{accepted: green, discarded: red, mixed: yellow}[v])
+func (m *model) mark(v checklist.Verdict) string {
+	for _, look := range verdictLooks {
+		if look.verdict == v {
+			return m.paint(look.mark, bold, look.color)
+		}
+	}
+	return " "
 }
 
 func (m *model) listLine(i int, focus screen) string {
@@ -160,18 +180,21 @@ func (m *model) listLine(i int, focus screen) string {
 		return fit("", width)
 	}
 	e := m.shown[i]
-	kind, name := " ", display.Escape(e.name)
-	tag := []string{display.Conflicts: "conflict", display.Sensitive: "sensitive", display.Blocked: "blocked", display.Ignored: "ignored"}[e.class()]
-	color := []string{display.Conflicts: red, display.Sensitive: yellow, display.Blocked: red, display.Ignored: faint}[e.class()]
-	switch e.kind {
-	case gitEntry:
+	kind, name := " ", display.Escape(e.Name)
+	tag := []string{display.Conflicts: "conflict", display.Sensitive: "sensitive", display.Blocked: "blocked", display.Ignored: "ignored"}[e.Class()]
+	color := []string{display.Conflicts: red, display.Sensitive: yellow, display.Blocked: red, display.Ignored: faint}[e.Class()]
+	switch e.Kind {
+	case checklist.Git:
 		color = cyan
-	case folderEntry:
-		name, tag = name+"/", fmt.Sprint(len(e.changes), " ignored")
-	case fileEntry:
-		if kind = letter(e.changes[0]); e.changes[0].Type == "dir" {
+	case checklist.Folder:
+		name, tag = name+"/", fmt.Sprint(len(e.Changes), " ignored")
+	case checklist.File:
+		if kind = letter(e.Changes[0]); e.Changes[0].Type == "dir" {
 			name += "/"
 		}
+	}
+	if n := len(m.commentsOn(e)); n > 0 {
+		tag = strings.TrimSpace(fmt.Sprint(tag, " #", n))
 	}
 	if tag != "" {
 		tag = " " + tag + " "
@@ -187,7 +210,7 @@ func (m *model) listLine(i int, focus screen) string {
 			emphasis = reverse
 		}
 	}
-	return fit(pointer+"["+m.mark(e.verdict())+"] "+m.paint(kind+" "+fit(name, room)+tag, color, emphasis), width)
+	return fit(pointer+"["+m.mark(e.Verdict())+"] "+m.paint(kind+" "+fit(name, room)+tag, color, emphasis), width)
 }
 
 func (m *model) diffLine(i int, focus screen) string {
@@ -197,13 +220,15 @@ func (m *model) diffLine(i int, focus screen) string {
 	}
 	r, e := laid.rows[i], laid.entry
 	bar, mark := " ", " "
-	if r.hunk >= 0 && focus == onDiff && (r.hunk == m.hunk || len(e.hunks) == 0) {
+	if m.prompt == forComment && m.draft.covers(r.place) {
+		bar = m.paint("▶", bold, yellow)
+	} else if r.hunk >= 0 && focus == onDiff && (r.hunk == m.hunk || !m.byHunk(e)) {
 		bar = m.paint("┃", cyan)
 	}
-	if r.hunk >= 0 && r.hunk < len(e.hunks) {
-		mark = m.mark(e.hunks[r.hunk])
+	if r.hunk >= 0 && m.byHunk(e) {
+		mark = m.mark(e.Hunks[r.hunk])
 	} else if r.hunk >= 0 {
-		mark = m.mark(e.whole)
+		mark = m.mark(e.Verdict())
 	}
 	return bar + mark + " " + r.styled
 }
@@ -217,8 +242,8 @@ func (m *model) summary() (lines []string) {
 	if m.differing > 0 {
 		lines = append(lines, m.paint(m.differences(), bold, yellow), "")
 	}
-	if p.err != nil {
-		failure := display.AsError(p.err)
+	if p.Err != nil {
+		failure := display.AsError(p.Err)
 		lines = append(lines, m.paint(display.Escape(failure.Message), bold, red))
 		for _, conflict := range failure.Conflicts {
 			lines = append(lines, "  "+display.Escape(conflict.Raw()+": "+conflict.Why))
@@ -228,45 +253,49 @@ func (m *model) summary() (lines []string) {
 		}
 		lines = append(lines, "")
 	}
-	if p.Commit == nil && len(p.dropping) == 0 {
+	if p.Commit == nil && len(p.Dropping) == 0 {
 		lines = append(lines, "Nothing is accepted or marked to discard.", "")
 	}
 	if p.Commit != nil && p.Commit.Prefer != "" {
 		lines = append(lines, m.paint("In a conflict, the "+p.Commit.Prefer+" wins.", bold, yellow), "")
 	}
-	if p.gitStays {
+	if p.GitStays {
 		lines = append(lines, m.paint("The agent's git commits stay in the overlay: this lands files only.", yellow), "")
-	} else if p.Commit != nil && m.entries[0].kind == gitEntry {
+	} else if p.GitLands {
 		lines = append(lines, "The agent's work in git lands too.", "")
 	}
-	if p.preview != nil {
-		for _, note := range p.preview.Notes {
+	if p.Preview != nil {
+		for _, note := range p.Preview.Notes {
 			lines = append(lines, display.Escape(note))
 		}
-		for _, path := range p.preview.Merged {
+		for _, path := range p.Preview.Merged {
 			lines = append(lines, "Merges with your edits: "+display.Escape(path))
 		}
 	}
-	if p.staying > 0 {
-		lines = append(lines, "Leave in the overlay: "+display.Count(p.staying, "row"), "")
+	if p.Staying > 0 {
+		lines = append(lines, "Leave in the overlay: "+display.Count(p.Staying, "row"), "")
 	}
-	lines = append(lines, m.section("Discard", p.dropping, discarded)...)
-	return append(lines, m.section("Commit to "+display.Escape(cmp.Or(m.status.Root, m.status.Workspace)), p.landing, accepted)...)
+	lines = append(lines, m.section("Discard", p.Dropping, checklist.Discarded)...)
+	target := cmp.Or(m.list.Status.Root, m.list.Status.Workspace)
+	if p.Commit != nil && p.Commit.Branch != "" {
+		target = "the branch " + p.Commit.Branch
+	}
+	return append(lines, m.section("Commit to "+display.Escape(target), p.Landing, checklist.Accepted)...)
 }
 
-func (m *model) section(title string, entries []*entry, v verdict) []string {
+func (m *model) section(title string, entries []*checklist.Entry, v checklist.Verdict) []string {
 	if len(entries) == 0 {
 		return nil
 	}
 	lines := []string{m.paint(fmt.Sprintf("%s (%d):", title, len(entries)), bold)}
 	for _, e := range entries {
-		line := "  " + letter(e.changes[0]) + " " + display.Escape(e.name)
-		if e.kind == folderEntry {
-			line = "    " + display.Escape(e.name) + "/ (" + display.Count(len(e.changes), "ignored change") + ")"
-		} else if e.verdict() == mixed {
-			line += fmt.Sprintf(" (%d of %d hunks)", len(e.hunksWith(v)), len(e.hunks))
+		line := "  " + letter(e.Changes[0]) + " " + display.Escape(e.Name)
+		if e.Kind == checklist.Folder {
+			line = "    " + display.Escape(e.Name) + "/ (" + display.Count(len(e.Changes), "ignored change") + ")"
+		} else if e.Verdict() == checklist.Mixed {
+			line += fmt.Sprintf(" (%d of %d hunks)", len(e.HunksWith(v)), len(e.Hunks))
 		}
-		if e.class() == display.Sensitive {
+		if e.Class() == display.Sensitive {
 			line += m.paint(" (sensitive)", bold, yellow)
 		}
 		lines = append(lines, line)

@@ -1,13 +1,13 @@
-package review
+package screen
 
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/review/checklist"
 )
 
 const help = `Moving
@@ -17,6 +17,7 @@ const help = `Moving
   tab, enter       between the files and the diff
   n p              next or previous hunk
   /                filter the files by path; in the diff, find the next match
+  s                only what changed since your last round, or all again
 
 Deciding: on the file, or in the diff on the marked hunk
   a                accept: it lands in the workspace
@@ -25,10 +26,16 @@ Deciding: on the file, or in the diff on the marked hunk
   u                undecided again: it stays in the overlay
   A                accept the undecided in the list, but no sensitive or ignored
 
+Talking back: the agent gets comments and rejections as feedback
+  m                comment on the file, or in the diff on a line
+  M x              reply to the comment, or close it
+  e                touch the file up in $EDITOR
+  O W              settle its conflict for the overlay, or for the workspace
+
 Finishing
-  c                see a summary, then commit
+  c                see a summary, then commit; there, B names a branch instead
   R                reload, if the agent has gone on working
-  q                quit, and change nothing
+  q                quit, and land nothing. Decisions and comments are kept
 
 The agent's git commits land only along with every ordinary file, all or none of the sensitive ones, and no ignored one.`
 
@@ -60,8 +67,8 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 		return tea.Quit
 	case key == "ctrl+z":
 		return tea.Suspend
-	case m.typing:
-		m.typeKey(key, msg.Text)
+	case m.prompt != noPrompt:
+		return m.typeKey(key, msg.Text)
 	case m.screen == onQuit && (key == "y" || key == "q"):
 		return tea.Quit
 	case m.screen > onDiff:
@@ -69,7 +76,6 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 	default:
 		return m.pressOnChanges(key)
 	}
-	return nil
 }
 
 func (m *model) open(s screen) { m.behind, m.screen, m.textTop = m.screen, s, 0 }
@@ -85,12 +91,15 @@ func (m *model) pressOnText(key string) tea.Cmd {
 		}
 	case summary && m.plan == nil && key != "esc":
 	case summary && key == "o":
-		return m.summarize("overlay")
+		m.options.Prefer = "overlay"
+		return m.summarize()
 	case summary && key == "w":
-		return m.summarize("workspace")
+		m.options.Prefer = "workspace"
+		return m.summarize()
+	case summary && key == "B":
+		m.prompt = forBranch
 	case summary && key == "R":
-		m.plan = nil
-		return m.reload()
+		m.beginSummary()
 	default:
 		m.screen = m.behind
 	}
@@ -99,13 +108,19 @@ func (m *model) pressOnText(key string) tea.Cmd {
 
 // ready reports whether the plan on the summary can be carried out.
 func (m *model) ready() bool {
-	return m.plan != nil && !m.checking && m.plan.err == nil && (m.plan.Commit != nil || len(m.plan.dropping) > 0)
+	return m.plan != nil && m.plan.Ready()
+}
+
+// beginSummary reloads, which leads to a new plan.
+func (m *model) beginSummary() {
+	m.plans++
+	m.plan, m.options.Prefer, m.wantsReload = nil, "", true
 }
 
 func (m *model) pressOnChanges(key string) tea.Cmd {
 	switch key {
 	case "q":
-		if !slices.ContainsFunc(m.entries, func(e *entry) bool { return e.verdict() != undecided }) {
+		if !m.list.Forgetful || !m.tookPart {
 			return tea.Quit
 		}
 		m.open(onQuit)
@@ -113,12 +128,25 @@ func (m *model) pressOnChanges(key string) tea.Cmd {
 		m.open(onHelp)
 	case "c":
 		m.open(onSummary)
-		m.plan = nil
-		return m.reload()
+		m.beginSummary()
 	case "R":
-		return m.reload()
+		m.wantsReload = true
 	case "/":
-		m.typing = true
+		m.prompt = map[screen]prompt{onFiles: forFilter, onDiff: forSearch}[m.screen]
+	case "s":
+		return m.toggleSince()
+	case "m":
+		m.beginComment()
+	case "M":
+		m.beginReply()
+	case "x":
+		return m.closeComment()
+	case "e":
+		return m.edit()
+	case "O":
+		return m.settle("overlay")
+	case "W":
+		return m.settle("workspace")
 	case "tab", "enter":
 		m.screen = onFiles + onDiff - m.screen
 	case "l", "right":
@@ -136,7 +164,7 @@ func (m *model) pressOnChanges(key string) tea.Cmd {
 	case "p", "[":
 		m.goToHunk(-1)
 	case "a", "r", "d", "u":
-		m.decide(map[string]verdict{"a": accepted, "r": rejected, "d": discarded}[key])
+		m.decide(map[string]checklist.Verdict{"a": checklist.Accepted, "r": checklist.Rejected, "d": checklist.Discarded}[key])
 	case "A":
 		m.acceptAll()
 	default:
@@ -184,35 +212,47 @@ func (m *model) goToHunk(by int) {
 	}
 }
 
-func (m *model) decide(v verdict) {
+func (m *model) decide(v checklist.Verdict) {
 	e := m.current()
 	if e == nil {
 		return
 	}
-	if m.notice = e.objection(v); m.notice != "" {
+	m.notice = e.Objection(v)
+	if e.stale && (v == checklist.Accepted || v == checklist.Discarded) {
+		m.notice = "This has changed since the review began. R reloads."
+	}
+	if m.notice != "" {
 		return
 	}
 	switch {
-	case m.screen == onDiff && e.kind == fileEntry && e.patch == nil && e.err == nil:
+	case m.screen == onDiff && e.Kind == checklist.File && m.patchOf(e) == nil && e.err == nil:
 		m.notice = "The diff is still loading."
-	case m.screen == onDiff && len(e.hunks) > 0:
-		e.hunks[m.hunk] = v
+	case m.screen == onDiff && m.byHunk(e):
+		e.Hunks[m.hunk] = v
+		m.decided(e)
 		m.goToHunk(1)
 	default:
-		e.decide(v)
+		e.Decide(v)
+		m.decided(e)
 		m.choose(m.cursor + 1)
 	}
+}
+
+// decided has an entry's verdict saved.
+func (m *model) decided(e *entry) {
+	e.unsaved, m.unsaved, m.tookPart = true, append(m.unsaved, e), true
 }
 
 func (m *model) acceptAll() {
 	held := 0
 	for _, e := range m.shown {
 		switch {
-		case e.verdict() != undecided:
-		case e.class() > display.Conflicts || e.stale:
+		case e.Verdict() != checklist.Undecided || e.Kind == checklist.Reverted:
+		case e.Class() > display.Conflicts || e.stale:
 			held++
 		default:
-			e.decide(accepted)
+			e.Decide(checklist.Accepted)
+			m.decided(e)
 		}
 	}
 	if held > 0 {
@@ -220,34 +260,9 @@ func (m *model) acceptAll() {
 	}
 }
 
-func (m *model) typeKey(key, text string) {
-	field := &m.filter
-	if m.screen == onDiff {
-		field = &m.search
-	}
-	switch key {
-	case "enter":
-		m.typing = false
-	case "esc":
-		m.typing, *field = false, ""
-	case "backspace":
-		_, size := utf8.DecodeLastRuneInString(*field)
-		*field = (*field)[:len(*field)-size]
-	case "ctrl+u":
-		*field = ""
-	default:
-		*field += text
-	}
-	if m.screen == onFiles {
-		m.applyFilter()
-	} else if key == "enter" {
-		m.find()
-	}
-}
-
 func (m *model) applyFilter() {
 	filter := strings.ToLower(m.filter)
-	m.shown = slices.DeleteFunc(slices.Clone(m.entries), func(e *entry) bool { return !strings.Contains(strings.ToLower(e.name), filter) })
+	m.shown = slices.DeleteFunc(m.inScope(), func(e *entry) bool { return !strings.Contains(strings.ToLower(e.Name), filter) })
 	m.choose(0)
 }
 

@@ -1,4 +1,4 @@
-package review
+package screen
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/review/checklist"
 )
 
 // The daemon works out all changes for any diff. Where there are many, one request for each
@@ -19,24 +20,25 @@ const (
 )
 
 // fetchedAhead holds the diffs that a request for several gave. The others are asked for singly.
-type fetchedAhead map[*entry]*patch
+type fetchedAhead map[*entry]*checklist.Patch
 
 func (m *model) fetchAhead() tea.Cmd {
 	missing := func(e *entry) bool {
-		return e.kind == fileEntry && !e.asked && !e.askedAhead && e.changes[0].Type != "dir"
+		return e.Kind == checklist.File && !e.asked && !e.askedAhead && e.Changes[0].Type != "dir"
 	}
 	next := m.shown[min(m.cursor, len(m.shown)):min(m.cursor+aheadFiles, len(m.shown))]
-	if len(m.status.Changes) < manyChanges || !slices.ContainsFunc(next[:min(aheadMargin, len(next))], missing) {
+	if len(m.list.Status.Changes) < manyChanges || !slices.ContainsFunc(next[:min(aheadMargin, len(next))], missing) {
 		return nil
 	}
 	wanted := map[*entry]ctl.Change{}
 	for _, e := range next {
 		if missing(e) {
-			wanted[e], e.askedAhead = e.changes[0], true
+			wanted[e], e.askedAhead = e.Changes[0], true
 		}
 	}
 	m.fetching = true
-	return func() tea.Msg { return fetchPatches(m.ctx, m.client, m.root, wanted) }
+	root := m.list.Root
+	return func() tea.Msg { return fetchPatches(m.ctx, m.client, root, wanted) }
 }
 
 func fetchPatches(ctx context.Context, client *ctl.Client, root string, wanted map[*entry]ctl.Change) fetchedAhead {
@@ -44,9 +46,9 @@ func fetchPatches(ctx context.Context, client *ctl.Client, root string, wanted m
 	for _, change := range wanted {
 		paths = append(paths, change.Raw())
 	}
-	var text head
+	text := checklist.Head{Limit: maxPatchBytes}
 	diff, err := client.Diff(ctx, ctl.DiffRequest{Selection: ctl.Select(root, paths...), Ignored: true}, &text)
-	if err != nil || text.cut {
+	if err != nil || text.Cut {
 		return nil
 	}
 	return assign(diff.Files, text.String(), wanted)
@@ -63,8 +65,7 @@ func assign(files []ctl.DiffFile, text string, wanted map[*entry]ctl.Change) fet
 		concerns := func(f ctl.DiffFile) bool { return strings.HasPrefix(f.Raw()+"/", change.Raw()+"/") }
 		at := slices.IndexFunc(files, concerns)
 		if at >= 0 && files[at].Stamp == change.Stamp && !slices.ContainsFunc(files[at+1:], concerns) {
-			found[e] = parsePatch(parts[at])
-			found[e].divisible = found[e].divisible && change.Type == "file"
+			found[e] = checklist.ParsePatch(parts[at], change)
 		}
 	}
 	return found

@@ -1,4 +1,4 @@
-package review
+package checklist
 
 import (
 	"strings"
@@ -7,12 +7,12 @@ import (
 	"pgregory.net/rapid"
 )
 
-func bracket(pieces []piece) (text string) {
+func bracket(pieces []Piece) (text string) {
 	for _, p := range pieces {
-		if p.changed {
-			p.text = "[" + p.text + "]"
+		if p.Changed {
+			p.Text = "[" + p.Text + "]"
 		}
-		text += p.text
+		text += p.Text
 	}
 	return text
 }
@@ -34,7 +34,7 @@ func TestChangedWordsAreMarked(t *testing.T) {
 func TestMarkingLosesNoText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		lines := rapid.SliceOf(rapid.StringMatching(`[-+ ][ab é.(]{0,12}`)).Draw(t, "lines")
-		for i, pieces := range markHunk(lines) {
+		for i, pieces := range MarkHunk(lines) {
 			if got := strings.NewReplacer("[", "", "]", "").Replace(bracket(pieces)); got != lines[i][1:] {
 				t.Fatalf("%q became %q", lines[i], got)
 			}

@@ -1,14 +1,14 @@
-package review
+package checklist
 
 import "unicode"
 
 // maxWordPairs bounds the table that compares two lines word by word.
 const maxWordPairs = 1 << 14
 
-// piece is a stretch of a line that is changed or not.
-type piece struct {
-	text    string
-	changed bool
+// Piece is a stretch of a line that is changed or not.
+type Piece struct {
+	Text    string
+	Changed bool
 }
 
 // words splits a line into runs of letters and digits, runs of spaces, and single other characters.
@@ -34,9 +34,9 @@ func words(line string) (all []string) {
 
 // markWords compares a removed line with the one that replaces it. Lines with little in common
 // get no marks, which would only be noise.
-func markWords(before, after string) (removed, added []piece) {
+func markWords(before, after string) (removed, added []Piece) {
 	a, b := words(before), words(after)
-	plain := func() ([]piece, []piece) { return []piece{{text: before}}, []piece{{text: after}} }
+	plain := func() ([]Piece, []Piece) { return []Piece{{Text: before}}, []Piece{{Text: after}} }
 	if len(a)*len(b) > maxWordPairs {
 		return plain()
 	}
@@ -70,18 +70,18 @@ func markWords(before, after string) (removed, added []piece) {
 	return removed, added
 }
 
-func extend(pieces []piece, text string, changed bool) []piece {
-	if n := len(pieces); n > 0 && pieces[n-1].changed == changed {
-		pieces[n-1].text += text
+func extend(pieces []Piece, text string, changed bool) []Piece {
+	if n := len(pieces); n > 0 && pieces[n-1].Changed == changed {
+		pieces[n-1].Text += text
 		return pieces
 	}
-	return append(pieces, piece{text, changed})
+	return append(pieces, Piece{text, changed})
 }
 
-// markHunk splits each line of a hunk, without its sign, into pieces. A run of removed lines is
+// MarkHunk splits each line of a hunk, without its sign, into pieces. A run of removed lines is
 // compared line by line with the run of added ones that follows it.
-func markHunk(lines []string) [][]piece {
-	marked := make([][]piece, len(lines))
+func MarkHunk(lines []string) [][]Piece {
+	marked := make([][]Piece, len(lines))
 	run := func(from int, sign byte) int {
 		for from < len(lines) && lines[from][0] == sign {
 			from++
@@ -98,7 +98,7 @@ func markHunk(lines []string) [][]piece {
 	}
 	for i, line := range lines {
 		if marked[i] == nil {
-			marked[i] = []piece{{text: line[1:]}}
+			marked[i] = []Piece{{Text: line[1:]}}
 		}
 	}
 	return marked

@@ -1,0 +1,172 @@
+package review
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/overlay"
+)
+
+const (
+	// A comment quotes up to maxQuoted lines of up to maxQuotedBytes each.
+	maxQuoted, maxQuotedBytes = 40, 400
+	// maxCandidates is how many new files are read in search of one that has gone.
+	maxCandidates = 100
+)
+
+// place says where some comments are now. The agent gets none on a hidden file, and no lines that it may not read.
+func (l *Ledger) place(ctx context.Context, r *record, comments []*comment, owner bool) ([]ctl.Comment, error) {
+	paths := map[string][]string{}
+	for _, c := range comments {
+		paths[c.Root] = append(paths[c.Root], c.Raw())
+	}
+	finders := map[string]*finder{}
+	for slug := range paths {
+		f := &finder{ctx: ctx, root: l.roots.Root(slug), sides: map[string]overlay.Sides{}, trackers: map[string]*tracker{}}
+		if err := f.read(paths[slug]...); err != nil {
+			return nil, err
+		}
+		finders[slug] = f
+	}
+	placed := []ctl.Comment{}
+	for _, c := range comments {
+		f := finders[c.Root]
+		now, err := f.follow(c, r.Versions[c.Version])
+		if err != nil {
+			return nil, err
+		}
+		// The lines may be those of its first path.
+		first, last := f.sides[c.Raw()], f.sides[now.Raw()]
+		if !owner && (f.root == nil || first.Hidden || last.Hidden) {
+			continue
+		}
+		if !owner && len(now.Lines) > 0 && (!first.Readable || !last.Readable) {
+			now = c.public()
+			now.Lines, now.Withheld = []string{}, true
+		}
+		placed = append(placed, now)
+	}
+	return placed, nil
+}
+
+// A finder follows comments in one root, and reads each file once.
+type finder struct {
+	ctx      context.Context
+	root     *overlay.Overlay // nil if the overlay no longer has it
+	sides    map[string]overlay.Sides
+	trackers map[string]*tracker
+	status   *overlay.Status
+}
+
+func (f *finder) read(paths ...string) error {
+	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
+	paths = slices.DeleteFunc(paths, func(path string) bool { return f.sides[path].Path != "" })
+	if f.root == nil || len(paths) == 0 {
+		return nil
+	}
+	all, err := f.root.Sides(f.ctx, paths...)
+	for _, sides := range all {
+		f.sides[sides.Path] = sides
+	}
+	return err
+}
+
+// follow takes the fingerprint that the comment was made on, or nil.
+func (f *finder) follow(c *comment, then fingerprint) (ctl.Comment, error) {
+	now := c.public()
+	if c.Closed || c.Rejected {
+		return now, nil
+	}
+	if c.sideIn(f.sides[c.Raw()]).Type == "" && f.root != nil {
+		path, err := f.movedTo(c.Raw(), then)
+		if err != nil {
+			return now, err
+		}
+		now.Name = ctl.NameOf(path)
+	}
+	side := c.sideIn(f.sides[now.Raw()])
+	switch {
+	case side.Type == "":
+		now.Lost = true
+	case c.Line == 0 || then == nil:
+	case !side.IsText():
+		now.Lost = true
+	default:
+		key := fmt.Sprint(c.Version, c.Old, now.Raw())
+		if f.trackers[key] == nil {
+			f.trackers[key] = newTracker(then, fingerprintOf(side.Content))
+		}
+		lines, found := f.trackers[key].follow(stretch{c.Line, c.EndLine})
+		now.Line, now.EndLine, now.Lost = lines.first, lines.last, !found
+		if found {
+			now.Lines = quote(side.Content, lines)
+		}
+	}
+	return now, nil
+}
+
+// movedTo returns the new path of a file that has gone: by a rename of it or its folder, or else by its content. If
+// there is none, it returns the old one.
+func (f *finder) movedTo(path string, then fingerprint) (moved string, err error) {
+	if f.status == nil {
+		if f.status, err = f.root.Status(f.ctx); err != nil {
+			return path, err
+		}
+	}
+	var candidates []string
+	for _, c := range f.status.Changes {
+		if c.From != "" && (path == c.From || strings.HasPrefix(path, c.From+"/")) {
+			moved = c.Path + path[len(c.From):]
+			if err := f.read(moved); err != nil || f.sides[moved].View.Type != "" {
+				return moved, err
+			}
+		}
+		isNew := c.Kind == ctl.Added || c.Kind == ctl.Renamed
+		if isNew && c.Type == "file" && !c.Ignored && len(candidates) < maxCandidates {
+			candidates = append(candidates, c.Path)
+		}
+	}
+	if err := f.read(candidates...); err != nil {
+		return path, err
+	}
+	candidates = slices.DeleteFunc(candidates, func(candidate string) bool {
+		sides := f.sides[candidate]
+		return !sides.Readable || !fingerprintOf(sides.View.Content).resembles(then)
+	})
+	if len(candidates) == 1 {
+		return candidates[0], nil
+	}
+	return path, nil
+}
+
+// quote returns some lines of a text.
+func quote(text []byte, wanted stretch) []string {
+	var lines []string
+	number := 0
+	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte("\ufeff"))) {
+		number++
+		if number >= wanted.first && number <= wanted.last {
+			lines = append(lines, string(line))
+		}
+	}
+	return shorten(lines)
+}
+
+// shorten cuts lines to the limits, and says so.
+func shorten(lines []string) []string {
+	short := []string{}
+	for _, line := range lines[:min(len(lines), maxQuoted)] {
+		if line = strings.TrimRight(line, "\r\n"); len(line) > maxQuotedBytes {
+			line = line[:maxQuotedBytes] + "..."
+		}
+		short = append(short, strings.ToValidUTF8(line, "\ufffd"))
+	}
+	if more := len(lines) - len(short); more > 0 {
+		short = append(short, fmt.Sprintf("... and %d more lines", more))
+	}
+	return short
+}

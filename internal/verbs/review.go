@@ -1,0 +1,111 @@
+package verbs
+
+import (
+	"fmt"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/roots"
+	"github.com/agentfs-go/agentfs/overlay"
+)
+
+// reviewed is the roots as the review's ledger needs them.
+type reviewed struct {
+	*roots.History
+	set *roots.Set
+}
+
+func (r reviewed) Root(slug string) *overlay.Overlay {
+	// The agent is told of no private root, so none is reviewed.
+	if root, err := r.set.Find(slug, false); err == nil {
+		return root.Overlay
+	}
+	return nil
+}
+
+// Review returns the status of ?root, with the verdicts, comments and rounds.
+func Review(c *Call) (review *ctl.Review, err error) {
+	review = new(ctl.Review)
+	if review.Status, err = Status(c); err != nil {
+		return nil, err
+	}
+	if review.Verdicts, err = c.Review.Verdicts(c.Ctx, c.Query.Get("root")); err != nil {
+		return nil, err
+	}
+	if review.Comments, err = c.Review.Comments(c.Ctx, false); err != nil {
+		return nil, err
+	}
+	review.Rounds, review.Last, err = c.Review.Rounds()
+	return review, err
+}
+
+// Decide records verdicts, and may finish the round.
+func Decide(c *Call, request ctl.DecideRequest) (*ctl.Decided, error) {
+	r, err := c.Roots.Find(request.Root, c.Owner)
+	if err != nil || r.Kind == roots.Private { // nothing lands from there, and nothing is kept about it
+		return &ctl.Decided{Stale: []ctl.Name{}}, err
+	}
+	stale, err := c.Review.Decide(c.Ctx, r.Slug, request.Verdicts)
+	if err == nil && request.Finish {
+		err = c.Review.Finish(c.Ctx)
+	}
+	return &ctl.Decided{Stale: list(stale)}, err
+}
+
+// Comments lists the open comments, and with ?all the rest too.
+func Comments(c *Call) (ctl.Comments, error) {
+	comments, err := c.Review.Comments(c.Ctx, c.flag("all"))
+	return ctl.Comments{Comments: comments}, err
+}
+
+// Comment adds a comment of the owner's, or a reply.
+func Comment(c *Call, request ctl.CommentRequest) (made ctl.Comment, err error) {
+	if request.ReplyTo != 0 {
+		return c.Review.Reply(request.ReplyTo, request.Text, true)
+	}
+	r, path, err := c.resolveOne(request.Root, request.Name)
+	if err != nil {
+		return made, err
+	}
+	if err := checkLands(r); err != nil {
+		return made, err
+	}
+	request.Name = ctl.NameOf(path)
+	if made, err = c.Review.Comment(c.Ctx, request); err == nil {
+		c.Record(ctl.Event{Kind: ctl.EventCommand, Op: fmt.Sprint("comment ", made.ID), Root: r.Slug, Detail: made.Path})
+	}
+	return made, err
+}
+
+// CloseComments ends comments.
+func CloseComments(c *Call, request ctl.CloseCommentsRequest) (any, error) {
+	return nil, c.Review.Close(request.IDs)
+}
+
+// AwaitFeedback says whether there is feedback that the agent has not fetched. With ?wait, it waits until there is.
+func AwaitFeedback(c *Call) (any, error) {
+	if !c.flag("wait") {
+		news, err := c.Review.NextNews(c.Ctx)
+		return ctl.Feedback{New: news == nil}, err
+	}
+	// A call that has begun to answer counts as held, and so does not delay a stop.
+	if err := c.Stream.Send(ctl.Feedback{}); err != nil {
+		return nil, err
+	}
+	err := c.Review.Await(c.Ctx)
+	if c.Ctx.Err() != nil {
+		return nil, problem.Stopping.New("try again", "the daemon stopped before there was feedback")
+	}
+	return ctl.Feedback{New: true}, err
+}
+
+func (c *Call) resolveOne(slug string, name ctl.Name) (*roots.Root, string, error) {
+	if name.Raw() == "" {
+		return nil, "", problem.Usage(`give it as "path"`, "the request names no path")
+	}
+	r, paths, err := c.Roots.Resolve(ctl.Select(slug, name.Raw()), c.Owner)
+	if err != nil {
+		return nil, "", err
+	}
+	return r, paths[0], nil
+}

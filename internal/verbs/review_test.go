@@ -1,0 +1,145 @@
+package verbs
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/review"
+	"github.com/agentfs-go/agentfs/internal/testkit"
+)
+
+func reviewOf(t *testing.T, c *Call) *ctl.Review {
+	t.Helper()
+	found, err := Review(c)
+	testkit.Must(t, err)
+	return found
+}
+
+// decide gives the first change a verdict, or one for each hunk.
+func decide(t *testing.T, c *Call, verdicts ...string) {
+	t.Helper()
+	change := reviewOf(t, c).Status.Changes[0]
+	given := ctl.Verdict{Name: change.Name, Stamp: change.Stamp, Hunks: verdicts}
+	if len(verdicts) == 1 {
+		given.Verdict, given.Hunks = verdicts[0], nil
+	}
+	decided, err := Decide(c, ctl.DecideRequest{Verdicts: []ctl.Verdict{given}})
+	if err != nil || len(decided.Stale) > 0 {
+		t.Fatal(decided, err)
+	}
+}
+
+func wantVerdicts(t *testing.T, c *Call, want string) {
+	t.Helper()
+	var got []string
+	for _, v := range reviewOf(t, c).Verdicts {
+		got = append(got, v.Verdict+strings.Join(v.Hunks, ","))
+	}
+	if strings.Join(got, " ") != want {
+		t.Fatalf("the verdicts are %q, want %q", got, want)
+	}
+}
+
+func TestAVerdictLastsUntilItsFileChanges(t *testing.T) {
+	c := ownersCall(t, map[string]string{"ws/a": "base\n"})
+	testkit.Must(t, c.write("a", "one\n"))
+	shown := reviewOf(t, c).Status.Changes[0]
+	decide(t, c, "accepted")
+	testkit.Must(t, c.write("a", "one\n"))
+	wantVerdicts(t, c, "accepted")
+	testkit.Must(t, c.write("a", "two\n"))
+	wantVerdicts(t, c, "")
+	late := ctl.DecideRequest{Verdicts: []ctl.Verdict{{Name: shown.Name, Stamp: shown.Stamp, Verdict: "accepted"}}}
+	if decided, err := Decide(c, late); err != nil || len(decided.Stale) != 1 {
+		t.Errorf("a verdict on an earlier version gave %v, %v", decided, err)
+	}
+	wantVerdicts(t, c, "")
+}
+
+func TestAlikeHunksKeepTheirOwnVerdictsWhenOneLands(t *testing.T) {
+	text := func(word string) (text string) {
+		for i := range 30 {
+			text += map[bool]string{true: word + "\n", false: fmt.Sprintln(i)}[i%10 == 5]
+		}
+		return text
+	}
+	c := ownersCall(t, map[string]string{"ws/a": text("old")})
+	testkit.Must(t, c.write("a", text("new")))
+	decide(t, c, "accepted", "rejected", "")
+	request := ctl.CommitRequest{Hunks: []ctl.Hunks{{Name: ctl.NameOf("a"), Hunks: []int{0}}}, Expect: reviewOf(t, c).Status.Revision}
+	_, err := Commit(c, request)
+	testkit.Must(t, err)
+	wantVerdicts(t, c, "rejected,")
+	feedback, _, err := c.Review.Feedback(c.Ctx, 10)
+	if err != nil || len(feedback) != 1 || feedback[0].Line != 16 || !feedback[0].Rejected {
+		t.Fatalf("the feedback is %+v, %v", feedback, err)
+	}
+
+	// The agent mends it first, and replies then.
+	testkit.Must(t, c.write("a", text("newer")))
+	_, err = c.Review.Reply(feedback[0].ID, "mended", false)
+	testkit.Must(t, err)
+	if feedback, _, _ = c.Review.Feedback(c.Ctx, 10); len(feedback) > 0 {
+		t.Errorf("the rejection has outlasted the change: %+v", feedback)
+	}
+	if comments := reviewOf(t, c).Comments; len(comments) != 1 || comments[0].Replies[0].By != "agent" {
+		t.Errorf("the owner sees %+v", comments)
+	}
+}
+
+func TestTheLastRoundIsTheLastThatIsFinished(t *testing.T) {
+	c := ownersCall(t, nil)
+	want := func(rounds, last int) {
+		t.Helper()
+		if found := reviewOf(t, c); len(found.Rounds) != rounds || found.Last.Number != last {
+			t.Fatalf("the rounds are %+v, and the last is %+v", found.Rounds, found.Last)
+		}
+	}
+	for _, content := range []string{"1", "2"} {
+		testkit.Must(t, c.write("a", content))
+		decide(t, c, "rejected")
+		want(1, 1)
+	}
+	testkit.Must(t, c.Review.Finish(c.Ctx))
+	decide(t, c, "accepted")
+	want(2, 1)
+	testkit.Must(t, c.Review.Finish(c.Ctx))
+	decide(t, c, "rejected")
+	want(2, 2)
+}
+
+func TestAnArchiveAcceptsNothing(t *testing.T) {
+	c := ownersCall(t, nil)
+	testkit.Must(t, c.write("a", "1\n"))
+	for verdict, want := range map[string]string{"accepted": "", "discarded": "", "rejected": "rejected"} {
+		decide(t, c, verdict)
+		whole, err := os.ReadFile(c.Place.OverlayDir() + "/review.json")
+		testkit.Must(t, err)
+		var arrival review.Arrival
+		testkit.Must(t, arrival.Read(whole))
+		testkit.Must(t, c.Review.Import(arrival))
+		wantVerdicts(t, c, want)
+	}
+	for _, forged := range []string{
+		`{"comments": [null]}`, `{"comments": [{"path": "../x"}]}`,
+		`{"comments": [{"path": "a", "line": 9, "end_line": 9, "version": "v"}], "versions": {"v": "AAAAAAAA"}}`,
+	} {
+		if new(review.Arrival).Read([]byte(forged)) == nil {
+			t.Errorf("%s was taken", forged)
+		}
+	}
+}
+
+func TestADamagedReviewStopsNothingElse(t *testing.T) {
+	c := ownersCall(t, nil)
+	testkit.Must(t, c.write("a", "1\n"))
+	testkit.Put(t, c.Place.OverlayDir(), map[string]string{"review.json": `{"comm`})
+	if _, err := Review(c); err == nil || !strings.Contains(Failure(err).Hint, "removing it") {
+		t.Errorf("the review gave %v", err)
+	}
+	_, err := Commit(c, ctl.CommitRequest{})
+	testkit.Must(t, err)
+}
