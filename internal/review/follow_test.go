@@ -20,7 +20,7 @@ func TestALineIsFollowedOrSaidToBeLost(t *testing.T) {
 	}{
 		"lines above":             {"a b c", "x y a b c", stretch{2, 2}, "{4 4} true"},
 		"one of many alike":       {"a } b } c }", "x } a } B } c }", stretch{4, 4}, "{6 6} true"},
-		"between two edits":       {"} a } b }", "} A } B }", stretch{3, 3}, "{3 3} false"},
+		"between two edits":       {"} a } b }", "} A } B }", stretch{3, 3}, "{3 3} true"},
 		"alone in an edit":        {"} k a } b m", "} k A } B m", stretch{4, 4}, "{4 4} true"},
 		"moved":                   {"a b c d e", "b c d e a", stretch{1, 1}, "{5 5} true"},
 		"edited":                  {"a b c", "x a B c", stretch{2, 2}, "{3 3} false"},

@@ -77,8 +77,8 @@ func (c *Change) Version() uint64 {
 	}
 	words := []uint64{uint64(c.Stat.Mode)}
 	if c.Place != nil && !c.IsDir() {
-		// Every write sets the ctime, and nothing can set it back.
-		words = append(words, uint64(c.Stat.Size), uint64(c.Stat.Ctime), c.Place.Inode.ID)
+		// Every write sets the ctime, and nothing can set it back. The one that is shown may be rounded to a second.
+		words = append(words, uint64(c.Stat.Size), uint64(c.Stat.Ctime), uint64(c.Place.Inode.Ctime), c.Place.Inode.ID)
 	}
 	_ = binary.Write(hash, binary.LittleEndian, words)
 	return hash.Sum64()
