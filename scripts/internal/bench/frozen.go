@@ -39,7 +39,7 @@ func (b *bench) freezes(name string, copies, rounds int) {
 		trial{"git worktree add", timed(":", "git worktree remove ../copy", "git", "worktree", "add", "-q", "--detach", "../copy")},
 		trial{"agentfs", timed(edit, "agentfs remove default", freeze...)})
 
-	sizes := b.sh(dir, `for i in 2 3 4 5 6; do `+edit+`; agentfs -n other$i --frozen checkpoints > /dev/null; done
+	sizes := b.sh(dir, `for i in 2 3 4 5 6; do `+edit+`; agentfs -n other$i --frozen checkpoints &> /dev/null; done
 		du -sk . | cut -f1; du -sk $AGENTFS_STATE_DIR/`+name+`-* | cut -f1`)
 	var one, six float64
 	_, err := fmt.Sscan(sizes, &one, &six)
