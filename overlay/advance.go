@@ -116,6 +116,31 @@ func (a *advance) follow(plan *merge.Plan, record *land.Record) (err error) {
 	return a.save()
 }
 
+// followSettle gives the snapshot the owner's side of a conflict that has been settled, given the earlier bases. No
+// undo may then go back to a snapshot that lacks it.
+func (a *advance) followSettle(bases merge.Tree, plan *merge.Plan) (err error) {
+	if a == nil {
+		return nil
+	}
+	if a.draft, err = a.writer.Edit(context.Background(), a.before.Frozen(), a.freezeRules(a.editor.View)); err != nil {
+		return err
+	}
+	forgetBefore(a.editor, 0)
+	paths := a.refreshed(plan, &land.Record{})
+	for _, path := range slices.Concat(bases.Paths(), plan.Base.Paths()) {
+		was, now := bases[path], plan.Base[path]
+		// A folder whose base has gone may still hold files that the agent is to keep.
+		if isNew := was.Mode != now.Mode || was.Content != now.Content; isNew && (now.Exists() || !was.IsDir()) {
+			paths = append(paths, path)
+			a.settled[path] = a.settled[path] || !plan.Workspace[path].IsDir()
+		}
+	}
+	if err := a.draft.Refresh(paths); err != nil {
+		return explainSnapshot(err)
+	}
+	return a.save()
+}
+
 // refreshed lists the paths that take the workspace's files, and settles those that are to show them.
 func (a *advance) refreshed(plan *merge.Plan, record *land.Record) (paths []string) {
 	if record.Undoes != 0 {

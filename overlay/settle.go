@@ -52,13 +52,18 @@ func (o *Overlay) Settle(ctx context.Context, options SettleOptions) (result *Re
 		return nil, problem.Usage("prefer a side, or give the merged text", "there must be one way to settle %q", options.Path)
 	}
 	s := &settler{Overlay: o, ctx: ctx, options: options, prefer: prefer}
-	if result, err = o.act(s.plan); err != nil {
+	return o.withSnapshots(ctx, s.run)
+}
+
+func (s *settler) run() (*Result, error) {
+	result, err := s.act(s.plan)
+	if err != nil {
 		return nil, err
 	}
 	// One conflict can hide another. The owner's text is by now the overlay's side.
 	s.options.Text, s.options.Expect = nil, ""
 	for range mostConflictsAtOnePath - 1 {
-		more, err := o.act(s.plan)
+		more, err := s.act(s.plan)
 		if errors.Is(err, errNoConflict) {
 			break
 		}
@@ -171,8 +176,28 @@ func (s *settler) planEnd(set *change.Set, c *change.Change) (action, error) {
 		result.note("the owner's version of %q will give way to the agent's at the next commit", plan.Overridden...)
 	}
 	return func(p *tree.Paused) (*Result, error) {
-		return result, rewriteView(p, set.Picture, plan, func(*rewrite.Editor) error { return nil })
+		return result, rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
+			return s.rewrite(p, e, set.Picture, plan)
+		}, nil)
 	}, nil
+}
+
+// rewrite is rewriteView for a plan that was made over the workspace, whatever the view has below it.
+func (s *settler) rewrite(p *tree.Paused, e *rewrite.Editor, picture *change.Picture, plan *merge.Plan) error {
+	below := s.beginAdvance(p, e)
+	draft, err := e.Draft(picture, plan)
+	if err != nil {
+		return err
+	}
+	draft.Apply(nil, nil)
+	if err := below.followSettle(picture.Base, plan); err != nil {
+		return err
+	}
+	if err := below.mend(); err != nil {
+		return err
+	}
+	e.Prune()
+	return e.Freshen(picture.Overlay.Tables)
 }
 
 // text returns what is to take the place of the agent's file, if anything, and the side that the planner prefers.

@@ -57,6 +57,45 @@ func TestSettleEndsOneConflictAsACommitWould(t *testing.T) {
 	}
 }
 
+func TestSettleAdvancesAFrozenViewOnlyAtTheConflict(t *testing.T) {
+	const start = "seq 5 > f; mkdir d; echo x > d/x; echo y > d/y; echo base | tee z > other"
+	for _, test := range []struct{ path, agent, owner, overlay, workspace string }{
+		{"f", "sub f 1 A; sub f 5 B", "sed -i 's/1/O/; s/3/P/' f", "f: A 2 P 4 B", "f: O 2 P 4 B"},
+		{"f", "sub f 1 A", "rm f", "f: A", "d/y: y, other"},
+		{"f", "rm f", "echo O > f", "d/y: y, other", "f: O"},
+		{"f", "sub f 1 A", "rm f; ln -s z f", "f: A", "d/y: y, other"},
+		{"d", "rm d", "echo O > d/n", "f: 1", "f: 1"},
+		{"d/x", "sub d/x x A", "rm -r d", "d/x: A, d/y: y", "d/y: y"},
+		{"e/x", "mv d e; sub e/x x A", "echo O | tee d/x > d/y", "e/x: A, e/y: y", "e/x: O, e/y: y"},
+		{"n", "write n A", "echo O > n", "n: A", "n: O"},
+		{"n", "write n/a A", "echo O > n", "n/a: A", "n: O"},
+		{"n", "write n A", "mkdir n; echo O > n/o", "n: A", "other"},
+		{"n", "mv f n", "echo O > n", "n: 1", "n: O"},
+		{"n", "mv f n", "rm f", "n: 1", "other"},
+	} {
+		for prefer, want := range map[string]string{"overlay": test.overlay, "workspace": test.workspace} {
+			t.Run(test.agent+" "+test.owner+" "+prefer, func(t *testing.T) {
+				t.Parallel()
+				settled, committed := newFrozenPair(t, start), newFrozenPair(t, start)
+				for _, p := range []*pair{settled, committed} {
+					p.agent(test.agent + "; sub z base A")
+					p.owner(test.owner + "; echo O | tee z other > new")
+				}
+				settled.settle(test.path, prefer)
+				settled.wantConflicts("z overlap")
+				shown := settled.files(settled.o.Fs(0))
+				settled.wantIn("the view", shown, want)
+				settled.wantIn("the view", shown, "other: base, z: A")
+				settled.settle("z", prefer)
+				settled.want("the conflicts of a sync", settled.sync().Conflicts, "[]")
+				settled.commit("")
+				committed.commit(prefer)
+				settled.wantWorkspace(committed.files(afero.NewBasePathFs(afero.NewOsFs(), committed.ws)))
+			})
+		}
+	}
+}
+
 func TestSettleChoosesAmongTheLinesThatSyncMarked(t *testing.T) {
 	for prefer, want := range map[string]string{"overlay": "f: A 2 3 4 B 6 7 8 P", "workspace": "f: O 2 3 4 B 6 7 8 P"} {
 		p := newPair(t, "seq 9 > f")
