@@ -16,6 +16,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"github.com/agentfs-go/agentfs/policy"
 )
 
 // DiffOptions say what to compare. By default that is each changed file with its base.
@@ -29,6 +30,8 @@ type DiffOptions struct {
 	Since, Against string
 	// Commits gives the agent's git commits instead, oldest first, each with its message and its patch.
 	Commits bool
+	// Narrow, if set, leaves out what it hides or does not let the caller read.
+	Narrow *policy.Policy
 }
 
 // DiffResult says what a diff holds.
@@ -48,6 +51,8 @@ type DiffFile struct {
 	Binary         bool
 	// Stamp is that of the file's own Change, if it has one.
 	Stamp string
+	// Kind is "added", "modified", "deleted" or "renamed". It is empty in a diff of commits.
+	Kind string
 }
 
 // Diff writes a patch that git apply takes. A slow writer does not hold the agent up.
@@ -64,7 +69,7 @@ func (o *Overlay) Diff(ctx context.Context, w io.Writer, options DiffOptions) (*
 }
 
 func (o *Overlay) diffCommits(ctx context.Context, w io.Writer, options DiffOptions) (*DiffResult, error) {
-	if options.Since != "" || options.Against != "" || options.Agent {
+	if options.Since != "" || options.Against != "" || options.Agent || options.Narrow != nil {
 		return nil, problem.Usage("ask for the commits alone, as the owner",
 			"the commits cannot be compared with a checkpoint or an overlay, or be filtered by policy")
 	}
@@ -132,6 +137,7 @@ func (o *Overlay) differences(ctx context.Context, options DiffOptions,
 	defer closeOther()
 	result := &DiffResult{}
 	differ := &render.Differ{Request: change.Request{Paths: paths, Ignored: options.Ignored}, ForAgent: options.Agent, Emit: emit}
+	differ.Narrow = options.Narrow
 	err = o.look(ctx, func(set *change.Set) error {
 		result.Revision = o.remember(set)
 		if shown := set.Overlay.Shown(); other != nil {
@@ -147,7 +153,7 @@ func (o *Overlay) differences(ctx context.Context, options DiffOptions,
 		return nil, err
 	}
 	result.Files = convert(differ.Files, func(file render.File) DiffFile {
-		return DiffFile{file.Path, file.From, file.Added, file.Removed, file.Binary, stamp(file.Change)}
+		return DiffFile{file.Path, file.From, file.Added, file.Removed, file.Binary, stamp(file.Change), file.Kind}
 	})
 	result.Omitted = convert(differ.Omitted, func(left render.Omission) Note { return Note{Path: left.Path, Why: left.Why} })
 	return result, nil

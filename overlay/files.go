@@ -2,7 +2,6 @@ package overlay
 
 import (
 	"context"
-	"io"
 	"slices"
 	"strconv"
 	"time"
@@ -79,14 +78,6 @@ func (f files) Changes(ctx context.Context, visit func(path, from, kind string, 
 		visit(c.Path, c.From, c.Kind, c.Ignored)
 	}
 	return nil
-}
-
-func (f files) Diff(ctx context.Context, w io.Writer, paths []string, since string) error {
-	if since != "" && !f.hasCheckpoint(since) {
-		return errNoCheckpoint(since)
-	}
-	_, err := f.overlay.Diff(ctx, w, DiffOptions{Paths: paths, Since: since, Agent: true})
-	return problem.ForTools(err)
 }
 
 func (f files) Checkpoint(label string) (int, error) {

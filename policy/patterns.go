@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/agentfs-go/agentfs/policy/internal/match"
 )
@@ -37,7 +40,7 @@ func (o *origins) covering(path string, dir bool, from int) *Reason {
 // add appends the pattern that why holds.
 func (ps *patterns) add(why Reason) error {
 	text, problem, fix := normalize(why.Pattern)
-	p, err := match.Compile(text)
+	p, err := match.Compile(composed(text))
 	if problem == "" && err != nil {
 		problem, fix = err.Error(), "patterns are written as in .gitignore; a backslash makes the next character literal"
 	}
@@ -49,6 +52,16 @@ func (ps *patterns) add(why Reason) error {
 		ps.namesGit.add(p, why)
 	}
 	return nil
+}
+
+// composed returns the one spelling, Unicode's NFC, in which patterns and paths are compared.
+func composed(text string) string {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return norm.NFC.String(text)
+		}
+	}
+	return text
 }
 
 // normalize rewrites "./a", "a//" and "." to what they plainly mean. Git lets

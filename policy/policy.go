@@ -7,7 +7,8 @@
 // Paths are slash-separated, clean and relative to the root; "" is the root.
 // Patterns are written as in .gitignore, and one that matches a folder covers
 // all that is in it. They do not reach into a .git folder unless one of their
-// components is ".git".
+// components is ".git". A letter matches whether its accent is part of it or,
+// as in names from a Mac, follows it.
 //
 // The package only decides. It reads no files, follows no links, and does not
 // know what git tracks: enforcing is the caller's work.
@@ -22,7 +23,7 @@ import (
 )
 
 // Policy answers for paths. It is immutable and safe for concurrent use, and
-// Hidden, Secret and Rights do not allocate. A nil Policy has no blacklist and
+// Hidden, Secret and Rights do not allocate for a path in ASCII. A nil Policy has no blacklist and
 // no rules, and knows the built-in secrets.
 type Policy struct {
 	hiding    []*Source // the sources with a blacklist
@@ -77,6 +78,7 @@ func (p *Policy) hides(path string, dir bool) *Reason {
 	if !p.HasBlacklist() {
 		return nil
 	}
+	path = composed(path)
 	git := gitOffset(path)
 	for _, s := range p.hiding {
 		if why := s.hides(path, dir, git); why != nil {
@@ -95,7 +97,7 @@ func (p *Policy) reveals(path string) *Reason {
 		return nil
 	}
 	for _, s := range p.revealing {
-		if why := s.reveal.all.covering(path, false, 0); why != nil {
+		if why := s.reveal.all.covering(composed(path), false, 0); why != nil {
 			return why
 		}
 	}
@@ -108,7 +110,7 @@ func (p *Policy) Rights(path string, dir bool) (allow, ask Rights) {
 	if !p.HasRules() {
 		return All, 0
 	}
-	allow, ask = All, All
+	allow, ask, path = All, All, composed(path)
 	git := gitOffset(path)
 	for _, s := range p.ruling {
 		v := s.decide(path, dir, git)
@@ -141,6 +143,7 @@ func (p *Policy) Why(path string, dir bool, right Rights) Reason {
 			}
 		}
 	case p.HasRules():
+		path = composed(path)
 		for _, s := range p.ruling {
 			v := s.decide(path, dir, gitOffset(path))
 			if right&^(v.allow|v.ask) != 0 {
@@ -164,6 +167,6 @@ func (p *Policy) Grant(path string, right Rights) *Policy {
 		return nil
 	}
 	granted := *p
-	granted.grants = append(slices.Clip(p.grants), grant{path, right})
+	granted.grants = append(slices.Clip(p.grants), grant{composed(path), right})
 	return &granted
 }

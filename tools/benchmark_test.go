@@ -1,6 +1,7 @@
 package tools_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -25,5 +26,17 @@ func BenchmarkGrep(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+func BenchmarkUpdateManyFiles(b *testing.B) {
+	start, names := files{}, []string{}
+	for i := range 20_000 {
+		name := fmt.Sprint("f", i)
+		start[name], names = "a\n", append(names, name)
+	}
+	bench := inOverlay(b, start)
+	for b.Loop() {
+		bench.want("update_file", object{"file_path": names, "old_string": "a", "new_string": "ab"}, `"replacements": 20000`)
 	}
 }

@@ -25,8 +25,9 @@ type edited struct {
 	DryRun bool   `json:"dry_run,omitempty" doc:"Nothing was changed."`
 }
 
-func (a editArgs) report(from, to string, before, after []byte) edited {
-	return edited{SHA256: digest(after), Diff: text.ShortDiff(from, to, before, after), DryRun: a.DryRun}
+func (a editArgs) report(name string, charset text.Charset, before, after []byte) edited {
+	diff := text.ShortDiff(name, name, charset.Legible(before), charset.Legible(after))
+	return edited{SHA256: digest(after), Diff: diff, DryRun: a.DryRun}
 }
 
 func digest(data []byte) string {

@@ -82,6 +82,9 @@ func whyNone(pattern string, ignored bool) string {
 	if strings.Count(pattern, "[") > strings.Count(pattern, `\[`) {
 		reasons = append(reasons, `[...] is a set of characters: write \[ for a bracket in a name`)
 	}
+	if strings.Contains(pattern, `\`) {
+		reasons = append(reasons, "a backslash makes the next character literal: separate folders with /")
+	}
 	if ignored {
 		reasons = append(reasons, ignoredHint)
 	}

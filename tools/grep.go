@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,10 @@ import (
 	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
-const maxSkipped = 100
+const (
+	maxSkipped = 100
+	maxMisread = 10
+)
 
 func grepTool() declaration {
 	return declare("grep", "Search inside files", readOnly, grep,
@@ -31,11 +35,13 @@ type grepArgs struct {
 	scopeArgs
 	FilePattern   args.OneOrMore `arg:"file_pattern" doc:"Search only files that match this glob, such as *.py. A leading ! leaves matches out instead."`
 	Include       args.OneOrMore `arg:"include" doc:"Another name for file_pattern."`
+	GlobPattern   args.OneOrMore `arg:"glob_pattern" doc:"Another name for file_pattern."`
 	Context       int            `arg:"context_lines" min:"0" max:"1000" doc:"Lines to show before and after each match."`
 	CaseSensitive bool           `arg:"case_sensitive" doc:"Tell upper case from lower."`
 	GitIgnore     bool           `arg:"respect_git_ignore" default:"true" doc:"Leave out what git would ignore."`
 	MaxPerFile    int            `arg:"max_per_file" default:"50" min:"1" doc:"The most matches to return from one file."`
 	MaxMatches    int            `arg:"max_matches" default:"500" min:"1" doc:"The most matches to return in all."`
+	encodingArgs
 }
 
 type grepResult struct {
@@ -44,6 +50,7 @@ type grepResult struct {
 	FilesMatched int         `json:"files_matched" doc:"Files with a match, before the caps."`
 	Skipped      []skip      `json:"skipped" doc:"The first 100 files that were not searched. Each has file and reason: binary, too_large, unreadable or outside."`
 	TotalSkipped int         `json:"total_skipped" doc:"Files that were not searched."`
+	Note         string      `json:"note,omitempty" doc:"Names the files in which the pattern may have missed letters, as they are not UTF-8."`
 	cut
 }
 
@@ -66,6 +73,7 @@ type searching struct {
 
 	matches *firsts[grepMatch]
 	skipped *firsts[skip]
+	misread *firsts[string]
 	files   atomic.Int64
 	// admitted is set once a file has passed the filters.
 	admitted atomic.Bool
@@ -83,8 +91,9 @@ func grep(ctx context.Context, c *call, a grepArgs) (*grepResult, error) {
 		grepArgs: a, maxBytes: c.Limits.SearchBytes,
 		matches: newFirsts(min(a.MaxMatches, maxResults/(2*a.Context+1)), func(m grepMatch) string { return m.File }),
 		skipped: newFirsts(maxSkipped, func(s skip) string { return s.File }),
+		misread: newFirsts(maxMisread, func(name string) string { return name }),
 	}
-	patterns, err := c.filter(slices.Concat(a.FilePattern.Items, a.Include.Items)...)
+	patterns, err := c.filter(slices.Concat(a.FilePattern.Items, a.Include.Items, a.GlobPattern.Items)...)
 	if err != nil {
 		return nil, err
 	}
@@ -170,12 +179,19 @@ func (s *searching) search(scanner *search.Scanner, p fileview.Place, name strin
 			size = info.Size()
 		}
 	}
-	if !named && text.IsBinary(head) {
+	charset := s.stated.Of(head)
+	if s.stated.Converts() && !named && isUTF8(head, more) {
+		charset = text.Detect(head).Charset()
+	}
+	if !named && charset.IsBinary(head) {
 		return "binary", nil
 	} else if !named && size > s.maxBytes {
 		return "too_large", nil
 	}
-	count, err := scanner.Count(min(s.MaxPerFile, s.matches.limit))
+	count, err := scanner.Count(charset, min(s.MaxPerFile, s.matches.limit))
+	if scanner.Misread {
+		s.misread.add(1, name)
+	}
 	if count == 0 || err != nil {
 		return "", toolerr.At(name, err)
 	}
@@ -194,10 +210,24 @@ func (s *searching) search(scanner *search.Scanner, p fileview.Place, name strin
 	return "", nil
 }
 
+// isUTF8 reports whether a file that starts with head is plainly UTF-8, as most are even in a folder that has others.
+// UTF-16 and ISO 2022 can be valid UTF-8, but hold NULs or escapes.
+func isUTF8(head []byte, more bool) bool {
+	if more {
+		head = text.WholeLines(head)
+	}
+	census := text.Count(head)
+	return census.Stray == 0 && (census.Wide > 0 || !more) && !bytes.ContainsAny(head, "\x00\x1b")
+}
+
 func (s *searching) result(ignored bool) *grepResult {
 	r := &grepResult{
 		Matches: s.matches.sorted(), TotalMatches: s.matches.total, FilesMatched: int(s.files.Load()),
 		Skipped: s.skipped.sorted(), TotalSkipped: s.skipped.total,
+	}
+	if s.misread.total > 0 {
+		r.Note = fmt.Sprintf("letters beyond ASCII cannot match in files that are not UTF-8 (%d, such as %q): to search those, %s",
+			s.misread.total, s.misread.sorted(), text.EncodingHint)
 	}
 	switch {
 	case len(r.Matches) < r.TotalMatches:
@@ -215,7 +245,7 @@ func (s *searching) result(ignored bool) *grepResult {
 func (s *searching) whyNone(ignored bool) string {
 	var reasons []string
 	if len(s.wanted) > 0 && !s.admitted.Load() {
-		reasons = append(reasons, "no file matches file_pattern, which is a glob such as *.py, *.{js,ts} or src/**")
+		reasons = append(reasons, "no file matches file_pattern, which is a glob such as *.py, *.{js,ts} or src/**, with / between folders")
 	}
 	if !s.Literal && slices.ContainsFunc([]string{`\|`, `\<`}, func(escape string) bool { return strings.Contains(s.Pattern, escape) }) {
 		reasons = append(reasons, `in RE2, \| and \< match those characters: write | for "or", and \b for the edge of a word`)

@@ -22,7 +22,8 @@ type versioned interface {
 	Changes(ctx context.Context, visit func(path, from, kind string, ignored bool)) error
 	// Diff writes a patch of the given paths, or of all, against the real
 	// folder, or against the checkpoint since. It leaves out what the agent may not read.
-	Diff(ctx context.Context, w io.Writer, paths []string, since string) error
+	// It then calls shown for each file of the patch, and omitted for each change that is not in it.
+	Diff(ctx context.Context, w io.Writer, paths []string, since string, shown, omitted func(path, kindOrWhy string)) error
 	// Checkpoint saves the present state. The label may be empty.
 	Checkpoint(label string) (id int, err error)
 	// Checkpoints visits the saved states, oldest first.
@@ -42,7 +43,7 @@ func changesTool() declaration {
 type changesArgs struct {
 	Paths    []string  `arg:"paths" doc:"Only these files and folders."`
 	Diff     bool      `arg:"diff" default:"true" doc:"Include the diff."`
-	Since    args.Name `arg:"since" doc:"Take the diff against this checkpoint, by label or id."`
+	Since    args.Name `arg:"since" doc:"List and show only what has changed since this checkpoint, by label or id."`
 	Limit    int       `arg:"limit" default:"500" min:"1" doc:"The most changes to list."`
 	MaxChars int       `arg:"max_chars" default:"50000" min:"1" doc:"The most characters of diff to return."`
 }
@@ -51,6 +52,7 @@ type changesResult struct {
 	Changes     []change     `json:"changes" doc:"Each has path, kind (added, modified, deleted or renamed) and, if renamed, from."`
 	Ignored     int          `json:"ignored" doc:"Changes that are not listed because git ignores them."`
 	Diff        string       `json:"diff" doc:"A patch in git's format."`
+	Omitted     []omission   `json:"omitted,omitempty" doc:"Changes that the diff cannot show. Each has path and why."`
 	Checkpoints []checkpoint `json:"checkpoints" doc:"Each has id, label and time."`
 	cut
 }
@@ -59,6 +61,11 @@ type change struct {
 	Path string `json:"path"`
 	Kind string `json:"kind"`
 	From string `json:"from,omitempty"`
+}
+
+type omission struct {
+	Path string `json:"path"`
+	Why  string `json:"why"`
 }
 
 type checkpoint struct {
@@ -81,7 +88,7 @@ func changes(ctx context.Context, c *call, a changesArgs) (*changesResult, error
 		chosen, a.Paths[i] = append(chosen, p), p.Name
 	}
 	r, total := &changesResult{Changes: []change{}, Checkpoints: []checkpoint{}}, 0
-	err := c.history().Changes(ctx, func(path, from, kind string, ignored bool) {
+	list := func(path, from, kind string, ignored bool) {
 		to, origin := fileview.Place{Root: workspace, Name: path}, fileview.Place{Root: workspace, Name: from}
 		if chosen != nil && !slices.ContainsFunc(chosen, func(p fileview.Place) bool { return to.Within(p) || origin.Within(p) }) {
 			return
@@ -91,19 +98,36 @@ func changes(ctx context.Context, c *call, a changesArgs) (*changesResult, error
 		} else if total++; total <= a.Limit {
 			r.Changes = append(r.Changes, change{path, kind, from})
 		}
-	})
-	if err != nil {
-		return nil, err
+	}
+	if a.Since == "" {
+		if err := c.history().Changes(ctx, list); err != nil {
+			return nil, err
+		}
 	}
 	c.history().Checkpoints(func(id int, label string, saved time.Time) {
 		r.Checkpoints = append(r.Checkpoints, checkpoint{id, label, saved.UTC().Format(time.RFC3339)})
 	})
-	if a.Diff {
+	shown := func(path, kind string) {
+		if a.Since != "" {
+			list(path, "", kind, false)
+		}
+	}
+	omitted := func(path, why string) {
+		switch ignored := why == "ignored"; {
+		case ignored && a.Since != "":
+			r.Ignored++
+		case !ignored && len(r.Omitted) < a.Limit:
+			r.Omitted = append(r.Omitted, omission{path, why})
+		}
+	}
+	if a.Diff || a.Since != "" {
 		window := &text.Window{First: 1, Last: maxChars, MaxChars: min(a.MaxChars, maxChars)}
-		if err := c.history().Diff(ctx, window, a.Paths, string(a.Since)); err != nil {
+		if err := c.history().Diff(ctx, window, a.Paths, string(a.Since), shown, omitted); err != nil {
 			return nil, err
 		}
-		r.Diff, r.Truncated = window.Text()
+		if a.Diff {
+			r.Diff, r.Truncated = window.Text()
+		}
 	}
 	if r.Truncated = r.Truncated || total > a.Limit; r.Truncated {
 		r.Rest = fmt.Sprintf("there are %d changes: for the rest, name some paths, or raise limit and max_chars", total)

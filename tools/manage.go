@@ -7,22 +7,25 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/agentfs-go/agentfs/tools/internal/args"
 	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
 func managePathTool() declaration {
 	return declare("manage_path", "Make, delete, move or copy a path", destructive, managePath,
-		"Make a folder, or delete, move or copy a file or folder. Parent folders are made. "+
+		"Make a folder, or delete, move, copy or chmod a file or folder. Parent folders are made. "+
 			"Delete and move act on a link itself. Copy keeps mode and times.")
 }
 
 type manageArgs struct {
-	Operation string `arg:"operation,required" enum:"create_dir,delete,move,copy" doc:"What to do."`
-	Path      string `arg:"path,required" doc:"The file or folder."`
-	NewPath   string `arg:"new_path" doc:"For move and copy: the whole new path, not the folder to put it in."`
-	Recursive bool   `arg:"recursive" doc:"Allow deleting or copying a folder that is not empty."`
-	Overwrite bool   `arg:"overwrite" doc:"Allow move and copy to replace a file or an empty folder."`
+	Operation   string    `arg:"operation,required" enum:"create_dir,delete,move,copy,chmod" doc:"What to do."`
+	Path        string    `arg:"path,required" doc:"The file or folder."`
+	NewPath     string    `arg:"new_path" doc:"For move and copy: the whole new path, not the folder to put it in."`
+	Destination string    `arg:"destination_path" doc:"Another name for new_path."`
+	Mode        args.Name `arg:"mode" doc:"For chmod: +x, -x, or octal digits such as 755."`
+	Recursive   bool      `arg:"recursive" doc:"Allow deleting or copying a folder that is not empty."`
+	Overwrite   bool      `arg:"overwrite" doc:"Allow move and copy to replace a file or an empty folder."`
 	editArgs
 }
 
@@ -36,6 +39,13 @@ type manageResult struct {
 }
 
 func managePath(ctx context.Context, c *call, a manageArgs) (*manageResult, error) {
+	if a.Destination != "" && a.NewPath != "" && a.Destination != a.NewPath {
+		return nil, toolerr.Invalid.New("new_path and destination_path differ").Hintf("give one of them")
+	}
+	a.NewPath = cmp.Or(a.NewPath, a.Destination)
+	if (a.Operation == "chmod") != (a.Mode != "") {
+		return nil, toolerr.Invalid.New("mode goes with chmod, and only with that").Hintf(modeHint)
+	}
 	twoEnds := a.Operation == "move" || a.Operation == "copy"
 	if twoEnds != (a.NewPath != "") {
 		return nil, toolerr.Invalid.New("new_path goes with move and copy, and only with those").
@@ -61,6 +71,8 @@ func managePath(ctx context.Context, c *call, a manageArgs) (*manageResult, erro
 		case "delete":
 			r.Deleted = new(p.Info != nil)
 			return a.delete(e, p)
+		case "chmod":
+			return a.chmod(e, p)
 		}
 		to, err := resolve(a.NewPath)
 		if err != nil {

@@ -3,6 +3,7 @@ package tools
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/agentfs-go/agentfs/tools/internal/fileview"
@@ -25,12 +26,14 @@ type patchArgs struct {
 	Patch     string  `arg:"patch,required" doc:"The patch. Its format is detected."`
 	Path      string  `arg:"file_path" doc:"The file, for a diff without headers. For a patch of one file, it outranks the header."`
 	Threshold float64 `arg:"fuzzy_threshold" default:"0.5" min:"0" max:"1" doc:"0 is exact. Above 0, white space at the ends of lines and Unicode punctuation may differ. From 0.8, outer context may differ slightly or be dropped."`
+	encodingArgs
 	editArgs
 }
 
 type patchResult struct {
 	Files  []patched `json:"files" doc:"Each has file, action (created, updated, deleted, moved or copied), from, sha256, the number of hunks, and matches: for each hunk its line, how it matched, and also_at if it matched elsewhere too."`
 	Diff   string    `json:"diff" doc:"The start of a unified diff of each of the first 20 files."`
+	Note   string    `json:"note,omitempty" doc:"Something to check, such as a mix of encodings."`
 	DryRun bool      `json:"dry_run,omitempty" doc:"Nothing was changed."`
 }
 
@@ -41,6 +44,7 @@ type patched struct {
 	Hunks   int               `json:"hunks"`
 	Matches []patchtext.Match `json:"matches,omitempty"`
 	SHA256  string            `json:"sha256,omitempty"`
+	Note    string            `json:"note,omitempty"`
 
 	before, after []byte
 }
@@ -73,7 +77,10 @@ func applyPatch(ctx context.Context, c *call, a patchArgs) (*patchResult, error)
 		return nil, err
 	}
 	for _, f := range r.Files[:min(len(r.Files), maxDiffs)] {
-		r.Diff += text.ShortDiff(cmp.Or(f.From, f.File), f.File, f.before, f.after)
+		r.Diff += text.ShortDiff(cmp.Or(f.From, f.File), f.File, a.stated.Legible(f.before), a.stated.Legible(f.after))
+	}
+	if i := slices.IndexFunc(r.Files, func(f patched) bool { return f.Note != "" }); i >= 0 {
+		r.Note = fmt.Sprintf("%q: %s", r.Files[i].File, r.Files[i].Note)
 	}
 	if len(r.Files) > maxDiffs {
 		r.Diff += text.Truncated + "\n"

@@ -109,7 +109,14 @@ func absent(f *fileview.Staged) error {
 
 // target returns the file that f ends at, and the version that its hunks apply to.
 func (p *patcher) target(f *patchtext.File, from fileview.Version) (*fileview.Staged, fileview.Version, error) {
-	target, err := p.find(f.Names, !f.Link && f.From == "")
+	names := f.Names
+	if f.Quoted { // git means each backslash of such a name, and "./" says so
+		names = nil
+		for _, name := range f.Names {
+			names = append(names, "./"+name)
+		}
+	}
+	target, err := p.find(names, !f.Link && f.From == "")
 	if err != nil {
 		return nil, from, err
 	}
@@ -186,23 +193,29 @@ func (p *patcher) change(r *patched, f patchtext.File, place fileview.Place, ver
 	if r.before, err = version.Content(p.limit); err != nil {
 		return err
 	}
+	charset := p.stated.Of(r.before)
 	switch {
 	case f.Binary != nil:
 		r.after, err = f.Binary.Apply(r.before, p.limit)
-	case text.IsBinary(r.before) && bytes.IndexByte(r.before, 0) >= 0: // git makes hunks for the others
+	case charset.IsBinary(r.before) && bytes.IndexByte(r.before, 0) >= 0: // git makes hunks for the others
 		return notText(place)
-	case text.Detect(r.before).Wide():
-		r.after, err = rewrite(place, r.before, func(s string) (result string, err error) {
+	case charset.Converts() && !f.Link:
+		r.after, err = p.rewrite(place, r.before, func(s string) (result string, err error) {
 			result, r.Matches, err = f.Apply(p.ctx, s, p.Threshold)
 			return strings.TrimPrefix(result, text.BOM), err
 		})
 	default:
 		var result string
 		result, r.Matches, err = f.Apply(p.ctx, string(r.before), p.Threshold)
-		r.after = []byte(result)
+		if r.after = []byte(result); err != nil {
+			err = p.explainMiss(r.before, err)
+		}
 	}
 	if err != nil {
 		return toolerr.Within(fmt.Sprintf("no file was changed: %q", cmp.Or(r.From, r.File)), err)
+	}
+	if f.Binary == nil {
+		r.Note = p.mixing(r.before, r.after)
 	}
 	if r.after == nil {
 		r.after = []byte{}

@@ -91,7 +91,7 @@ func (c *call) cacheDir() string {
 
 func readPDFTool() declaration {
 	return declare("read_pdf", "Read a PDF's text", readOnly|slow|needsPDF, readPDF,
-		"Extract the text of a PDF, page by page, with its metadata. For scans, charts and layout use observe_pdf_screenshots.")
+		"Extract the text of a PDF, page by page, with its form fields, comments and metadata. For scans, charts and layout use observe_pdf_screenshots.")
 }
 
 type readPDFArgs struct {
@@ -100,7 +100,7 @@ type readPDFArgs struct {
 }
 
 type readPDFResult struct {
-	Content  string         `json:"content" doc:"The text of each page, under a heading such as --- Page 1 ---."`
+	Content  string         `json:"content" doc:"The text of each page, under a heading such as --- Page 1 ---. Lines that start with [field] or [comment] follow it."`
 	Metadata map[string]any `json:"metadata" doc:"total_pages, and those that the PDF has of title, author, subject, keywords, creator, producer, creation_date and modification_date."`
 	NextPage int            `json:"next_page,omitempty" doc:"The first page that was left out."`
 	Note     string         `json:"note,omitempty" doc:"Names the pages that have no text, or whose text may be garbled."`
@@ -125,7 +125,7 @@ func readPDF(ctx context.Context, c *call, a readPDFArgs) (*readPDFResult, error
 		if err != nil {
 			return nil, about(doc.name, err)
 		}
-		section := fmt.Sprintf("--- Page %d ---\n%s\n", number, page.Text)
+		section := fmt.Sprintf("--- Page %d ---\n%s\n", number, strings.TrimSpace(page.Text+"\n"+strings.Join(page.Annotations, "\n")))
 		if i > 0 {
 			section = "\n" + section
 		}
@@ -149,6 +149,9 @@ func readPDF(ctx context.Context, c *call, a readPDFArgs) (*readPDFResult, error
 		room -= size
 	}
 	r.Content, r.Note = content.String(), unreadPages(empty, garbled)
+	if doc.XFA {
+		r.Note = strings.TrimSuffix("this is an XFA form, whose fields and values cannot be read; "+r.Note, "; ")
+	}
 	return r, nil
 }
 

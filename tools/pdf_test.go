@@ -71,6 +71,11 @@ func makePDF(password string, pages ...string) string {
 		kids += fmt.Sprintf("%d 0 R ", n+1)
 	}
 	objects[1] = fmt.Sprintf("<< /Type /Pages /Count %d /Kids [%s] >>", len(pages), kids)
+	return assemblePDF(trailer, objects)
+}
+
+// assemblePDF numbers the objects from 1, which is the catalog.
+func assemblePDF(trailer string, objects []string) string {
 	body, table := "%PDF-1.4\n", fmt.Sprintf("xref\n0 %d\n0000000000 65535 f \n", len(objects)+1)
 	for i, object := range objects {
 		table += fmt.Sprintf("%010d 00000 n \n", len(body))
@@ -234,4 +239,20 @@ func TestACacheThatCrashesTheReaderIsDropped(t *testing.T) {
 	if _, err := os.Stat(entries[0]); err == nil {
 		t.Error("the damaged code is still there")
 	}
+}
+
+func TestReadPDFGivesFieldsAndComments(t *testing.T) {
+	const widget = "/Type /Annot /Subtype /Widget /Rect [0 0 9 9] "
+	form := assemblePDF("", []string{
+		"<< /Type /Catalog /Pages 2 0 R /AcroForm << /Fields [4 0 R 6 0 R 7 0 R] >> >>",
+		"<< /Type /Pages /Count 1 /Kids [3 0 R] >>",
+		"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 200 100] /Annots [5 0 R 6 0 R 7 0 R 8 0 R] >>",
+		"<< /FT /Tx /T (amount) /V (47,11 \\240) /Kids [5 0 R] >>",
+		"<< " + widget + "/Parent 4 0 R >>",
+		"<< " + widget + "/FT /Btn /T (paid) /V /Yes /AS /Yes /AP << /N << /Yes 3 0 R >> >> >>",
+		"<< " + widget + "/FT /Ch /Ff 2097152 /T (days) /Opt [(Mon) (Tue) (Wed)] /V [(Mon) (Wed)] >>",
+		"<< /Type /Annot /Subtype /FreeText /Rect [0 0 9 9] /Contents (typed over) >>",
+	})
+	withPDFs(t, files{"f.pdf": form}).want("read_pdf", `{"pdf_path": "f.pdf"}`,
+		`"content": "--- Page 1 ---\n[field] amount: 47,11 €\n[field] paid: Yes\n[field] days: Mon, Wed\n[comment] typed over\n"`)
 }

@@ -33,21 +33,23 @@ type readArgs struct {
 	Limit       int    `arg:"limit" min:"1" doc:"How many lines to read. Instead of end_line."`
 	MaxChars    int    `arg:"max_chars" default:"50000" min:"1" doc:"The most characters to return. Above 4,000,000 it counts as that."`
 	StartColumn int    `arg:"start_column" min:"1" doc:"The character of the first line to start at, from 1. For paging through one very long line."`
+	encodingArgs
 }
 
 // maxChars bounds the text of one result, whatever the caller asks for.
 const maxChars = 4_000_000
 
 type readResult struct {
-	Path       string        `json:"path" doc:"The file that was read."`
-	Content    string        `json:"content" doc:"The lines, with their own endings and no byte order mark."`
-	StartLine  int           `json:"start_line" doc:"The number of the first line in content."`
-	TotalLines int           `json:"total_lines" doc:"Lines in the whole file."`
-	NextLine   int           `json:"next_line,omitempty" doc:"The first line after content, if there is one."`
-	Format     string        `json:"format" doc:"The name's extension, such as .py."`
-	Encoding   text.Encoding `json:"encoding,omitempty" doc:"utf-8-bom, utf-16le or utf-16be, if the file has a byte order mark."`
-	Lossy      bool          `json:"lossy,omitempty" doc:"Bytes that are not UTF-8 are shown as U+FFFD."`
-	SHA256     string        `json:"sha256" doc:"Of the whole file, for expected_sha256."`
+	Path       string `json:"path" doc:"The file that was read."`
+	Content    string `json:"content" doc:"The lines, with their own endings and no byte order mark."`
+	StartLine  int    `json:"start_line" doc:"The number of the first line in content."`
+	TotalLines int    `json:"total_lines" doc:"Lines in the whole file."`
+	NextLine   int    `json:"next_line,omitempty" doc:"The first line after content, if there is one."`
+	Format     string `json:"format" doc:"The name's extension, such as .py."`
+	Encoding   string `json:"encoding,omitempty" doc:"utf-8-bom, utf-16le or utf-16be, if the file has a byte order mark; else the one that was given."`
+	Lossy      bool   `json:"lossy,omitempty" doc:"Bytes that are not UTF-8, or not in the encoding, are shown as U+FFFD."`
+	Note       string `json:"note,omitempty" doc:"What to do about that."`
+	SHA256     string `json:"sha256" doc:"Of the whole file, for expected_sha256."`
 	cut
 }
 
@@ -81,16 +83,21 @@ func readFile(ctx context.Context, c *call, a readArgs) (*readResult, error) {
 		return nil, err
 	}
 	r := &readResult{Path: p.String(), StartLine: window.First, Format: extension(p.Name)}
-	if r.Encoding, r.SHA256, err = stream(ctx, p, window); err != nil {
+	charset, sum, err := stream(ctx, p, a.stated, window)
+	if err != nil {
 		return nil, err
 	}
+	r.Encoding, r.SHA256 = charset.Name, sum
 	r.TotalLines = window.Lines()
 	if window.First > r.TotalLines+1 {
 		return nil, toolerr.Invalid.New("%q has %d lines, so there is no line %d", p, r.TotalLines, window.First).
 			Hintf("start at line %d or before", max(r.TotalLines, 1))
 	}
 	r.Content, r.Truncated = window.Text()
-	r.Lossy = !utf8.ValidString(r.Content)
+	r.Lossy = !utf8.ValidString(r.Content) || charset.Converts() && strings.Contains(r.Content, text.Replacement)
+	if r.Lossy {
+		r.Note = fmt.Sprintf("the file is not valid %s: to see all its letters, %s", strings.ToUpper(charset.String()), text.EncodingHint)
+	}
 	whole := strings.Count(r.Content, "\n")
 	if next := window.First + max(whole, 1); next <= r.TotalLines && (r.Truncated || window.Last < r.TotalLines) {
 		r.NextLine = next
@@ -111,13 +118,13 @@ func extension(name string) string {
 }
 
 // stream writes the text of the file at p to w, and hashes its bytes on the way.
-func stream(ctx context.Context, p fileview.Place, w io.Writer) (text.Encoding, string, error) {
+func stream(ctx context.Context, p fileview.Place, stated text.Charset, w io.Writer) (text.Charset, string, error) {
 	if err := p.NeedFile(); err != nil {
-		return "", "", err
+		return stated, "", err
 	}
 	file, err := p.Open()
 	if err != nil {
-		return "", "", err
+		return stated, "", err
 	}
 	defer file.Close()
 	hash := sha256.New()
@@ -125,20 +132,21 @@ func stream(ctx context.Context, p fileview.Place, w io.Writer) (text.Encoding, 
 	reader := bufio.NewReaderSize(io.TeeReader(cancellable{ctx, file}, hash), int(size))
 	head, err := reader.Peek(text.HeadSize)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return "", "", toolerr.At(p.String(), err)
+		return stated, "", toolerr.At(p.String(), err)
 	}
-	if text.IsBinary(head) {
-		return "", "", notText(p)
+	charset := stated.Of(head)
+	if charset.IsBinary(head) {
+		return charset, "", notText(p)
 	}
-	encoding := text.Detect(head)
-	_, _ = reader.Discard(len(encoding.Mark())) // they are in the buffer
-	_, err = io.Copy(w, encoding.Reader(reader))
-	return encoding, hex.EncodeToString(hash.Sum(nil)), toolerr.At(p.String(), err)
+	_, _ = reader.Discard(len(charset.Mark)) // they are in the buffer
+	_, err = io.Copy(w, charset.Reader(reader))
+	return charset, hex.EncodeToString(hash.Sum(nil)), toolerr.At(p.String(), err)
 }
 
 func notText(p fileview.Place) error {
 	return toolerr.Binary.New("%q is not a text file", p).
-		Hintf("read_pdf reads PDFs, observe_images looks at images, and file_info gives the size of any file")
+		Hintf("read_pdf reads PDFs, observe_images looks at images, and file_info gives the size of any file; " +
+			`for UTF-16 without a byte order mark, give encoding "utf-16le" or "utf-16be"`)
 }
 
 // cancellable is a reader that stops when its context ends.

@@ -48,6 +48,11 @@ func declare[A, R any](name, title string, t traits, run func(context.Context, *
 			if err := args.Decode(raw, &a); err != nil {
 				return nil, err
 			}
+			if some, ok := any(&a).(interface{ prepare() error }); ok {
+				if err := some.prepare(); err != nil {
+					return nil, err
+				}
+			}
 			return run(ctx, c, a)
 		},
 	}

@@ -59,10 +59,21 @@ func (c *call) result(fields any, err error) Result {
 		r.Code, r.Error, r.Hint = string(head.Code), head.Message, head.Hint
 	}
 	if own := encode(fields); own[0] == '{' && len(own) > len("{}") {
+		if _, saysSo := fields.(*readResult); !saysSo && hasStrayBytes(own) {
+			own = append(own[:len(own)-1], `,"lossy":true}`...)
+		}
 		own[0] = ','
 		r.JSON = append(r.JSON[:len(r.JSON)-1], own...)
 	}
 	return r
+}
+
+// hasStrayBytes reports whether some JSON was made from a name or a text that is not UTF-8.
+// The encoder writes such a byte as an escape, and a real U+FFFD as itself.
+func hasStrayBytes(encoded []byte) bool {
+	const escape = `\ufffd`
+	return bytes.Contains(encoded, []byte(escape)) &&
+		bytes.Contains(bytes.ReplaceAll(encoded, []byte(`\\`), nil), []byte(escape))
 }
 
 func encode(v any) []byte {

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -14,7 +15,11 @@ import (
 	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
-const maxOtherLines = 50
+const (
+	maxOtherLines = 50
+	// maxHints is how many failures in a list are told what was perhaps meant. Each costs a look at a whole folder or file.
+	maxHints = 20
+)
 
 func updateFileTool() declaration {
 	return declare("update_file", "Replace text in a file", destructive, updateFile,
@@ -30,7 +35,10 @@ type updateArgs struct {
 	Unique    bool           `arg:"unique" doc:"Fail with ambiguous if the text occurs more than once."`
 	StartLine int            `arg:"start_line" default:"1" min:"1" doc:"Look from this line on."`
 	EndLine   int            `arg:"end_line" min:"1" doc:"Look up to this line, inclusive."`
+	encodingArgs
 	editArgs
+
+	terse bool // give no hints
 }
 
 type updateResult struct {
@@ -71,6 +79,7 @@ func updateFile(ctx context.Context, c *call, a updateArgs) (*updateResult, erro
 	r.DryRun = a.DryRun
 	var failures []*toolerr.Error
 	for _, name := range a.Paths.Items {
+		a.terse = len(failures) >= maxHints
 		one, err := a.update(ctx, c, name, done)
 		if err != nil {
 			one, failures = updated{File: name}, append(failures, toolerr.From(err))
@@ -96,42 +105,35 @@ func (a updateArgs) update(ctx context.Context, c *call, name string, done map[s
 			r.Note = "this file is in the list twice, and was edited once"
 			return nil, nil
 		}
+		if p.Info == nil && a.terse {
+			return nil, toolerr.NotFound.New("%q does not exist", p)
+		}
 		if before, err = p.ReadFile(c.Limits.EditBytes); err != nil {
 			return nil, err
 		}
 		if err := a.check(p, before); err != nil {
 			return nil, err
 		}
-		if text.IsBinary(before) {
+		if a.stated.Of(before).IsBinary(before) {
 			return nil, notText(p)
 		}
-		if after, err = rewrite(p, before, func(s string) (string, error) { return a.replace(&r, s, c.Limits.EditBytes) }); err != nil {
+		if after, err = a.rewrite(p, before, func(s string) (string, error) { return a.replace(&r, s, c.Limits.EditBytes) }); err != nil {
 			return nil, err
 		}
 		if bytes.Equal(before, after) {
 			r.Note = "nothing changed: new_string is what was there"
 			return nil, mayWrite(p)
 		}
+		r.Note = cmp.Or(a.mixing(before, after), r.Note)
 		return []string{r.File}, a.store(e, p, after)
 	})
 	if err == nil && !done[r.File] {
-		r.edited = a.report(r.File, r.File, before, after)
+		r.edited = a.report(r.File, a.stated, before, after)
 		if done != nil {
 			done[r.File] = true
 		}
 	}
 	return r, err
-}
-
-// rewrite runs change on the text of a file, and returns the result in the file's own encoding.
-func rewrite(p fileview.Place, content []byte, change func(string) (string, error)) ([]byte, error) {
-	encoding, before := text.Decode(content)
-	if encoding.Wide() && !bytes.Equal(encoding.File(before), content) {
-		return nil, toolerr.Binary.New("%q starts like UTF-16 but is not valid UTF-16, so an edit would damage it", p).
-			Hintf("write_file can replace it whole")
-	}
-	after, err := change(before)
-	return encoding.File(after), err
 }
 
 func (a updateArgs) replace(r *updated, s string, limit int64) (string, error) {
@@ -160,7 +162,7 @@ func (a updateArgs) replace(r *updated, s string, limit int64) (string, error) {
 		return "", err.Hintf("replace fewer occurrences, or use a shell command")
 	}
 	var out strings.Builder
-	at, fitter := 0, text.Fitter{Text: s}
+	at, fitter, splits := 0, text.Fitter{Text: s}, false
 	for _, span := range spans {
 		replacement, err := a.New, error(nil)
 		if !exact {
@@ -168,13 +170,17 @@ func (a updateArgs) replace(r *updated, s string, limit int64) (string, error) {
 				return "", err
 			}
 		}
+		if last, size := utf8.DecodeLastRuneInString(s[:span.Start]); last == utf8.RuneError && size == 1 {
+			splits = true
+		}
 		out.WriteString(s[at:span.Start])
 		out.WriteString(replacement)
 		at = span.End
 	}
 	out.WriteString(s[at:])
-	if !utf8.ValidString(s) && strings.ContainsFunc(a.New, func(r rune) bool { return r >= utf8.RuneSelf && r != utf8.RuneError }) {
-		r.Note = "the file is not UTF-8, but the new text was written as UTF-8"
+	if splits {
+		r.Note = "a match follows a byte that is not UTF-8, and in an encoding such as Shift JIS may be half of a character: " +
+			"to be sure, " + text.EncodingHint
 	}
 	return out.String(), nil
 }
@@ -189,6 +195,9 @@ func linesOf(spans []text.Span, shift int) []int {
 
 func (a updateArgs) noMatch(file, s string, exact bool) error {
 	err := toolerr.NoMatch.New("old_string was not found in %q", file)
+	if a.terse {
+		return err
+	}
 	if spans, _ := text.Find(s, a.Old, 1, 0, exact); len(spans) > 0 {
 		err.Message += " between start_line and end_line"
 		return err.Hintf("it occurs at lines %v", linesOf(spans, 0))

@@ -19,10 +19,12 @@ func writeFileTool() declaration {
 }
 
 type writeArgs struct {
-	Path      string `arg:"file_path,required" doc:"The file, relative to the workspace."`
-	Content   string `arg:"content,required" doc:"The text to write. Appended text takes the file's encoding and line endings."`
-	Overwrite bool   `arg:"overwrite" default:"true" doc:"Whether a file that exists may be replaced."`
-	Mode      string `arg:"mode" default:"overwrite" enum:"overwrite,append" doc:"Replace the content, or add to its end."`
+	Path       string `arg:"file_path,required" doc:"The file, relative to the workspace."`
+	Content    string `arg:"content,required" doc:"The text to write. Appended text takes the file's encoding and line endings."`
+	Overwrite  bool   `arg:"overwrite" default:"true" doc:"Whether a file that exists may be replaced."`
+	Mode       string `arg:"mode" default:"overwrite" enum:"overwrite,append" doc:"Replace the content, or add to its end."`
+	Executable bool   `arg:"executable" doc:"Make the file executable, as chmod +x does."`
+	encodingArgs
 	editArgs
 }
 
@@ -30,6 +32,7 @@ type writeResult struct {
 	Path    string `json:"path" doc:"The file that was written."`
 	Written int    `json:"bytes_written" doc:"How many bytes were written."`
 	Created bool   `json:"created" doc:"The file is new."`
+	Note    string `json:"note,omitempty" doc:"Something to check, such as a change of encoding."`
 	edited
 }
 
@@ -37,7 +40,7 @@ func writeFile(ctx context.Context, c *call, a writeArgs) (*writeResult, error) 
 	if err := within("content", len(a.Content), c.Limits.WriteBytes); err != nil {
 		return nil, err.Hintf("nothing was written: write the first part, then add the others with mode=append")
 	}
-	if a.Mode == "append" && a.Expected == "" {
+	if a.Mode == "append" && a.Expected == "" && !a.Executable {
 		if p, err := destination(c.view, a.Path); err == nil && p.Info != nil {
 			return appendTo(c, p, a)
 		}
@@ -65,12 +68,20 @@ func writeFile(ctx context.Context, c *call, a writeArgs) (*writeResult, error) 
 		if err := a.check(p, before); err != nil {
 			return nil, err
 		}
-		after = []byte(a.Content)
-		if r.Written = len(after); a.Mode == "append" {
-			after = slices.Concat(before, continuation(before, a.Content))
-			r.Written = len(after) - len(before)
+		if a.Mode == "append" {
+			after, r.Note, err = a.continuation(before)
+			r.Written, after = len(after), slices.Concat(before, after)
+		} else {
+			after, r.Note, err = a.replacement(p, before, a.Content)
+			r.Written = len(after)
 		}
-		return []string{r.Path}, a.store(e, p, after)
+		if err == nil {
+			err = a.store(e, p, after)
+		}
+		if err == nil && a.Executable && !a.DryRun {
+			err = setMode(e, p, executable)
+		}
+		return []string{r.Path}, err
 	})
 	if err != nil {
 		return nil, err
@@ -78,7 +89,7 @@ func writeFile(ctx context.Context, c *call, a writeArgs) (*writeResult, error) 
 	if !known {
 		before = after
 	}
-	r.edited = a.report(r.Path, r.Path, before, after)
+	r.edited = a.report(r.Path, a.stated, before, after)
 	return &r, nil
 }
 
@@ -93,14 +104,24 @@ func appendTo(c *call, p fileview.Place, a writeArgs) (*writeResult, error) {
 	before, whole := glimpse(p, c.Limits.WriteBytes)
 	if !whole {
 		if file, err := p.Peek(); err == nil {
-			before, _ = io.ReadAll(io.LimitReader(file, text.HeadSize)) // without it, the text goes in as it is
+			enough := int64(text.HeadSize)
+			if text.Count([]byte(a.Content)) != (text.Census{}) {
+				enough = c.Limits.EditBytes // any byte may show that the file is not UTF-8
+			}
+			before, _ = io.ReadAll(io.LimitReader(file, enough)) // without it, the text goes in as it is
+			if !a.stated.Of(before).Converts() && bytes.IndexByte(before, '\n') >= 0 {
+				before = text.WholeLines(before)
+			}
 			file.Close()
 		}
 	}
-	added := continuation(before, a.Content)
-	r := &writeResult{Path: p.String(), Written: len(added), edited: edited{DryRun: a.DryRun}}
+	added, note, err := a.continuation(before)
+	if err != nil {
+		return nil, err
+	}
+	r := &writeResult{Path: p.String(), Written: len(added), Note: note, edited: edited{DryRun: a.DryRun}}
 	if whole {
-		r.edited = a.report(r.Path, r.Path, before, slices.Concat(before, added))
+		r.edited = a.report(r.Path, a.stated, before, slices.Concat(before, added))
 	}
 	if a.DryRun {
 		return r, mayWrite(p)
@@ -112,11 +133,20 @@ func appendTo(c *call, p fileview.Place, a writeArgs) (*writeResult, error) {
 	return r, nil
 }
 
-// continuation returns the bytes that add content to a file that starts with head.
-func continuation(head []byte, content string) []byte {
-	encoding, start := text.Decode(head)
-	if last := strings.LastIndexByte(start, '\n'); last > 0 && start[last-1] == '\r' && !text.IsBinary(head) {
+// continuation returns the bytes that add the content to a file that starts with head, and a note if they do not fit it.
+func (a writeArgs) continuation(head []byte) (added []byte, note string, err error) {
+	charset, content := a.stated.Of(head), a.Content
+	start := charset.Decode(head)
+	if last := strings.LastIndexByte(start, '\n'); last > 0 && start[last-1] == '\r' && !charset.IsBinary(head) {
 		content = strings.ReplaceAll(strings.ReplaceAll(content, "\r\n", "\n"), "\n", "\r\n")
 	}
-	return encoding.Encode(content)
+	if len(head) == 0 {
+		added, err = charset.File(content)
+		return added, "", err
+	}
+	added, err = charset.Encode(content)
+	if charset.IsBinary(head) && a.Encoding == "" {
+		return added, "the file is binary, or UTF-16 with no byte order mark, and the text was added as UTF-8", err
+	}
+	return added, a.mixing(head, slices.Concat(head, added)), err
 }

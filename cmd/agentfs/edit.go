@@ -10,6 +10,7 @@ func init() { register("edit", groupTools, editCommand) }
 
 func editCommand(a *app) *cobra.Command {
 	var all, unique, dryRun bool
+	var encoding string
 	var first, last int
 	cmd := &cobra.Command{
 		Use:   "edit PATH OLD NEW",
@@ -27,6 +28,7 @@ OLD is plain text, and may span lines. This is the update_file tool.`,
 			return a.callAndPrint(cmd, "update_file", tooltext.Arguments{
 				"file_path": at.Path(args[0]), "old_string": args[1], "new_string": args[2], "replace_all": all,
 				"unique": unique, "dry_run": dryRun, "start_line": unlessZero(first), "end_line": unlessZero(last),
+				"encoding": unlessZero(encoding),
 			})
 		},
 	}
@@ -37,6 +39,7 @@ OLD is plain text, and may span lines. This is the update_file tool.`,
 	flags.IntVar(&first, "start-line", 0, "look from line `N` on")
 	flags.IntVar(&last, "end-line", 0, "look up to line `N`")
 	flags.BoolVar(&dryRun, "dry-run", false, "show the edit, and change nothing")
+	encodingFlag(cmd, &encoding)
 	a.jsonFlag(cmd)
 	return cmd
 }

@@ -17,6 +17,7 @@ func init() { register("grep", groupTools, grepCommand) }
 
 func grepCommand(a *app) *cobra.Command {
 	var literal, sensitive, noIgnore, namesOnly bool
+	var encoding string
 	var globs []string
 	var context, perFile, most int
 	cmd := &cobra.Command{
@@ -40,6 +41,7 @@ Lines are always numbered: as in every command, -n names the overlay and -C the 
 			r, err := a.call(cmd, "grep", tooltext.Arguments{
 				"pattern": args[0], "path": at.Path(append(args, ".")[1]), "literal": literal, "case_sensitive": sensitive,
 				"file_pattern": globs, "respect_git_ignore": !noIgnore, "context_lines": context, "max_per_file": perFile, "max_matches": most,
+				"encoding": unlessZero(encoding),
 			})
 			if err == nil && !a.json {
 				err = printMatches(r, at.Here, namesOnly)
@@ -66,6 +68,7 @@ Lines are always numbered: as in every command, -n names the overlay and -C the 
 	flags.IntVarP(&perFile, "max-per-file", "m", 50, "show at most `N` matches in a file")
 	flags.IntVar(&most, "max-matches", 500, "show at most `N` matches in all")
 	cmd.MarkFlagsMutuallyExclusive("case-sensitive", "ignore-case")
+	encodingFlag(cmd, &encoding)
 	a.jsonFlag(cmd)
 	return cmd
 }
@@ -81,6 +84,9 @@ func printMatches(r *tooltext.Result, here string, namesOnly bool) error {
 	// As with any grep, binary files go without saying.
 	if slices.ContainsFunc(r.Skipped, func(s tooltext.Skipped) bool { return s.Reason != "binary" }) {
 		fmt.Fprintln(os.Stderr, "agentfs:", r.SkippedFiles())
+	}
+	if r.Note != "" {
+		display.Warn(os.Stderr, r.Note)
 	}
 	text, cut := r.Grep(name), r.Truncated
 	if namesOnly {

@@ -11,7 +11,7 @@ import (
 func init() { register("patch", groupTools, patchCommand) }
 
 func patchCommand(a *app) *cobra.Command {
-	var target string
+	var target, encoding string
 	var threshold float64
 	var dryRun bool
 	cmd := &cobra.Command{
@@ -39,6 +39,7 @@ Its paths start at the top of the workspace. This is the apply_patch tool.`,
 				return err
 			}
 			arguments := tooltext.Arguments{"patch": string(patch), "fuzzy_threshold": threshold, "dry_run": dryRun}
+			arguments["encoding"] = unlessZero(encoding)
 			if target != "" {
 				arguments["file_path"] = at.Path(target)
 			}
@@ -49,6 +50,7 @@ Its paths start at the top of the workspace. This is the apply_patch tool.`,
 	flags.StringVar(&target, "file", "", "the `PATH` to change, for a diff without headers")
 	flags.Float64Var(&threshold, "fuzzy-threshold", 0.5, "0 is exact; above 0, white space may differ; from 0.8, outer context too")
 	flags.BoolVar(&dryRun, "dry-run", false, "show the result, and change nothing")
+	encodingFlag(cmd, &encoding)
 	a.jsonFlag(cmd)
 	return cmd
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/internal/display"
+	"github.com/agentfs-go/agentfs/internal/header"
 	"github.com/agentfs-go/agentfs/internal/tooltext"
 )
 
@@ -110,6 +111,9 @@ func (a *app) callRaw(cmd *cobra.Command, tool string, arguments json.RawMessage
 	if err != nil {
 		return nil, err
 	}
+	if cmd.Name() == "patch" && client.Header != nil { // the agent socket's client has no headers
+		client.Header.Set(header.OwnersPatch, "1")
+	}
 	r, err := tooltext.Parse(client.CallTool(cmd.Context(), tool, arguments))
 	if err != nil {
 		return nil, err
@@ -136,6 +140,11 @@ func printText(text string) error {
 	}
 	_, err := fmt.Println(strings.TrimSuffix(text, "\n"))
 	return err
+}
+
+// encodingFlag adds the flag for the tools' argument of that name.
+func encodingFlag(cmd *cobra.Command, encoding *string) {
+	cmd.Flags().StringVar(encoding, "encoding", "", "the `NAME` of the files' encoding, such as windows-1252, if it is not UTF-8")
 }
 
 // callAndPrint runs a tool, and prints its result as text or as JSON.

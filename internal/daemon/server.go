@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/agentfs-go/agentfs/internal/header"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/socket"
-	"github.com/agentfs-go/agentfs/internal/toolcall"
 	"github.com/agentfs-go/agentfs/internal/verbs"
 )
 
@@ -31,6 +31,7 @@ func (d *daemon) serve(w http.ResponseWriter, r *http.Request, options socketOpt
 		Overlay: d.Overlay, Ctx: ctx, PID: conn.Peer.PID, Owner: options.owner, Query: r.URL.Query(), Stream: c,
 		Warn: c.warnAll,
 	}
+	c.socket.tools.OwnersPatch = c.Owner && r.Header.Get(header.OwnersPatch) != ""
 	var handle handler
 	err := c.checkPeer()
 	if err == nil && c.Owner {
@@ -116,7 +117,7 @@ func (d *daemon) maxBody(c *call) int64 {
 	if c.Owner && c.name == "" {
 		return maxOwnerBytes
 	}
-	return toolcall.Limits(d.Rules.Now().Config.Limits).RequestBytes
+	return c.socket.tools.Limits(d.Rules.Now().Config.Limits).RequestBytes
 }
 
 func (c *call) readBody(limit int64) (err error) {

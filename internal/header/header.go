@@ -23,6 +23,8 @@ const (
 	UsualConfig = "Agentfs-Usual-Config"
 	// OwnConfig is present if the overlay has a saved --config, which the first release's daemon would ignore.
 	OwnConfig = "Agentfs-Own-Config"
+	// OwnersPatch is present if a patch comes from the owner's hand, and not from a model.
+	OwnersPatch = "Agentfs-Owners-Patch"
 )
 
 // The keys of Flags. The first release knows only the first two, and ignores any other.

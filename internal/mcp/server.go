@@ -22,6 +22,10 @@ const (
 		"start, when you are told of a review, and before you finish. Act on each comment, then reply to it with that tool."
 )
 
+// maxResultChars is the most that a tool may ask Claude Code to pass on whole. Unasked, it shows 2 KB of any result of
+// over 50,000 characters. The tools cap their own results, and say how to get the rest.
+const maxResultChars = 500_000
+
 // Serve answers one client, which writes to in and reads from out, until in or ctx ends.
 func Serve(ctx context.Context, daemon *ctl.Client, version string, in io.Reader, out io.Writer) error {
 	list, err := daemon.Tools(ctx)
@@ -46,6 +50,7 @@ func Serve(ctx context.Context, daemon *ctl.Client, version string, in io.Reader
 			edits[tool.Name] = !tool.ReadOnly
 		}
 		server.AddTool(&sdk.Tool{
+			Meta: sdk.Meta{"anthropic/maxResultSizeChars": maxResultChars},
 			Name: tool.Name, Title: hints.Title, Description: tool.Description, InputSchema: tool.InputSchema,
 			Annotations: &sdk.ToolAnnotations{
 				Title: hints.Title, ReadOnlyHint: tool.ReadOnly, IdempotentHint: hints.Idempotent,

@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
-	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/roots"
 	"github.com/agentfs-go/agentfs/internal/verbs"
 	"github.com/agentfs-go/agentfs/overlay"
@@ -78,10 +76,18 @@ func landEdits(c *verbs.Call, r *roots.Root, edited []string) (why []string) {
 }
 
 func chooseEdits(changes []overlay.Change, edited []string) (paths, why []string) {
-	var held []string
+	isEdited, holdsHeld := map[string]bool{}, map[string]bool{}
+	for _, path := range edited {
+		isEdited[filepath.Clean(path)] = true
+	}
+	covered := func(path string) bool {
+		for path != "." && path != "" && !isEdited[path] {
+			path = filepath.Dir(path)
+		}
+		return isEdited[path]
+	}
 	for _, c := range changes {
-		holdsIt := func(path string) bool { return layout.Holds(path, c.Path) || layout.Holds(path, c.From) }
-		if !slices.ContainsFunc(edited, holdsIt) {
+		if !covered(c.Path) && !covered(c.From) {
 			continue
 		}
 		reason := cmp.Or(c.Blocked, c.Conflict)
@@ -93,11 +99,12 @@ func chooseEdits(changes []overlay.Change, edited []string) (paths, why []string
 		if reason == "" {
 			paths = append(paths, c.Path)
 		} else {
-			held, why = append(held, c.Path), append(why, fmt.Sprintf("%s waits for the owner: %s", c.Path, reason))
+			why = append(why, fmt.Sprintf("%s waits for the owner: %s", c.Path, reason))
+			for dir := filepath.Dir(c.Path); dir != "."; dir = filepath.Dir(dir) {
+				holdsHeld[dir] = true
+			}
 		}
 	}
 	// Naming a folder would bring along what is held in it. It still lands as the parent of what else is there.
-	return slices.DeleteFunc(paths, func(path string) bool {
-		return slices.ContainsFunc(held, func(h string) bool { return strings.HasPrefix(h, path+"/") })
-	}), why
+	return slices.DeleteFunc(paths, func(path string) bool { return holdsHeld[path] }), why
 }

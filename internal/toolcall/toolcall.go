@@ -24,6 +24,9 @@ import (
 // maxToolBytes bounds a tool call's body, unless the owner sets another limit.
 const maxToolBytes = 16 << 20
 
+// maxOwnersPatch is as much as `agentfs patch` reads.
+const maxOwnersPatch = 256 << 20
+
 // Tools is what the tool calls of one overlay share. The zero value is ready, and safe for concurrent use.
 type Tools struct {
 	modelKey atomic.Pointer[modelKey]
@@ -34,6 +37,8 @@ type Tools struct {
 type Options struct {
 	NoModel    bool // tools that would call a model are unavailable
 	AutoCommit bool // each tool's edits land at once
+	// OwnersPatch raises the default limits, which are made for a model, to fit whatever `agentfs diff` prints.
+	OwnersPatch bool
 }
 
 // modelKey is the model's key as an owner's command last had it. It is for the model that the
@@ -44,7 +49,11 @@ type modelKey struct{ variable, value string }
 func (t *Tools) SetModelKey(variable, value string) { t.modelKey.Store(&modelKey{variable, value}) }
 
 // Limits returns the tools' limits under the owner's config.
-func Limits(limits config.Limits) tools.Limits {
+func (o Options) Limits(limits config.Limits) tools.Limits {
+	if o.OwnersPatch {
+		limits.PatchSize = cmp.Or(limits.PatchSize, maxOwnersPatch)
+		limits.EditSize = cmp.Or(limits.EditSize, maxOwnersPatch)
+	}
 	seconds := func(n int) time.Duration { return time.Duration(min(n, math.MaxInt32)) * time.Second }
 	// A raised write_size or patch_size would be of no use if the request could not carry it.
 	request := cmp.Or(limits.RequestSize, max(maxToolBytes, 2*limits.WriteSize, 2*limits.PatchSize))
@@ -64,7 +73,7 @@ func Limits(limits config.Limits) tools.Limits {
 func (t *Tools) set(c *verbs.Call, allowed Options) *tools.Set {
 	cfg, workspace := c.Rules.Now().Config, c.Roots.Workspace()
 	options := tools.Options{
-		Paths: workspace.Paths(), Limits: Limits(cfg.Limits),
+		Paths: workspace.Paths(), Limits: allowed.Limits(cfg.Limits),
 		Disable: cfg.Tools.Disable, StrictPaths: cfg.Tools.StrictPaths,
 		NoNetwork: allowed.NoModel, CacheDir: filepath.Join(c.Place.State, "cache", "pdf"),
 		Model: tools.Model{

@@ -37,16 +37,36 @@ func (v agentView) Changes(ctx context.Context, visit func(path, from, kind stri
 	return nil
 }
 
-func (v agentView) Diff(ctx context.Context, w io.Writer, paths []string, since string) (err error) {
+func (v agentView) Diff(
+	ctx context.Context, w io.Writer, paths []string, since string, shown, omitted func(path, kindOrWhy string),
+) (err error) {
 	workspace := v.call.Roots.Workspace()
 	options := overlay.DiffOptions{Paths: paths, Agent: true}
 	if since != "" {
-		options.Since, err = v.call.History.NameIn(workspace, since, false)
+		if options.Since, err = v.call.History.NameIn(workspace, since, false); err != nil {
+			return forTools(err)
+		}
 	}
-	if err == nil {
-		_, err = workspace.Overlay.Diff(ctx, w, options)
+	result, err := workspace.Overlay.Diff(ctx, w, options)
+	if err != nil {
+		return forTools(err)
 	}
-	return forTools(err)
+	for _, file := range result.Files {
+		shown(file.Path, file.Kind)
+	}
+	for _, left := range result.Omitted {
+		omitted(left.Path, left.Why)
+	}
+	for _, r := range v.call.Roots.OfKind(roots.Extra) {
+		status, err := r.Status(ctx, false)
+		if err != nil {
+			return forTools(err)
+		}
+		if len(status.Changes) > 0 && len(paths) == 0 {
+			omitted("/"+r.Slug, "it is another root")
+		}
+	}
+	return nil
 }
 
 func (v agentView) Checkpoint(label string) (int, error) {

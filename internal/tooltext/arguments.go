@@ -14,8 +14,11 @@ type Arguments map[string]any
 // UTF-8, which the tools take as they are: a patch of a Latin-1 file needs them.
 func (a Arguments) JSON() (json.RawMessage, error) {
 	out := []byte{'{'}
-	for i, name := range slices.Sorted(maps.Keys(a)) {
-		if i > 0 {
+	for _, name := range slices.Sorted(maps.Keys(a)) {
+		if a[name] == nil { // an older daemon may not know it
+			continue
+		}
+		if len(out) > 1 {
 			out = append(out, ',')
 		}
 		out = append(quote(out, name), ':')

@@ -42,6 +42,7 @@ type Result struct {
 	TotalSkipped int `json:"total_skipped"`
 
 	Changes     []struct{ Path, Kind, From string }
+	Omitted     []struct{ Path, Why string }
 	Ignored     int
 	Checkpoints []struct {
 		ID    int

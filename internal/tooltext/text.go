@@ -35,6 +35,9 @@ func (r *Result) Text(tool string) string {
 	if r.Success || r.Files != nil {
 		r.body(&out, tool)
 	}
+	if r.Lossy && tool != "read_file" {
+		out.add("[bytes that are not UTF-8 are shown as U+FFFD]")
+	}
 	if r.Note != "" {
 		out.add("note: " + r.Note)
 	}
@@ -184,11 +187,14 @@ func (r *Result) changes(out *lines) {
 	}
 	if r.Ignored > 0 {
 		out.addf("not listed: %s that git ignores", display.Count(r.Ignored, "change"))
-	} else if len(r.Changes) == 0 {
+	} else if len(r.Changes)+len(r.Omitted) == 0 {
 		out.add("no changes")
 	}
 	for _, checkpoint := range r.Checkpoints {
 		out.addf("checkpoint %d %s", checkpoint.ID, display.Escape(checkpoint.Label))
+	}
+	for _, left := range r.Omitted {
+		out.addf("not in the diff: %s (%s)", display.Escape(left.Path), left.Why)
 	}
 	out.add(r.Diff)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/roots"
 	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/settings"
+	"github.com/agentfs-go/agentfs/internal/slips"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
@@ -93,6 +94,9 @@ func CheckPolicy(c *Call) (*ctl.PolicyReport, error) {
 	secrets, err := c.Roots.Workspace().Overlay.Secrets(c.Ctx)
 	if err != nil {
 		return nil, err
+	}
+	for _, r := range c.Roots.OfKind(roots.Workspace, roots.Extra) {
+		warnings = append(warnings, slips.Find(c.Ctx, r.Path, r.Sources())...)
 	}
 	flags := c.Rules.Flags()
 	return &ctl.PolicyReport{

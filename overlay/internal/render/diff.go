@@ -24,7 +24,7 @@ const diffMax = 64 << 20
 
 // File is one file of a diff.
 type File struct {
-	Path, From string
+	Path, From, Kind string
 	patch.Count
 	Change *change.Change // nil unless the diff is against the bases
 }
@@ -41,7 +41,9 @@ type Differ struct {
 	Request change.Request
 	// ForAgent leaves out what policy does not let the agent read.
 	ForAgent bool
-	Emit     Emit
+	// Narrow holds the further rules of one caller. It may be nil.
+	Narrow *policy.Policy
+	Emit   Emit
 
 	Files   []File
 	Omitted []Omission
@@ -70,7 +72,7 @@ func sideOf(v *view.View, path string, place *view.Place) side {
 }
 
 func (df *Differ) omit(path, why string) {
-	if !df.omitted[path] {
+	if !df.omitted[path] && !df.hides(path) {
 		df.omitted[path], df.Omitted = true, append(df.Omitted, Omission{path, why})
 	}
 }
@@ -204,7 +206,7 @@ func (df *Differ) file(c *change.Change, old, now side) error {
 			return errors.Join(df.file(c, old, side{path: old.path}), df.file(c, side{}, now))
 		}
 	}
-	file := File{Path: now.path, Change: c}
+	file := File{Path: now.path, Kind: kindOf(old, now), Change: c}
 	var loaded [2]patch.Side
 	for i, s := range []side{old, now} {
 		why, err := df.load(s, &loaded[i], old.content == now.content)
@@ -237,7 +239,7 @@ func (df *Differ) load(s side, into *patch.Side, onlyMoves bool) (why string, er
 	switch kind := s.mode & unix.S_IFMT; {
 	case git.AtDir(s.path):
 		return "git applies no patch inside a git directory", nil
-	case df.ForAgent && !s.readable:
+	case df.ForAgent && !s.readable || df.withholds(s.path):
 		return "policy denies reading it", nil
 	case kind != unix.S_IFREG && kind != unix.S_IFLNK:
 		return "a patch cannot hold a special file", nil

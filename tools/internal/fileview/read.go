@@ -106,12 +106,18 @@ func (p Place) NeedDir() error {
 	return p.Need()
 }
 
-// suggest names what resembles the first missing part of p.
-func (p Place) suggest() string {
+// firstMissing returns p, or the topmost folder above it that is missing too.
+func (p Place) firstMissing() Place {
 	missing := p
 	for parent := p.Parent(); parent.Name != "." && parent.Refresh() == nil && parent.Info == nil; parent = parent.Parent() {
 		missing = parent
 	}
+	return missing
+}
+
+// suggest names what resembles the first missing part of p.
+func (p Place) suggest() string {
+	missing := p.firstMissing()
 	entries, _ := missing.Parent().ReadDir() // a hint can do without
 	names := make([]string, len(entries))
 	for i, entry := range entries {

@@ -155,6 +155,9 @@ func (v *View) resolve(name string, follow bool) (Place, error) {
 			Hintf("give a path relative to the workspace; for a folder of that very name, start with ./")
 	}
 	p, err := v.travel(start, name, follow)
+	if err == nil && p.Info == nil && !strings.HasPrefix(name, "./") {
+		err = p.refuseWindowsPath(name)
+	}
 	if err != nil || !v.Strict {
 		return p, err
 	}
@@ -163,6 +166,25 @@ func (v *View) resolve(name string, follow bool) (Place, error) {
 		return p, toolerr.Outside.New("%q: strict_paths refuses absolute paths and \"..\"", name).Hintf("write %q", p)
 	}
 	return p, nil
+}
+
+// refuseWindowsPath fails if the part of p that is missing has a drive or a backslash, which would become part of a name.
+func (p Place) refuseWindowsPath(name string) error {
+	const literally = "for a name with that very character, start with ./"
+	hasDrive := len(name) > 2 && name[1] == ':' && (name[2] == '/' || name[2] == '\\')
+	if !hasDrive && !strings.Contains(name, `\`) {
+		return nil
+	}
+	missing := p.firstMissing()
+	if hasDrive && missing.Parent().Name == "." {
+		return toolerr.Outside.New("%q is a Windows path, with a drive", name).
+			Hintf("give a path relative to the workspace, with / between folders; " + literally)
+	}
+	if strings.Contains(path.Base(missing.Name)+p.Name[len(missing.Name):], `\`) {
+		return toolerr.Invalid.New("'%s' has a backslash, which separates no folders here", name).
+			Hintf("write %q; "+literally, path.Clean(strings.ReplaceAll(name, `\`, "/")))
+	}
+	return nil
 }
 
 // holds reports whether the folder p has an entry of this name.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"io"
@@ -99,6 +100,12 @@ func (c Client) post(ctx context.Context, route, contentType string, body []byte
 	}
 	for attempt := 1; ; attempt++ {
 		response, data, err := c.send(ctx, http.MethodPost, address, c.header(contentType), body)
+		if _, passing := errors.AsType[*connectionError](err); passing && attempt < attempts {
+			if err := pause(ctx, backoff(attempt)); err != nil {
+				return err
+			}
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -113,13 +120,25 @@ func (c Client) post(ctx context.Context, route, contentType string, body []byte
 		if !again || attempt == attempts || wait > longestWait || bytes.Contains(data, []byte("insufficient_quota")) {
 			return c.refusal(response, data, wait)
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := pause(ctx, wait); err != nil {
+			return err
 		}
 	}
 }
+
+func pause(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-time.After(wait):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// connectionError marks a connection that could not be made, or broke. Another may fare better.
+type connectionError struct{ error }
+
+func (e *connectionError) Unwrap() error { return e.error }
 
 func (c Client) send(ctx context.Context, method, address string, header http.Header, body []byte) (*http.Response, []byte, error) {
 	timeout := cmp.Or(c.Timeout, defaultTimeout)
@@ -149,8 +168,12 @@ func (c Client) send(ctx context.Context, method, address string, header http.He
 	case limited.Err() != nil:
 		return nil, nil, toolerr.Unavailable.New("the model did not answer within %v", timeout).Hintf("try again, with fewer images or pages")
 	}
-	return nil, nil, toolerr.Unavailable.New("cannot reach the model at %s: %s", request.URL.Host, c.redact(err.Error())).
+	failure := toolerr.Unavailable.New("cannot reach the model at %s: %s", request.URL.Host, c.redact(err.Error())).
 		Hintf("check that its server runs, and base_url: " + configHint)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil, nil, failure
+	}
+	return nil, nil, &connectionError{failure}
 }
 
 // retryAfter returns how long to wait, and whether another attempt can help.
@@ -165,8 +188,12 @@ func retryAfter(response *http.Response, attempt int) (time.Duration, bool) {
 	if date, err := http.ParseTime(asked); err == nil {
 		return max(time.Until(date), 0), true
 	}
+	return backoff(attempt), true
+}
+
+func backoff(attempt int) time.Duration {
 	wait := firstWait << (attempt - 1)
-	return wait + rand.N(wait/4), true
+	return wait + rand.N(wait/4)
 }
 
 func (c Client) refusal(response *http.Response, data []byte, wait time.Duration) error {

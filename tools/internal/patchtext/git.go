@@ -14,6 +14,7 @@ func (p *parser) git() (File, error) {
 	f := File{Format: Git, Action: Update, Step: p.step}
 	from, to := gitNames(strings.TrimPrefix(p.peek(0), "diff --git "))
 	h := gitHeader{name: to, prefixed: from != to}
+	f.Quoted = strings.HasSuffix(p.peek(0), `"`) && strings.Contains(to, `\`)
 	for p.at++; ; p.at++ {
 		key, value := gitField(p.peek(0))
 		var err error

@@ -45,6 +45,7 @@ type File struct {
 	From   string      // the source of a move or copy
 	Mode   fs.FileMode // the new permission bits, or 0
 	Link   bool        // the content is a symbolic link's target
+	Quoted bool        // the name has a backslash, which the header escapes as git does
 	Hunks  []Hunk
 	Binary *Binary
 	// Step numbers the commits of a series. Within one, a git diff's sources
@@ -112,6 +113,9 @@ func Parse(patch string) ([]File, error) {
 			Hintf("end each line with a real line break")
 	}
 	first := p.findStart()
+	if err := p.refuseForeign(first); err != nil {
+		return nil, err
+	}
 	if first < 0 {
 		first = p.supplyHunkHeader()
 	}

@@ -112,7 +112,7 @@ func load(in io.Reader, q request, cacheDir string) (*engine, Info, error) {
 	if err != nil {
 		return nil, Info{}, err
 	}
-	doc := &engine{instance, opened.Document}
+	doc := &engine{Pdfium: instance, document: opened.Document}
 	info, err := doc.info()
 	return doc, info, err
 }

@@ -28,6 +28,7 @@ const (
 type engine struct {
 	pdfium.Pdfium
 	document references.FPDF_DOCUMENT
+	form     references.FPDF_FORMHANDLE // empty until openForm
 }
 
 func (e *engine) info() (Info, error) {
@@ -35,7 +36,7 @@ func (e *engine) info() (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	info := Info{Pages: count.PageCount, Metadata: map[string]string{}}
+	info := Info{Pages: count.PageCount, XFA: e.hasXFA(), Metadata: map[string]string{}}
 	for tag, name := range map[string]string{
 		"Title": "title", "Author": "author", "Subject": "subject", "Keywords": "keywords",
 		"Creator": "creator", "Producer": "producer", "CreationDate": "creation_date", "ModDate": "modification_date",
@@ -85,6 +86,9 @@ func (e *engine) text(number int) (page Page, err error) {
 		page.Garbled = unmapped*4 > asked
 		return nil
 	})
+	if err == nil {
+		page.Annotations, err = e.annotations(number)
+	}
 	return page, err
 }
 

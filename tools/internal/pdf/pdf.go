@@ -49,6 +49,7 @@ type reply struct {
 
 // Info describes a document.
 type Info struct {
+	XFA      bool // it is a form whose fields are not on its pages
 	Pages    int
 	Metadata map[string]string
 }
@@ -57,6 +58,8 @@ type Info struct {
 type Page struct {
 	Text    string
 	Garbled bool // its fonts do not say which characters they draw
+	// Annotations are its form fields and comments, a line for each.
+	Annotations []string
 
 	Image picture.Image
 	// MissingFonts hold text beyond the Latin alphabet, are not embedded, and have no stand-in that draws it.

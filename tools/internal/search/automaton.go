@@ -135,7 +135,11 @@ func (a *automaton) slot(s state, r rune) *state {
 
 // advance runs every thread over r, with a new one for a match that starts here.
 func (a *automaton) advance(from threads, r rune) state {
-	holds := syntax.EmptyOpContext(from.before, r)
+	kind := r // stands for r, as threads.before does
+	if isWord(r) {
+		kind = 'w'
+	}
+	holds := syntax.EmptyOpContext(from.before, kind)
 	clear(a.seen)
 	a.next, a.stack = a.next[:0], append(append(a.stack[:0], from.at...), uint32(a.program.Start))
 	for len(a.stack) > 0 {
@@ -167,7 +171,7 @@ func (a *automaton) advance(from threads, r rune) state {
 	}
 	slices.Sort(a.next)
 	to := threads{at: slices.Compact(a.next), before: ' '}
-	if syntax.IsWordChar(r) {
+	if kind == 'w' {
 		to.before = 'w'
 	}
 	return a.intern(to)

@@ -25,6 +25,8 @@ type Pattern struct {
 	program *syntax.Prog
 	finder  *finder // nil if the pattern has no needles worth seeking
 	keepCR  bool    // the pattern asks for a carriage return, so CRLF's is part of the line
+
+	seeksLetters bool // it asks for letters beyond ASCII
 }
 
 // Compile reads an RE2 pattern, or plain text if literal is set.
@@ -40,11 +42,16 @@ func Compile(pattern string, literal, caseSensitive bool) (*Pattern, error) {
 	if err != nil {
 		return nil, explain(pattern, err)
 	}
+	if !literal {
+		if tree, err = syntax.Parse(widen(text.Show(pattern)), flags); err != nil {
+			return nil, explain(pattern, err)
+		}
+	}
 	if spells(tree, '\n') {
 		return nil, toolerr.Invalid.New("the pattern %q holds a line break, and a match lies within one line", text.Clip(pattern, 200)).
 			Hintf("search for one of the lines, and use context_lines to see the others")
 	}
-	p := &Pattern{keepCR: spells(tree, '\r')}
+	p := &Pattern{keepCR: spells(tree, '\r'), seeksLetters: seeksLetters(tree)}
 	tree = tree.Simplify()
 	if p.program, err = syntax.Compile(tree); err != nil {
 		return nil, explain(pattern, err)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"unicode/utf8"
 
 	"github.com/agentfs-go/agentfs/tools/internal/text"
 )
@@ -21,13 +22,16 @@ type Scanner struct {
 	buffer    []byte
 	lines     *bufio.Reader // for Excerpts
 
-	file     io.ReadSeeker
-	encoding text.Encoding
-	source   io.Reader // the file's text, after what is in data
-	data     []byte    // the part of buffer that is read but not yet searched
-	offset   int64     // of data in the text
-	ended    bool      // source has no more
-	whole    []byte    // all the text, if it fitted the buffer
+	file    io.ReadSeeker
+	charset text.Charset
+	source  io.Reader // the file's text, after what is in data
+	data    []byte    // the part of buffer that is read but not yet searched
+	offset  int64     // of data in the text
+	ended   bool      // source has no more
+	whole   []byte    // all the text, if it fitted the buffer
+
+	// Misread is set by Count if the file is not UTF-8, and the pattern may have missed something for that.
+	Misread bool
 
 	count, keep int
 	ends        []int64 // where in the text the first match of each kept line ends
@@ -64,16 +68,16 @@ func (s *Scanner) consume(n int) {
 
 // rewind returns the loaded file's text from its start.
 func (s *Scanner) rewind() (io.Reader, error) {
-	_, err := s.file.Seek(int64(len(s.encoding.Mark())), io.SeekStart)
-	return s.encoding.Reader(s.file), err
+	_, err := s.file.Seek(int64(len(s.charset.Mark)), io.SeekStart)
+	return s.charset.Reader(s.file), err
 }
 
 // Count returns how many lines of the loaded file match, and remembers the first keep for Excerpts.
-func (s *Scanner) Count(keep int) (count int, err error) {
+func (s *Scanner) Count(charset text.Charset, keep int) (count int, err error) {
 	s.count, s.keep, s.ends = 0, keep, s.ends[:0]
-	s.encoding = text.Detect(s.data)
-	s.data = s.data[len(s.encoding.Mark()):]
-	if s.encoding.Wide() {
+	s.charset, s.Misread = charset, false
+	s.data = s.data[min(len(charset.Mark), len(s.data)):]
+	if charset.Converts() {
 		s.data, s.ended = nil, false
 		if s.source, err = s.rewind(); err == nil {
 			err = s.fill()
@@ -109,6 +113,7 @@ func (s *Scanner) more() error {
 
 // searchLines searches whole lines that start at s.offset.
 func (s *Scanner) searchLines(data []byte) {
+	s.Misread = s.Misread || s.seeksLetters && !utf8.Valid(data)
 	for start := 0; start < len(data); {
 		hit := start
 		if s.finder != nil {
@@ -153,6 +158,7 @@ func (s *Scanner) searchLongLine() error {
 			if at, n = s.automaton.feed(at, part, last); at == matched {
 				s.record(n)
 			}
+			s.Misread = s.Misread || s.seeksLetters && !utf8.Valid(part[:n])
 		}
 		if last {
 			_, rest, _ := bytes.Cut(s.data, []byte{'\n'})

@@ -21,9 +21,12 @@ func agree(t *testing.T, pattern, content string, caseSensitive bool, bufferSize
 	if !caseSensitive {
 		pattern = "(?i)" + pattern
 	}
-	reference, err := regexp.Compile(pattern)
+	reference, err := regexp.Compile(widen(text.Show(pattern)))
 	if err != nil {
 		return
+	}
+	if strings.Contains(strings.ToLower(pattern), `\b`) { // which in package regexp knows only ASCII
+		content = strings.Map(func(r rune) rune { return min(r, '~') }, content)
 	}
 	var want []int
 	for i, line := range text.Split(content) {
@@ -39,7 +42,7 @@ func agree(t *testing.T, pattern, content string, caseSensitive bool, bufferSize
 	if _, _, err := s.Load(strings.NewReader(content)); err != nil {
 		t.Fatal(err)
 	}
-	count, err := s.Count(len(content))
+	count, err := s.Count(text.Charset{}, len(content))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -4,7 +4,6 @@ package text
 
 import (
 	"bytes"
-	"io"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -64,39 +63,10 @@ func (e Encoding) codec() encoding.Encoding {
 	return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 }
 
-// Reader decodes r, which is positioned after the mark.
-func (e Encoding) Reader(r io.Reader) io.Reader {
-	if e.Wide() {
-		return e.codec().NewDecoder().Reader(r)
-	}
-	return r
-}
-
-// Decode returns the text of data, which holds no mark.
-func (e Encoding) Decode(data []byte) string {
-	if e.Wide() {
-		data, _ = e.codec().NewDecoder().Bytes(data) // replaces what it cannot decode
-	}
-	return string(data)
-}
-
-// Encode returns the bytes of s, with no mark.
-func (e Encoding) Encode(s string) []byte {
-	if e.Wide() {
-		s, _ = e.codec().NewEncoder().String(s) // replaces what it cannot encode
-	}
-	return []byte(s)
-}
-
 // Decode splits a whole file into its encoding and its text.
 func Decode(data []byte) (Encoding, string) {
 	e := Detect(data)
-	return e, e.Decode(data[len(e.Mark()):])
-}
-
-// File returns a whole file, mark included, that holds s.
-func (e Encoding) File(s string) []byte {
-	return append([]byte(e.Mark()), e.Encode(s)...)
+	return e, e.Charset().Decode(data)
 }
 
 // signatures start formats whose first bytes may pass for text.

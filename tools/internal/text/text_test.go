@@ -10,7 +10,7 @@ func TestAFileSurvivesBeingReadAsLines(t *testing.T) {
 		"", "a\r\nb\n\rc", BOM + "größe\n", "gr\xf6\xdfe\n", "\xff\xfea\x00\n\x00", "\xfe\xff\x00a",
 	} {
 		encoding, content := Decode([]byte(saved))
-		if got := encoding.File(Join(Split(content))); !bytes.Equal(got, []byte(saved)) {
+		if got := mustFile(t, encoding, Join(Split(content))); !bytes.Equal(got, []byte(saved)) {
 			t.Errorf("%q came back as %q", saved, got)
 		}
 	}
@@ -23,4 +23,12 @@ func TestFindTakesOneLineEndingForAnotherUnlessExact(t *testing.T) {
 	if len(loose) != 1 || loose[0] != (Span{Start: 5, End: 15, Line: 2}) || len(exact) > 0 {
 		t.Errorf("got %v, and exactly %v", loose, exact)
 	}
+}
+
+func mustFile(t *testing.T, e Encoding, s string) []byte {
+	file, err := e.Charset().File(s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file
 }
