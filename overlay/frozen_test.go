@@ -2,6 +2,7 @@ package overlay_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -137,6 +138,20 @@ func TestLargeIgnoredFoldersStayLive(t *testing.T) {
 	}
 	if again := p.sync().Notes; strings.Contains(strings.Join(again, " "), "data") {
 		t.Errorf("it is named again: %q", again)
+	}
+}
+
+func TestManySmallIgnoredFilesShareABudget(t *testing.T) {
+	p := newPair(t, `mkdir -p data/a data/b kept pictures web/deps web/out; printf 'data/*\n!README\nkept/*\n*.png\ndeps\nout\n' > .gitignore
+		for f in data/a/f data/b/f kept/f kept/g pictures/f.png pictures/g.png web/deps/f web/out/f data/README; do echo 1 > $f; done
+		truncate -s 300K data/*/f kept/* pictures/* web/*/f`)
+	p.o.SetFreezeLimits(overlay.FreezeLimits{Budget: 1 << 19, Copy: []string{"kept/"}})
+	p.want("the notes", len(p.freeze().Notes), "2")
+	p.owner("find * -type f | xargs truncate -s 0")
+	for path, isLive := range map[string]bool{"data/a/f": true, "pictures/f.png": true, "data/README": false, "kept/f": false, "web/out/f": false} {
+		info, err := p.o.Fs(0).Stat(path)
+		p.must(err)
+		p.want(path+" is live", info.Size() == 0, fmt.Sprint(isLive))
 	}
 }
 

@@ -71,6 +71,21 @@ func (o *Overlay) freezeRules(v *view.View) frozen.Rules {
 		ignored, under := ignorer.Match(path, dir)
 		return ignored && (under == "" || under == path)
 	}
+	// isBudgeted reports whether a path is the top of something ignored, which the config does not have copied.
+	isBudgeted := func(path string, dir bool) bool {
+		for above := host.Parent(path); above != host.Top; above = host.Parent(above) {
+			if copied.Match(above, true) {
+				return false
+			}
+		}
+		return !copied.Match(path, dir) && ignores(path, dir)
+	}
+	// A data set is often ignored as data/* or *.parquet, so that no one path is large. Folders that are ignored by
+	// name, such as node_modules and target, have a budget each.
+	pooled := func(path string, dir bool) bool {
+		const anyName = "\x01"
+		return isBudgeted(path, dir) && (!dir || ignores(host.Join(host.Parent(path), anyName), false))
+	}
 	choose := func(path string, st host.Stat) frozen.Choice {
 		choice, isGits := repo.Freezes(path, st, rootIsGit)
 		switch {
@@ -82,14 +97,14 @@ func (o *Overlay) freezeRules(v *view.View) frozen.Rules {
 			return choice
 		case live.Match(path, st.IsDir()):
 			return frozen.Live
-		case (st.IsDir() || st.Size > budget) && ignores(path, st.IsDir()) && !copied.Match(path, st.IsDir()):
+		case (st.IsDir() || st.Size > budget) && isBudgeted(path, st.IsDir()):
 			return frozen.CopyIfSmall
 		case st.IsRegular() && builtIn.Secret(path) && v.Tracked(path):
 			return frozen.CopyTracked
 		}
 		return frozen.Copy
 	}
-	return frozen.Rules{Choose: choose, Budget: budget}
+	return frozen.Rules{Choose: choose, Budget: budget, Pooled: pooled}
 }
 
 // builtIn knows the names of secrets, whatever is revealed.
@@ -156,18 +171,37 @@ func (m *move) rules(v *view.View) (frozen.Rules, error) {
 		}
 		return rules, err
 	case m.record.Clean:
-		ignorer, refreshed := change.NewIgnorer(v, m.repos.Indexes), change.PathSet(m.refresh)
-		rules.Choose = func(path string, st host.Stat) frozen.Choice {
-			if !m.checkout.Holds(path, st.IsDir()) && !git.AtDir(path) && !refreshed[path] {
-				if ignored, _ := ignorer.Match(path, st.IsDir()); !ignored {
-					return frozen.Omit
-				}
-			}
-			return choose(path, st)
-		}
+		rules.Choose = m.withoutOwnersWork(v, choose)
 	}
 	return rules, nil
 }
+
+// withoutOwnersWork leaves out what is neither the checkout's, nor git's, nor ignored.
+func (m *move) withoutOwnersWork(v *view.View, choose chooser) chooser {
+	ignorer, refreshed := change.NewIgnorer(v, m.repos.Indexes), change.PathSet(m.refresh)
+	return func(path string, st host.Stat) frozen.Choice {
+		choice := choose(path, st)
+		if m.checkout.Holds(path, st.IsDir()) || git.AtDir(path) || refreshed[path] {
+			return choice
+		}
+		if ignored, under := ignorer.Match(path, st.IsDir()); ignored {
+			if under == "" || under == path {
+				m.checkout.KeepIgnored(path, st.IsDir())
+			}
+			return choice
+		}
+		if !st.IsDir() || choice != frozen.Copy {
+			return frozen.Omit
+		}
+		if nested, _ := v.Host.Stat(host.Join(path, git.DotGit)); nested.Exists() {
+			return frozen.Omit
+		}
+		// A virtualenv is ignored by a file inside it, and a new package has its node_modules.
+		return frozen.CopyIfFilled
+	}
+}
+
+type chooser = func(path string, st host.Stat) frozen.Choice
 
 // takeRoot takes one root's snapshot, and returns a draft to go on from it.
 func (m *move) takeRoot(root *Overlay, rules frozen.Rules) (*frozen.Draft, *frozen.Snapshot, error) {
@@ -213,6 +247,9 @@ func (m *move) checkOut(draft *frozen.Draft, present *frozen.Snapshot, workspace
 	v := *workspace
 	v.Host = present
 	err := m.checkout.PutFiles(draft, &v)
+	if err == nil && m.record.Clean {
+		err = m.checkout.FindExposed(draft, v)
+	}
 	if err == nil && m.record.Clean {
 		err = errors.Join(m.checkout.PutGit(m.repos, draft, &v, present), draft.Refresh(m.refresh))
 	}

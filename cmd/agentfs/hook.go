@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -82,7 +83,7 @@ func (a *app) removeWorktree(ctx context.Context, input hookInput) error {
 	for _, workspace := range places {
 		names, _ := overlays.Names(workspace) // another workspace's fault is not this one's
 		for _, name := range names {
-			if place := workspace.Named(name); place.MountDir("") == input.Path {
+			if place := workspace.Named(name); place.MountDir("") == filepath.Clean(input.Path) {
 				return retire(ctx, place)
 			}
 		}

@@ -21,6 +21,8 @@ const (
 	// closePatience is how long a snapshot waits, in all, for programs to close what they are writing. After that, it
 	// waits until restPatience for them to pause.
 	closePatience, restPatience = 2 * time.Second, 5 * time.Second
+	// ownShare divides those for a file that is met when others have used them up.
+	ownShare = 10
 )
 
 var (
@@ -34,7 +36,8 @@ func (w *Writer) keep(ctx context.Context, path string, e *entry) (whole bool, e
 	if e.id = contentID(e.stamp); w.has(e.id, e.stamp.Size) {
 		return true, nil
 	}
-	for waited := time.Duration(0); ; waited = w.wait() {
+	began := time.Now()
+	for waited := time.Duration(0); ; waited = min(w.wait(), ownShare*time.Since(began)) {
 		err := w.tryCopy(path, e, waited)
 		switch {
 		case errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENXIO):

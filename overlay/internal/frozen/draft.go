@@ -16,6 +16,8 @@ type node struct {
 	entry
 	// children is nil until a folder is opened.
 	children map[string]*node
+	// cost is what a node that has just been scanned counts for in a budget, with all below it.
+	cost int64
 }
 
 func liveNode(name string) *node { return &node{entry: entry{name: name, flags: live}} }

@@ -28,6 +28,8 @@ const (
 	CopyAtOnce
 	// CopyIfSmall is Copy if all of it is within the budget, and else Live.
 	CopyIfSmall
+	// CopyIfFilled is Copy for a folder in which something is chosen, and else Omit.
+	CopyIfFilled
 	// Live lets the workspace show through.
 	Live
 	// Omit leaves the path out.
@@ -42,6 +44,8 @@ type Rules struct {
 	Choose func(path string, st host.Stat) Choice
 	// Budget is the size, in bytes, of the largest file or folder that CopyIfSmall takes.
 	Budget int64
+	// Pooled, if set, picks the entries of a folder that share one budget. If they exceed it, they all stay live.
+	Pooled func(path string, dir bool) bool
 	// Progress, if set, is called as files are found, with a total of zero, and then as they are copied.
 	Progress func(done, total int)
 }
@@ -69,6 +73,11 @@ func (w *Writer) Take(ctx context.Context, rules Rules) (*Draft, error) {
 			return nil, err
 		}
 	}
+	for _, path := range s.databases {
+		if err := d.steadyDatabase(path); err != nil {
+			return nil, err
+		}
+	}
 	return d, nil
 }
 
@@ -77,6 +86,8 @@ type scanner struct {
 	*Draft
 	found  int
 	atOnce []string
+	// databases are the SQLite databases that have a log beside them.
+	databases []string
 	// limited is set within a folder that is on a budget, of which left remains.
 	limited bool
 	left    int64
@@ -106,12 +117,17 @@ func (s *scanner) scan(path string, st host.Stat) (*node, error) {
 		}
 		return n, err
 	}
-	return n, s.read(path, n)
+	err := s.read(path, n)
+	if choice == CopyIfFilled && len(n.children) == 0 {
+		return nil, err
+	}
+	return n, err
 }
 
 // read completes a node, but for a file's content.
 func (s *scanner) read(path string, n *node) (err error) {
-	if s.left -= max(fileCost, n.stamp.Size); s.limited && s.left < 0 {
+	n.cost = max(fileCost, n.stamp.Size)
+	if s.left -= n.cost; s.limited && s.left < 0 {
 		return errTooLarge
 	}
 	s.found++
@@ -154,14 +170,38 @@ func (s *scanner) readFolder(path string, n *node) error {
 		}
 		if child != nil {
 			n.children[entry.Name] = child
+			n.cost += child.cost
 		}
 	}
+	if n.cost > s.rules.Budget && !s.limited && s.rules.Pooled != nil {
+		s.leavePooled(path, n)
+	}
+	s.databases = append(s.databases, n.databases(path)...)
 	return s.ctx.Err()
+}
+
+// leavePooled lets the entries of a folder that share a budget stay live, if they exceed it.
+func (s *scanner) leavePooled(path string, dir *node) {
+	var names []string
+	var cost int64
+	for name, child := range dir.children {
+		if !child.is(live) && s.rules.Pooled(host.Join(path, name), child.stamp.IsDir()) {
+			names, cost = append(names, name), cost+child.cost
+		}
+	}
+	if cost <= s.rules.Budget {
+		return
+	}
+	for _, name := range names {
+		dir.children[name] = liveNode(name)
+	}
+	dir.cost -= cost
+	s.TooLarge = append(s.TooLarge, host.Join(path, "*"))
 }
 
 // A wanted file is one content to copy, with all its names.
 type wanted struct {
-	path  string
+	paths []string
 	nodes []*node
 }
 
@@ -173,9 +213,10 @@ func (n *node) collect(path string, files map[host.Stamp]*wanted) {
 		return
 	}
 	if files[n.stamp] == nil {
-		files[n.stamp] = &wanted{path: path}
+		files[n.stamp] = &wanted{}
 	}
-	files[n.stamp].nodes = append(files[n.stamp].nodes, n)
+	file := files[n.stamp]
+	file.paths, file.nodes = append(file.paths, path), append(file.nodes, n)
 }
 
 // copyFiles puts the contents at and below a node in the pool.
@@ -195,11 +236,11 @@ func (d *Draft) copyFiles(path string, top *node) error {
 				file := files[at-1]
 				whole, err := d.writer.keepAll(ctx, file)
 				if err != nil {
-					return fmt.Errorf("copying %s: %w", d.writer.pool.workspace.Abs(file.path), err)
+					return fmt.Errorf("copying %s: %w", d.writer.pool.workspace.Abs(file.paths[0]), err)
 				}
 				if d.rules.Progress(at, len(files)); !whole {
 					mu.Lock()
-					d.Torn = append(d.Torn, file.path)
+					d.Torn = append(d.Torn, file.paths[0])
 					mu.Unlock()
 				}
 			}
@@ -209,18 +250,27 @@ func (d *Draft) copyFiles(path string, top *node) error {
 	return workers.Wait()
 }
 
-// keepAll is keep for all names of a file. If that has gone, they lose their stamp.
+// keepAll is keep for all names of a file. One that has gone loses its stamp.
 func (w *Writer) keepAll(ctx context.Context, file *wanted) (whole bool, err error) {
-	kept := file.nodes[0].entry
-	if whole, err = w.keep(ctx, file.path, &kept); errors.Is(err, errGone) {
-		kept, err = entry{}, nil
-	}
-	for _, n := range file.nodes {
+	var kept entry
+	whole = true
+	for i, n := range file.nodes {
+		// The name that was opened may have gone, or be another file's by now.
+		if i == 0 || kept.stamp.Ino != n.stamp.Ino {
+			kept = n.entry
+			isWhole, err := w.keep(ctx, file.paths[i], &kept)
+			if errors.Is(err, errGone) {
+				kept = entry{}
+			} else if err != nil {
+				return false, err
+			}
+			whole = whole && isWhole
+		}
 		name, flags := n.name, n.flags
 		n.entry = kept
 		n.name, n.flags = name, flags|kept.flags&unreadable
 	}
-	return whole, err
+	return whole, nil
 }
 
 // steady reads a folder again until two readings agree, as they do unless a program is at work in it.

@@ -49,12 +49,16 @@ type Checkout struct {
 	tracked, folders map[string]bool
 	// asTheyAre are the submodules that cannot be checked out.
 	asTheyAre change.Paths
+	// ignored has the paths that the snapshot keeps because the owner's git ignores them, and whether each is a folder.
+	ignored map[string]bool
 }
 
 type checkoutPart struct {
 	*git.Checkout
 	owners git.Repo
 	head   git.Head
+	// exposed has a pattern for each path that the owner's git ignores, and the commit's rules do not.
+	exposed []string
 }
 
 // BeginCheckout reads a commit. The caller closes the result.
@@ -63,6 +67,7 @@ func (k *Keeper) BeginCheckout(head git.Head) (*Checkout, error) {
 	c := &Checkout{
 		Head: head, keeper: k, scratch: k.scratchDir() + "-checkout",
 		tracked: map[string]bool{}, folders: map[string]bool{host.Top: true}, asTheyAre: change.PathSet(nil),
+		ignored: map[string]bool{},
 	}
 	c.Close() // a kill may have left its folder
 	if err := c.add(owners, head); err != nil {
@@ -85,7 +90,7 @@ func (c *Checkout) add(owners git.Repo, head git.Head) error {
 	if err != nil {
 		return err
 	}
-	c.parts = append(c.parts, &checkoutPart{checkout, owners, head})
+	c.parts = append(c.parts, &checkoutPart{Checkout: checkout, owners: owners, head: head})
 	for name, version := range checkout.Files {
 		path, inside := c.pathOf(owners, name)
 		if !inside {
@@ -232,6 +237,7 @@ func (c *Checkout) PutGit(holder *Keeper, draft *frozen.Draft, v *view.View, pre
 		for _, name := range git.Unfinished() {
 			err = errors.Join(err, draft.Remove(below(gitDir, tree, name)))
 		}
+		err = errors.Join(err, part.putExcludes(draft, v, below(gitDir, "info/exclude")))
 		if err = errors.Join(err, put(draft, below(gitDir, tree, "index"), part.Index())); err != nil {
 			return err
 		}

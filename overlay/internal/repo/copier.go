@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/spf13/afero"
 	"golang.org/x/sys/unix"
 
+	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/paths"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
@@ -52,7 +54,7 @@ func (c *copier) file(name, path string) error {
 	if err = nil; absent != nil {
 		err = c.makeFolder(host.Parent(path))
 	} else if !inPlace {
-		err = c.to.Remove(path)
+		err = c.makeWay(path, &place)
 	}
 	if err != nil {
 		return err
@@ -73,6 +75,28 @@ func (c *copier) file(name, path string) error {
 		perm |= perm & 0o444 >> 2
 	}
 	return c.write(name, path, perm)
+}
+
+// makeWay removes what is at a path. Of a folder, only empty folders may be left: git knows no file in it.
+func (c *copier) makeWay(path string, place *view.Place) error {
+	if !place.IsDir() {
+		return c.to.Remove(path)
+	}
+	err := afero.Walk(c.to, path, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			return inTheWay(path)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return c.to.RemoveAll(path)
+}
+
+func inTheWay(path string) error {
+	return problem.Usage("nothing was changed; have the agent commit that, move it or remove it, and sync again",
+		"the agent's %q is in the way, and is not in its git", path)
 }
 
 // knows keeps a file that is written anew from counting as overwritten unread: git has merged its base in.
@@ -120,7 +144,7 @@ func (c *copier) makeFolder(path string) error {
 	case absent == nil && place.IsDir():
 		return nil
 	case absent == nil:
-		return &fs.PathError{Op: "mkdir", Path: path, Err: unix.ENOTDIR}
+		return inTheWay(path)
 	}
 	if err := c.makeFolder(host.Parent(path)); err != nil {
 		return err

@@ -120,6 +120,31 @@ func TestFromACommit(t *testing.T) {
 	}
 }
 
+func TestFromKeepsAllThatIsIgnoredOutOfTheAgentsGit(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	r := newRepository(t, threeFiles+`; echo deps > .gitignore; git add .; git commit -qm ignore
+		mkdir -p .venv/bin 'new [1]/deps' deps scratch/sub; echo '*' > .venv/.gitignore; git init -q nested; mkdir nested/deps
+		touch .venv/bin/python 'new [1]/deps/x' 'new [1]/source' deps/y scratch/sub/mine nested/deps/z`)
+	r.freeze("HEAD~")
+	r.want("the agent", r.agent("git add -A; "+standing+"; echo $(find . -name .git -prune -o -type f -print | LC_ALL=C sort) */"),
+		": start:\n./.venv/.gitignore ./.venv/bin/python ./a ./b ./c ./deps/y ./new [1]/deps/x deps/ new [1]/")
+	r.agent("echo A >> a")
+	r.commit(overlay.CommitOptions{})
+	r.want("the owner's excludes", r.owner("grep -c deps .git/info/exclude || true"), "0")
+}
+
+func TestRebaseNamesWhatIsInItsWay(t *testing.T) {
+	liveAndFrozen(t, threeFiles, func(r *rig) {
+		r.agent("sed -i s/1/A/ a; git commit -qam agent; rm b; mkdir -p b/sub; echo work > b/sub/new")
+		r.owner("sed -i s/1/O/ a; git commit -qam owner")
+		_, err := r.o.SyncWith(r.Context(), overlay.SyncOptions{Rebase: true})
+		r.wantIn("the refusal", err, `the agent's "b" is in the way`)
+		r.want("the agent", r.agent(standing+"; cat b/sub/new; mv b/sub/new ."), "main: agent start: D b\nwork")
+		r.want("the conflict", r.rebase("").Conflicts[0].Path, "a")
+	})
+}
+
 func TestFromRefusesWhatIsNoCommitAndWorkThatBeganElsewhere(t *testing.T) {
 	t.Parallel()
 	r := newRepository(t, threeFiles)
