@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -11,6 +12,10 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 )
+
+// brief is how long a command runs before signals are passed on to it. Catching them takes threads that cost more
+// than the shortest commands do. Until then a signal ends this process, and so the command, as it would a moment earlier.
+const brief = 3 * time.Millisecond
 
 // Running is a command in the foreground.
 type Running struct {
@@ -62,7 +67,7 @@ func (r *Running) Wait(ctx context.Context) (ctl.ExecResult, error) {
 		defer release()
 		signals = append(signals, unix.SIGWINCH)
 	}
-	go r.link.relaySignals(ctx, signals...)
+	defer time.AfterFunc(brief, func() { r.link.relaySignals(ctx, signals...) }).Stop()
 	if r.order.Input {
 		go r.link.relayInput(ctx)
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"syscall"
 	"time"
@@ -37,6 +38,8 @@ type order struct {
 
 // keep runs the caller's commands until it says to end, or dies. It returns once the jail is empty.
 func (p *initProcess) keep() {
+	// Init starts with one, for which each message would wait until the runtime took it from a blocked receiver.
+	runtime.GOMAXPROCS(4)
 	// Whatever the daemon's starter ignored, a command starts with the defaults, as it does for a signal that is caught.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP,
 		unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
