@@ -18,7 +18,7 @@ var sections = []struct {
 }{
 	{"repeat", repeatedReads}, {"first", firstReads}, {"write", writes}, {"rules", rules}, {"grep", grep}, {"start", starts},
 	{"live", live}, {"status", status}, {"commit", commits}, {"merge", merges},
-	{"memory", memory}, {"build", builds}, {"network", network}, {"scale", scale},
+	{"page", page}, {"memory", memory}, {"build", builds}, {"network", network}, {"scale", scale},
 	{"freeze", freezes}, {"freeze10", freezesLarge},
 	{"exec", execs}, {"sandboxes", sandboxes},
 }
