@@ -114,7 +114,7 @@ func latestOutput(ctx context.Context, client *ctl.Client, command *ctl.Command)
 }
 
 func describeApproval(a ctl.Approval) approval {
-	return approval{a.ID, display.Escape(a.Right + " " + display.InRoot(a.Root, a.Raw()) + " (" + a.Rule + ")")}
+	return approval{a.ID, display.Escape(a.Right + " " + display.InRoot(a.Root, a.Raw()) + ": " + a.Rule)}
 }
 
 func describeDenial(e ctl.Event) string {

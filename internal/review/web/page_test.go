@@ -136,6 +136,7 @@ func TestAWholeRound(t *testing.T) {
 	b.Run("feedback", "--reply", "3", "No. Add() refuses such an item, and TestAdd covers that.")
 	p.shows(".slot .thread", "refuses such an item")
 	p.click(".entry", "total.go")
+	p.holds("(scrollTo(0, 0), true)")
 	p.photograph("review")
 
 	// A conflict comes up, and is settled by hand.

@@ -2,6 +2,7 @@
 import { call } from "./api.js";
 import { Card } from "./card.js";
 import { attempt, button, count, el, explain, field, fill, stat, when } from "./dom.js";
+import { openFinish } from "./finish.js";
 import { listenForKeys, showKeys } from "./keys.js";
 import { keyOf } from "./review.js";
 import { threadView } from "./threads.js";
@@ -20,8 +21,8 @@ export class Files {
   #list = el("div", "cards");
   #loose = el("div", "stack loose");
   #since = Object.assign(el("select", ""), { ariaLabel: "Compare with" });
-  #progress = el("span", "muted");
-  #totals = el("span", "");
+  #progress = el("span", "muted wide");
+  #totals = el("span", "totals");
   #layout = button("", "small wide", () => this.toggleSplit(), "v");
   /** Cards that wait for their diff. @type {Card[]} */
   #wanted = [];
@@ -37,7 +38,8 @@ export class Files {
     const toolbar = el("div", "toolbar", button("☰", "small narrow", () => this.aside.classList.toggle("open"), "Files"),
       this.#since, this.#totals, review.banner, el("span", "grow"), this.#progress,
       button("Accept the rest", "small wide", () => this.acceptRest(), "All that is undecided, but for what is held back (A)"),
-      this.#layout, button("?", "small wide", showKeys, "Keys"));
+      this.#layout, button("?", "small wide", showKeys, "Keys"),
+      button("Commit…", "small primary", () => openFinish(review), "Land what you accepted (c)"));
     fill(body, toolbar, el("div", "panes", this.aside, el("div", "content", this.#loose, this.#list)));
     narrow.addEventListener("change", () => this.#redraw(), { signal: review.signal });
     listenForKeys(this, review.signal);
@@ -55,10 +57,10 @@ export class Files {
   #redraw() {
     this.#layout.textContent = this.split ? "Unified" : "Side by side";
     for (const card of this.cards) card.drawDiff();
-    this.current?.element.scrollIntoView();
+    if (scrollY > 0) this.current?.element.scrollIntoView();
   }
 
-  /** Shows the review's rows. A card whose row is the same stays as it is, and a comment in the making is never lost. */
+  /** Shows the review's rows. A card whose row is the same stays as it is, and a new one takes over a comment in the making. */
   list() {
     const old = new Map(this.cards.map((card) => [keyOf(card.row), card]));
     const drafts = new Map(this.cards.map((card) => [card.row.path, card.draft]));

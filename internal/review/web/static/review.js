@@ -5,7 +5,7 @@
 import { Refusal, call, poll } from "./api.js";
 import { button, confirmThen, count, el, explain, fill, link, toast } from "./dom.js";
 import { Files } from "./files.js";
-import { confirmUndo, openFinish } from "./finish.js";
+import { confirmUndo } from "./finish.js";
 import { showCheckpoints, showCommits } from "./history.js";
 
 /** @param {Row} row */
@@ -42,8 +42,7 @@ export class Review {
     const actions = el("div", "bar",
       button("Undo", "", () => confirmUndo(this), "Take the last commit back"),
       button("Discard all", "", () => this.#discardAll()),
-      button("Finish round", "", () => this.#finishRound(), "Later, see only what changed since"),
-      button("Commit…", "primary", () => openFinish(this), "Land what you accepted (c)"));
+      button("Finish round", "", () => this.#finishRound(), "Later, see only what changed since"));
     fill(main, el("div", "subhead", this.#tabs, actions), this.#trouble, this.#notices, body);
     if (this.tab === "files") this.files = new Files(this, body);
     await this.reload();

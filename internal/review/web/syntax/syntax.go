@@ -88,6 +88,8 @@ func (s *scanner) opens(span span, rest []byte) bool {
 		return false
 	case span.class == Keyword:
 		return s.before() == '\n'
+	case span.most > 0:
+		return !isWord(s.before()) && s.before() != '&' && s.before() != '<' // or it is a lifetime, or a prime
 	case span.open == "#":
 		return strings.IndexByte(" \t\n", s.before()) >= 0
 	case s.family == markup:
