@@ -22,6 +22,7 @@ func words(line string) (all []string) {
 		}
 		return 0
 	}
+	all = make([]string, 0, len(line)/2+1)
 	start, last := 0, 0
 	for i, r := range line {
 		if i > 0 && (class(r) != last || last == 0) {
@@ -37,6 +38,14 @@ func words(line string) (all []string) {
 func markWords(before, after string) (removed, added []Piece) {
 	a, b := words(before), words(after)
 	plain := func() ([]Piece, []Piece) { return []Piece{{Text: before}}, []Piece{{Text: after}} }
+	// Most edits leave both ends alone, and only the middle needs the table.
+	start, end := 0, 0
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		start, a, b = start+len(a[0]), a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
+		end, a, b = end+len(a[len(a)-1]), a[:len(a)-1], b[:len(b)-1]
+	}
 	if len(a)*len(b) > maxWordPairs {
 		return plain()
 	}
@@ -51,9 +60,10 @@ func markWords(before, after string) (removed, added []Piece) {
 			}
 		}
 	}
-	if 3*common[0][0] < min(len(before), len(after)) {
+	if 3*(start+common[0][0]+end) < min(len(before), len(after)) {
 		return plain()
 	}
+	removed, added = extend(nil, before[:start], false), extend(nil, after[:start], false)
 	for i, j := 0, 0; i < len(a) || j < len(b); {
 		switch {
 		case i < len(a) && j < len(b) && a[i] == b[j] && common[i][j] == common[i+1][j+1]+len(a[i]):
@@ -67,10 +77,13 @@ func markWords(before, after string) (removed, added []Piece) {
 			j++
 		}
 	}
-	return removed, added
+	return extend(removed, before[len(before)-end:], false), extend(added, after[len(after)-end:], false)
 }
 
 func extend(pieces []Piece, text string, changed bool) []Piece {
+	if text == "" {
+		return pieces
+	}
 	if n := len(pieces); n > 0 && pieces[n-1].Changed == changed {
 		pieces[n-1].Text += text
 		return pieces

@@ -50,7 +50,7 @@ func (t *text) line(number int, pieces []checklist.Piece) line {
 	if pieces == nil {
 		pieces = []checklist.Piece{{Text: string(content)}}
 	}
-	spans, at, classes := line{}, 0, t.classes[start:]
+	spans, at, classes := make(line, 0, 16), 0, t.classes[start:]
 	for _, piece := range pieces {
 		for end := min(at+len(piece.Text), len(content)); at < end; {
 			from := at

@@ -2,7 +2,7 @@
 import { call } from "./api.js";
 import { conflictView } from "./conflict.js";
 import { Diff } from "./diff.js";
-import { attempt, button, count, el, fill, hurry, stat, toast, whenNear } from "./dom.js";
+import { attempt, button, count, el, fill, stat, toast, whenNear } from "./dom.js";
 import { Draft } from "./threads.js";
 
 /** @type {[Verdict, string, string][]} */
@@ -24,6 +24,8 @@ export class Card {
   #badge = el("span", "badge");
   #changed = false;
   #shown = "";
+  /** @type {HTMLElement | undefined} */
+  #failure;
   /** @type {{thread: Thread, view: HTMLElement}[]} */
   #threads = [];
   /** @type {Count | undefined} */
@@ -38,12 +40,18 @@ export class Card {
     const letter = { git: "G", folder: "I", reverted: "U", file: row.change?.[0]?.toUpperCase() }[row.kind];
     this.entry = el("button", "entry", el("span", `letter ${row.change ?? ""}`, letter), this.label, this.#badge);
     this.entry.title = row.name;
+    this.asked = Boolean(row.lines) || row.type === "dir"; // for its diff, or it has none
     if (draft) this.comment(draft.place, draft.text.value);
-    whenNear(this.element, () => this.#build());
+  }
+
+  /** Returns the card's element, which is built once it nears the window. */
+  watched() {
+    if (!this.#parts) whenNear(this.element, () => this.open());
+    return this.element;
   }
 
   open() {
-    hurry(this.element);
+    if (!this.#parts) this.#build();
   }
 
   #build() {
@@ -61,10 +69,8 @@ export class Card {
       row.kind !== "reverted" && this.#buttons(-1)), parts.notices, parts.conflict, parts.threads, parts.body);
     if (row.lines) fill(parts.body, el("pre", "listing", row.lines.join("\n").trim()));
     else if (row.type === "dir") fill(parts.body, el("p", "note", "A folder."));
-    else {
-      fill(parts.body, el("p", "note loading", "Loading…"));
-      this.files.want(this);
-    }
+    else fill(parts.body, this.diff?.draw(this.files.split) ?? this.#failure ?? el("p", "note loading", "Loading…"));
+    this.files.want(this);
     this.setCount(this.#count);
     this.#drawNotices();
     this.#drawVerdicts();
@@ -89,6 +95,7 @@ export class Card {
 
   /** @param {HTMLElement} why */
   fail(why) {
+    this.#failure = why;
     this.#parts?.body.replaceChildren(why);
   }
 

@@ -1,7 +1,7 @@
 // The tab of files: a tree, and a card for each row.
 import { call } from "./api.js";
 import { Card } from "./card.js";
-import { attempt, button, count, el, explain, field, fill, stat, when } from "./dom.js";
+import { attempt, button, count, el, explain, field, fill, hurry, stat, when, whenNear } from "./dom.js";
 import { openFinish } from "./finish.js";
 import { listenForKeys, showKeys } from "./keys.js";
 import { keyOf } from "./review.js";
@@ -10,6 +10,11 @@ import { Tree, inTreeOrder } from "./tree.js";
 
 /** Below this width, diffs are unified and the tree is a drawer. */
 const narrow = matchMedia("(max-width: 900px)");
+
+const groupSize = 20;
+/** That of a card which has not been opened, with its margin, as in the style sheet. */
+const cardHeight = 256;
+const manyFiles = 200;
 
 export class Files {
   /** @type {Card[]} */
@@ -26,6 +31,9 @@ export class Files {
   #layout = button("", "small wide", () => this.toggleSplit(), "v");
   /** Cards that wait for their diff. @type {Card[]} */
   #wanted = [];
+  #fetching = Promise.resolve();
+  /** @type {Map<Card, HTMLElement>} */
+  #groups = new Map();
   /** @type {Map<string, HTMLElement>} */
   #threads = new Map();
 
@@ -66,22 +74,26 @@ export class Files {
     const drafts = new Map(this.cards.map((card) => [card.row.path, card.draft]));
     const at = this.current?.row.path;
     this.cards = inTreeOrder(this.review.rows).map((row) => old.get(keyOf(row)) ?? new Card(this, row, drafts.get(row.path)));
-    const empty = this.review.scope.since ? "Nothing has changed since then." : "No changes.";
-    const kept = new Set(this.cards.map((card) => card.element));
-    for (const child of [...this.#list.children]) if (!kept.has(/** @type {HTMLElement} */ (child))) child.remove();
-    let next = this.#list.firstElementChild;
-    for (const { element } of this.cards) {
-      if (element === next) next = next.nextElementSibling;
-      else this.#list.insertBefore(element, next);
-    }
-    if (!this.cards.length) fill(this.#list, el("p", "empty", empty));
+    const top = this.current?.element.getBoundingClientRect().top ?? 0;
     this.#tree.show(this.cards);
     this.#applyFilter();
     this.#layout.textContent = this.split ? "Unified" : "Side by side";
-    this.mark(this.cards.find((card) => card.row.path === at) ?? this.cards[0]);
+    const same = this.cards.find((card) => card.row.path === at);
+    this.mark(same ?? this.cards[0]);
+    if (same && scrollY > 0) {
+      this.#open(same);
+      scrollBy(0, same.element.getBoundingClientRect().top - top);
+    }
     // The first diffs go ahead of the counts, which cover every file.
-    for (const card of this.cards.slice(0, 6)) card.open();
-    setTimeout(() => attempt(() => this.#count()), 200);
+    for (const card of this.cards.slice(0, 4)) this.#open(card);
+    attempt(() => this.#fetching.then(() => this.#count()));
+  }
+
+  /** @param {Card} card */
+  #open(card) {
+    const group = this.#groups.get(card);
+    if (group) hurry(group);
+    card.open();
   }
 
   async #count() {
@@ -120,23 +132,53 @@ export class Files {
     this.#progress.textContent = `${decided} / ${count(this.cards.length, "file")} decided`;
   }
 
+  /** Lays out the cards that pass the filter, in groups that each stay empty until they near the window. */
   #applyFilter() {
     const wanted = this.filter.value.toLowerCase();
     for (const card of this.cards) card.element.hidden = card.entry.hidden = !card.row.name.toLowerCase().includes(wanted);
+    this.#tree.element.classList.toggle("filtered", wanted !== "");
+    const shown = this.cards.filter((card) => !card.element.hidden);
+    const empty = this.review.scope.since ? "Nothing has changed since then." : "No changes.";
+    fill(this.#list, !shown.length && el("p", "empty", wanted ? "No file matches." : empty));
+    this.#groups.clear();
+    for (let first = 0; first < shown.length; first += groupSize) {
+      const cards = shown.slice(first, first + groupSize);
+      const group = el("div", "");
+      group.style.height = `${cards.length * cardHeight}px`;
+      whenNear(group, () => {
+        group.style.height = "";
+        for (const card of cards) group.append(card.watched());
+      });
+      for (const card of cards) this.#groups.set(card, group);
+      this.#list.append(group);
+    }
   }
 
-  /** Fetches a card's diff, along with those that are asked for at the same time. @param {Card} card */
+  /**
+   * Fetches a card's diff, along with those that are asked for at the same time. The daemon works out all changes for
+   * any diff, so where there are many, the next files come too.
+   * @param {Card} card
+   */
   want(card) {
-    if (this.#wanted.push(card) > 1) return;
-    setTimeout(async () => {
-      const cards = this.#wanted.splice(0);
-      try {
-        const diffs = await call("files", { ...this.review.scope, rows: cards.map(({ row }) => row) });
-        diffs.forEach((diff, i) => cards[i]?.take(diff));
-      } catch (error) {
-        for (const one of cards) one.fail(explain(error));
-      }
-    });
+    const at = this.cards.indexOf(card);
+    const next = this.cards.slice(at, at + (this.cards.length > manyFiles ? 2 * groupSize : 1));
+    if (next.slice(0, groupSize / 2).every((one) => one.asked)) return;
+    const waiting = this.#wanted.length > 0;
+    for (const one of next.filter(({ asked }) => !asked)) {
+      one.asked = true;
+      this.#wanted.push(one);
+    }
+    if (!waiting) this.#fetching = this.#fetching.then(() => this.#fetch(this.#wanted.splice(0)));
+  }
+
+  /** @param {Card[]} cards */
+  async #fetch(cards) {
+    try {
+      const diffs = await call("files", { ...this.review.scope, rows: cards.map(({ row }) => row) });
+      diffs.forEach((diff, i) => cards[i]?.take(diff));
+    } catch (error) {
+      for (const card of cards) card.fail(explain(error));
+    }
   }
 
   /** Makes a card the one that keys act on. @param {Card | undefined} card */
@@ -152,7 +194,7 @@ export class Files {
     if (!card) return;
     this.mark(card);
     this.aside.classList.remove("open");
-    card.open();
+    this.#open(card);
     card.element.scrollIntoView();
     card.entry.scrollIntoView({ block: "nearest" });
   }

@@ -3,6 +3,10 @@ import { el, fill } from "./dom.js";
 
 /** @typedef {import("./card.js").Card} Card */
 
+const blockEntries = 50;
+/** As in the style sheet. */
+const entryHeight = 28;
+
 /** The work in git comes first, and what git ignores last. @param {Row} row */
 function groupOf(row) {
   if (row.kind === "git") return 0;
@@ -48,8 +52,13 @@ export class Tree {
       const at = groupOf(card.row) === 1 ? name.lastIndexOf("/") : -1;
       card.label.textContent = name.slice(at + 1) + (card.row.kind === "folder" || card.row.type === "dir" ? "/" : "");
       card.entry.onclick = () => this.choose(card);
-      folder(name.slice(0, Math.max(at, 0))).append(card.entry);
+      // The browser lays out only the blocks that are in sight.
+      const parent = folder(name.slice(0, Math.max(at, 0)));
+      const last = parent.lastElementChild;
+      const block = last?.matches(".entries") && last.children.length < blockEntries ? last : parent.appendChild(el("div", "entries"));
+      block.append(card.entry);
     }
+    for (const block of top.querySelectorAll("div")) block.style.containIntrinsicHeight = `auto ${block.children.length * entryHeight}px`;
     fill(this.element, top);
   }
 }
