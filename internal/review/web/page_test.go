@@ -153,6 +153,7 @@ func TestAWholeRound(t *testing.T) {
 
 	// What changes after the summary does not land.
 	p.press("c")
+	p.shows("dialog", "Commit (2)")
 	p.click("dialog button", "Accept the rest")
 	p.shows("dialog", "Commit (4)", "work in git goes along")
 	p.photograph("commit")
