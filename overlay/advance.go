@@ -3,6 +3,7 @@ package overlay
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -53,17 +54,49 @@ func (o *Overlay) ownLanded(p *tree.Paused, record *land.Record) {
 	if p.View.Frozen() == nil {
 		return
 	}
-	var paths []string
-	for _, entry := range record.Entries {
-		paths = append(paths, entry.Path)
-	}
-	files, folders := change.Outdated(p.View, paths)
+	files, folders := change.Outdated(p.View, record.Paths())
 	for _, path := range files {
 		_ = o.tree.Freeze(p.Caller(), path)
 	}
 	for _, path := range folders {
 		_ = o.tree.Override(p.Caller(), path)
 	}
+}
+
+// showLanded syncs the paths of a commit that is about to be undone, if the view has since moved to a git commit. That
+// may lack what landed, and the undo would then take the only copy out of the workspace.
+func (o *Overlay) showLanded(ctx context.Context, p *tree.Paused, record *land.Record) (notes []string, err error) {
+	if !freezingOf(p.View.Tables).Clean || p.View.Tables.Note(noteBefore+idNote(record.ID)) != "" {
+		return nil, nil
+	}
+	draft, err := o.writer.Edit(ctx, p.View.Frozen(), o.freezeRules(asNow(p.View).Thawed()))
+	if err == nil {
+		err = draft.Refresh(record.Paths())
+	}
+	if err != nil {
+		return nil, explainSnapshot(err)
+	}
+	snapshot, err := draft.Save()
+	if err != nil || snapshot == p.View.Frozen() {
+		return nil, explainSnapshot(err)
+	}
+	if _, err := saveFirst(p, beforeSync); err != nil {
+		return nil, err
+	}
+	err = o.tree.Transact(p.Caller(), func(tree.Caller) error {
+		if err := errors.Join(o.repos.PinChanged(p), o.standOn(p, snapshot)); err != nil {
+			return err
+		}
+		synced, err := o.syncPaused(ctx, p)
+		if err != nil {
+			return err
+		}
+		for _, conflict := range synced.Conflicts {
+			notes = append(notes, fmt.Sprintf("the agent has since changed %q too, and has a conflict to resolve there", conflict.Path))
+		}
+		return nil
+	})
+	return notes, err
 }
 
 // An advance moves a frozen overlay's snapshot along with a plan that was made over the workspace.
@@ -144,10 +177,7 @@ func (a *advance) followSettle(bases merge.Tree, plan *merge.Plan) (err error) {
 // refreshed lists the paths that take the workspace's files, and settles those that are to show them.
 func (a *advance) refreshed(plan *merge.Plan, record *land.Record) (paths []string) {
 	if record.Undoes != 0 {
-		for _, entry := range record.Entries {
-			paths = append(paths, entry.Path)
-		}
-		return paths
+		return record.Paths()
 	}
 	for i, c := range slices.Concat(plan.Done, plan.Dropped) {
 		dropped := i >= len(plan.Done)

@@ -37,6 +37,8 @@ type move struct {
 	staysLive bool
 	// refresh are paths at which even a clean snapshot has the workspace's files.
 	refresh []string
+	// landed are paths at which the agent's work has landed. Where the commit lacks that, they are refreshed too.
+	landed []string
 
 	// snapshot is nil if the overlay stays live.
 	snapshot, gitSnapshot *frozen.Snapshot
@@ -138,7 +140,9 @@ func (m *move) take() (err error) {
 		}
 	}
 	if m.record.Clean {
-		m.snapshot = m.checkedOut
+		if m.snapshot, err = m.keepLanded(draft, v); err != nil {
+			return err
+		}
 	}
 	if m.gitDir == nil || m.staysLive {
 		return nil
@@ -178,7 +182,7 @@ func (m *move) rules(v *view.View) (frozen.Rules, error) {
 
 // withoutOwnersWork leaves out what is neither the checkout's, nor git's, nor ignored.
 func (m *move) withoutOwnersWork(v *view.View, choose chooser) chooser {
-	ignorer, refreshed := change.NewIgnorer(v, m.repos.Indexes), change.PathSet(m.refresh)
+	ignorer, refreshed := change.NewIgnorer(v, m.repos.Indexes), change.PathSet(slices.Concat(m.refresh, m.landed))
 	return func(path string, st host.Stat) frozen.Choice {
 		choice := choose(path, st)
 		if m.checkout.Holds(path, st.IsDir()) || git.AtDir(path) || refreshed[path] {
@@ -259,6 +263,29 @@ func (m *move) checkOut(draft *frozen.Draft, present *frozen.Snapshot, workspace
 	m.notes = append(m.notes, m.checkout.Notes...)
 	checkedOut, err := draft.Save()
 	return checkedOut, explainSnapshot(err)
+}
+
+// keepLanded returns the checkout, with the agent's work that the owner has yet to commit to git.
+func (m *move) keepLanded(draft *frozen.Draft, workspace *view.View) (*frozen.Snapshot, error) {
+	if len(m.landed) == 0 {
+		return m.checkedOut, nil
+	}
+	shown, next := *workspace, *workspace
+	m.tree.Look(func(v *view.View) { shown.Host = v.Frozen() })
+	next.Host = m.checkedOut
+	inGit := func(path string) bool {
+		old, oldErr := shown.Find(path)
+		now, nowErr := next.Find(path)
+		if oldErr != nil || nowErr != nil {
+			return oldErr != nil && nowErr != nil
+		}
+		return old.Host.Mode == now.Host.Mode && (old.IsDir() || change.SameContent(&shown, &old, &next, &now))
+	}
+	if err := draft.Refresh(slices.DeleteFunc(m.landed, inGit)); err != nil {
+		return nil, explainSnapshot(err)
+	}
+	snapshot, err := draft.Save()
+	return snapshot, explainSnapshot(err)
 }
 
 func (m *move) takeGitDir() error {

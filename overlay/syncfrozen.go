@@ -10,6 +10,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/frozen"
+	"github.com/agentfs-go/agentfs/overlay/internal/land"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo"
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
@@ -88,6 +89,9 @@ func (s *resync) choose() (err error) {
 		s.head, err = s.repos.Resolve(cmp.Or(s.options.Onto, "HEAD"))
 		s.record.Clean = true
 	}
+	if s.options.Onto == "" && s.record.Clean {
+		s.landed = s.landedPaths()
+	}
 	if err == nil {
 		err = s.holder().lookShown(s.ctx, func(set *change.Set) (err error) {
 			s.rebases, err = s.needsRebase(set.Overlay)
@@ -108,6 +112,20 @@ func (s *resync) choose() (err error) {
 		})
 	}
 	return nil
+}
+
+// landedPaths lists what the overlay has written to the workspace, in the commits that can still be undone.
+func (s *resync) landedPaths() (paths []string) {
+	var id uint64
+	s.tree.Look(func(v *view.View) { id = noteID(v.Tables, noteCommit) })
+	for id != 0 {
+		record, err := land.Load(s.stateDir, s.host, id)
+		if err != nil || record.Overlay != s.name {
+			break
+		}
+		paths, id = append(paths, record.Paths()...), record.Previous
+	}
+	return paths
 }
 
 func conflicting(set *change.Set) (paths []string) {
@@ -259,7 +277,7 @@ func (s *resync) rebase(p, gitDir *tree.Paused) error {
 		if err = errors.Join(err, s.standOn(p, nil)); err != nil {
 			return err
 		}
-	case !rebased.Stopped && !s.record.Clean:
+	case !rebased.Stopped && s.snapshot != s.checkedOut:
 		if err := s.syncOnto(p, s.snapshot); err != nil {
 			return err
 		}

@@ -27,21 +27,33 @@ func (o *Overlay) Undo(ctx context.Context, prefer string) (result *Result, err 
 		return nil, err
 	}
 	return o.exclusively(ctx, func() (*Result, error) {
-		if err := o.readyUndo(); err != nil {
+		notes, err := o.readyUndo(ctx)
+		if err != nil {
 			return nil, err
 		}
-		return o.act(func(v *view.View) (action, error) { return o.planUndo(ctx, v, side) })
+		result, err := o.act(func(v *view.View) (action, error) { return o.planUndo(ctx, v, side) })
+		if err == nil {
+			result.Notes = append(result.Notes, notes...)
+		}
+		return result, err
 	})
 }
 
-// readyUndo keeps what the owner has done since the commit out of a frozen view.
-func (o *Overlay) readyUndo() error {
-	return o.tree.Pause(false, func(p *tree.Paused) error {
-		if done, err := land.Load(o.stateDir, o.host, noteID(p.View.Tables, noteCommit)); err == nil {
-			o.ownLanded(p, done)
+// readyUndo sees to it that a frozen view has what the commit landed, and not what the owner has done since.
+func (o *Overlay) readyUndo(ctx context.Context) (notes []string, err error) {
+	if o.Frozen() == nil {
+		return nil, nil
+	}
+	err = o.tree.Pause(true, func(p *tree.Paused) (err error) {
+		// The plan says what is wrong with the record.
+		if done, unread := land.Load(o.stateDir, o.host, noteID(p.View.Tables, noteCommit)); unread == nil && done.Overlay == o.name {
+			if notes, err = o.showLanded(ctx, p, done); err == nil {
+				o.ownLanded(p, done)
+			}
 		}
-		return nil // the plan says what is wrong with the record
+		return err
 	})
+	return notes, err
 }
 
 func (o *Overlay) planUndo(ctx context.Context, v *view.View, prefer merge.Side) (action, error) {

@@ -82,7 +82,7 @@ func freezeProgress(w io.Writer, terminal bool, due time.Time) (show func(done, 
 		if time.Now().Before(due) {
 			return
 		}
-		line := fmt.Sprintf("Freezing: %d files found", done)
+		line := fmt.Sprintf("Freezing: looking at files (%d)", done)
 		if total > 0 {
 			line = fmt.Sprintf("Freezing: %d%% (%d/%d)", 100*done/total, done, total)
 		}

@@ -127,6 +127,14 @@ func Load(stateDir string, root *host.Root, id uint64) (*Record, error) {
 	return r, r.read(planFile, r)
 }
 
+// Paths lists those of the workspace that a record changes.
+func (r *Record) Paths() (paths []string) {
+	for _, entry := range r.Entries {
+		paths = append(paths, entry.Path)
+	}
+	return paths
+}
+
 func unread(stateDir string, root *host.Root, id uint64) *Record {
 	return &Record{ID: id, dir: filepath.Join(commitsDir(stateDir), strconv.FormatUint(id, 10)), root: root}
 }

@@ -134,6 +134,38 @@ func TestFromKeepsAllThatIsIgnoredOutOfTheAgentsGit(t *testing.T) {
 	r.want("the owner's excludes", r.owner("grep -c deps .git/info/exclude || true"), "0")
 }
 
+func TestASyncFromACommitKeepsTheWorkThatHasLanded(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	r := newRepository(t, threeFiles)
+	r.freeze("main")
+	r.agent("sed -i s/1/A/ a; rm b; mkdir d; echo new > d/new")
+	r.commit(overlay.CommitOptions{})
+	r.owner("echo D >> c; touch d/mine")
+	r.sync()
+	r.want("after a sync", r.agent(standing+"; echo d/*"), "main: start: M a D b ?? d/\nd/new")
+	r.agent("git add d; git commit -qm agent")
+	r.owner("git commit -qm owner c")
+	r.rebase("")
+	r.want("after a rebase", r.agent(standing), "main: agent owner start: M a D b")
+	r.undo()
+	r.want("after an undo", r.agent(standing+"; head -n1 a"), "main: agent owner start: M a D b\nA")
+}
+
+func TestAnUndoBringsBackWhatAnotherCommitLacks(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	r := newRepository(t, threeFiles+"; git branch old")
+	r.freeze("")
+	r.agent("sed -i s/1/A/ a b; echo A > new")
+	r.commit(overlay.CommitOptions{})
+	r.rebase("old")
+	r.agent("sed -i s/9/B/ b")
+	r.undo()
+	r.want("the agent", r.agent("echo $(grep '[AB]' a b new)"), "a:A b:A b:B new:A")
+	r.want("the owner", r.owner(standing), "main: start:")
+}
+
 func TestRebaseNamesWhatIsInItsWay(t *testing.T) {
 	liveAndFrozen(t, threeFiles, func(r *rig) {
 		r.agent("sed -i s/1/A/ a; git commit -qam agent; rm b; mkdir -p b/sub; echo work > b/sub/new")
