@@ -40,8 +40,12 @@ linters:
         engine:
           files: ["${base-path}/overlay/internal/**", "!$test"]
           list-mode: lax
-          allow: [github.com/agentfs-go/agentfs/overlay/internal, github.com/agentfs-go/agentfs/internal/problem, github.com/agentfs-go/agentfs/policy]
-          deny: [{pkg: github.com/agentfs-go/agentfs, desc: the engine imports only policy and problem}]
+          allow:
+            - github.com/agentfs-go/agentfs/internal/problem
+            - github.com/agentfs-go/agentfs/internal/watchshare
+            - github.com/agentfs-go/agentfs/overlay/internal
+            - github.com/agentfs-go/agentfs/policy
+          deny: [{pkg: github.com/agentfs-go/agentfs, desc: the engine imports only policy and two leaves}]
         fs:
           files: ["${base-path}/fs/**", "!$test"]
           list-mode: lax
@@ -49,8 +53,9 @@ linters:
             - github.com/agentfs-go/agentfs/fs/internal
             - github.com/agentfs-go/agentfs/internal/mounttable
             - github.com/agentfs-go/agentfs/internal/problem
+            - github.com/agentfs-go/agentfs/internal/watchshare
             - github.com/agentfs-go/agentfs/overlay
-          deny: [{pkg: github.com/agentfs-go/agentfs, desc: fs imports only overlay and two leaves}]
+          deny: [{pkg: github.com/agentfs-go/agentfs, desc: fs imports only overlay and three leaves}]
         tools:
           files: ["${base-path}/tools/**", "!$test"]
           list-mode: lax

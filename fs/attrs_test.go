@@ -8,8 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agentfs-go/agentfs/overlay"
 	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/overlay"
 )
 
 const (

@@ -9,9 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/spf13/afero"
 	"pgregory.net/rapid"
+
+	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
 // seen describes all that a view lists, and the names that it says are absent. What cannot be read is described by its error.

@@ -10,10 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/agentfs-go/agentfs/policy"
-	"golang.org/x/sys/unix"
 )
 
 // conflicts runs a commit that must be refused, and returns why, a line for each path.

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/overlay"
 )
 
 const openFlags = fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH

@@ -6,9 +6,10 @@ import (
 	"os"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
-	"golang.org/x/sys/unix"
 )
 
 func (r *rig) descriptor(name string, flags int) int {

@@ -18,6 +18,9 @@
 // ever sent from a request. For the same reason the process that serves a
 // mount must not use it, nor start a child in it.
 //
+// Watchers in the view hear of the owner's changes too. For that, a mount runs this
+// program again, and takes it over before its main function.
+//
 // Passthrough and the writeback cache stay off. The first would write to the
 // real file, and the second trusts a size that the owner may have changed.
 package fs
@@ -34,6 +37,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/agentfs-go/agentfs/fs/internal/announce"
 	"github.com/agentfs-go/agentfs/fs/internal/conn"
 	"github.com/agentfs-go/agentfs/fs/internal/mounts"
 	"github.com/agentfs-go/agentfs/fs/internal/warm"
@@ -61,6 +65,8 @@ type Server struct {
 	done   chan struct{}
 
 	warmer *warm.Warmer // nil if there is none
+
+	announcer *announce.Announcer
 }
 
 // Available returns nil if this user can mount. An error has a Hint method that gives the fix.
@@ -90,12 +96,16 @@ func Mount(o *overlay.Overlay, dir string, options Options) (*Server, error) {
 		nodes.Detach()
 		return nil, err
 	}
+	if !options.ReadOnly {
+		nodes.Announce(s.announcer.Announce)
+	}
 	if options.Warm {
 		s.warmer = warm.Start(dir, nodes, s.conn.RequestsNotFrom)
 	}
 	go func() {
 		<-s.conn.Done()
 		s.warmer.Close()
+		s.announcer.Close()
 		nodes.Detach()
 		close(s.done)
 	}()
@@ -109,7 +119,8 @@ func (s *Server) start(nodes *overlay.Nodes, options Options) error {
 	}
 	privileged := (os.Geteuid() == 0 || options.AllowOther) && !options.Unprivileged
 	raw := &rawFS{RawFileSystem: fuse.NewDefaultRawFileSystem(), nodes: nodes, privileged: privileged}
-	s.conn, err = conn.Serve(fd, fuse.NewProtocolServer(raw, &fuse.MountOptions{
+	s.announcer = announce.New(s.dir, nodes, func(parent uint64, name string) { s.conn.InvalidateEntry(parent, name) })
+	s.conn, err = conn.Serve(fd, fuse.NewProtocolServer(&announcingFS{raw, s.announcer}, &fuse.MountOptions{
 		MaxWrite: conn.MaxWrite, MaxBackground: 64, EnableSymlinkCaching: true, ExplicitDataCacheControl: true,
 		ExtraCapabilities:    fuse.CAP_NO_OPENDIR_SUPPORT | fuse.CAP_HANDLE_KILLPRIV_V2,
 		DisabledCapabilities: fuse.CAP_PASSTHROUGH,
@@ -153,7 +164,9 @@ func (s *Server) unmount(lazy bool) error {
 	if lazy {
 		return mounts.Unmount(s.dir, true)
 	}
-	return s.warmer.Unmount(func() error { return mounts.Unmount(s.dir, false) })
+	return s.announcer.Without(func() error {
+		return s.warmer.Unmount(func() error { return mounts.Unmount(s.dir, false) })
+	})
 }
 
 // cut is needed even after an unmount: a copy in another mount namespace keeps the connection open.

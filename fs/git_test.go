@@ -12,10 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
-	"golang.org/x/sys/unix"
 )
 
 // These tests of git need a mount: its renames, links, locks and times. The rest are in overlay/internal/repo.

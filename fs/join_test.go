@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/spf13/afero"
+
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
-	"github.com/spf13/afero"
 )
 
 const (

@@ -5,9 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/afero"
+
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
-	"github.com/spf13/afero"
 )
 
 // survey prints what the kernel may have cached: listings, attributes, contents, link targets, and names that are absent.

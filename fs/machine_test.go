@@ -12,9 +12,10 @@ import (
 	"syscall"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
-	"pgregory.net/rapid"
 )
 
 // A machine does the same to the mount and to a plain folder, the model.

@@ -3,9 +3,10 @@ package fs
 import (
 	"errors"
 
-	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/overlay"
 )
 
 func (r *rawFS) Lookup(_ cancel, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {

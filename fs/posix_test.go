@@ -5,9 +5,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/hanwen/go-fuse/v2/posixtest"
+
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
-	"github.com/hanwen/go-fuse/v2/posixtest"
 )
 
 func TestPOSIX(t *testing.T) {

@@ -7,8 +7,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/agentfs-go/agentfs/internal/testkit"
 	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
 // private runs the test again as root of a user and a mount namespace of its

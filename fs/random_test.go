@@ -11,9 +11,10 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/agentfs-go/agentfs/internal/testkit"
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
+
+	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
 // check runs a property from a fixed seed, unless the command line gives another.

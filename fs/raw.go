@@ -7,9 +7,10 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/overlay"
 )
 
 const (

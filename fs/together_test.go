@@ -10,9 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
-	"pgregory.net/rapid"
 )
 
 // allText joins the contents of all files under a root.

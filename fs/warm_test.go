@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/agentfs-go/agentfs/internal/testkit"
 	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
 func warmed(r *rig) { r.mount.Warm = true }

@@ -1,10 +1,11 @@
 package overlay
 
 import (
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
-	"golang.org/x/sys/unix"
 )
 
 // These belong to the face that package fs mounts, which follows the FUSE protocol closely.
@@ -23,6 +24,8 @@ type (
 	Watch = tree.Watch
 	// DirEntry is one name of a listing.
 	DirEntry = tree.DirEntry
+	// News is a change to tell the watchers in the view of.
+	News = tree.News
 )
 
 // Kernel is a mount, whose caches the overlay keeps true.
@@ -63,6 +66,9 @@ type mountable interface {
 	Seek(c Caller, node uint64, offset int64, whence int) (int64, error)
 	Write(c Caller, node uint64, write Write) error
 	Fallocate(c Caller, node uint64, mode uint32, offset, length int64) error
+
+	Announce(func(News))
+	StandIn(node uint64) (Attr, bool)
 
 	SetWarmer(pid int, unread func(Watch) bool)
 	Warmed(path string, watch Watch)

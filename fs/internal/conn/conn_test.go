@@ -5,9 +5,10 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
 // gated answers a STATFS when it is let through.

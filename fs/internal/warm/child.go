@@ -6,8 +6,9 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/agentfs-go/agentfs/overlay"
 	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/overlay"
 )
 
 const (

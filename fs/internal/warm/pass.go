@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/agentfs-go/agentfs/internal/watchshare"
 	"github.com/agentfs-go/agentfs/overlay"
 )
 
@@ -30,6 +31,7 @@ type pass struct {
 	orders         io.Writer
 	answers        io.Reader
 	othersRequests func() uint64
+	share          *watchshare.Share
 
 	seen    uint64
 	pending []byte
@@ -56,16 +58,16 @@ func (p *pass) list() (folders []string, err error) {
 }
 
 func (p *pass) read(folders []string) error {
-	bytes, files := int64(maxBytes), watchBudget()
+	bytes := int64(maxBytes)
 	for _, folder := range folders {
 		if err := p.add(probeNames, folder); err != nil {
 			return err
 		}
 		for path, size := range p.nodes.Warmable(folder) {
-			if size == 0 || size > min(maxFileSize, bytes) || files == 0 {
+			if size == 0 || size > min(maxFileSize, bytes) || !p.share.Take() {
 				continue
 			}
-			bytes, files, p.files = bytes-size, files-1, append(p.files, path)
+			bytes, p.files = bytes-size, append(p.files, path)
 			if err := p.add(readFile, path); err != nil {
 				return err
 			}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/agentfs-go/agentfs/internal/watchshare"
 	"github.com/agentfs-go/agentfs/overlay"
 )
 
@@ -21,6 +22,7 @@ import (
 type Warmer struct {
 	nodes   *overlay.Nodes
 	watches *os.File
+	share   *watchshare.Share
 	cancel  func()
 	done    chan struct{}
 	ending  sync.Mutex // keeps Close behind the Unmount that causes it
@@ -35,6 +37,7 @@ func Start(dir string, nodes *overlay.Nodes, requestsNotFrom func(pid int) uint6
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	w := &Warmer{nodes: nodes, watches: os.NewFile(uintptr(fd), "inotify"), cancel: cancel, done: make(chan struct{})}
+	w.share = watchshare.Open(watchshare.WarmedFiles)
 	go func() {
 		defer close(w.done)
 		_ = w.run(ctx, dir, requestsNotFrom)
@@ -72,6 +75,7 @@ func (w *Warmer) Close() {
 		defer w.ending.Unlock()
 		w.nodes.Cooled(nil)
 		w.watches.Close()
+		w.share.Close()
 	}
 }
 
@@ -97,7 +101,7 @@ func (w *Warmer) run(ctx context.Context, dir string, requestsNotFrom func(pid i
 		w.nodes.SetWarmer(0, unread) // its id may now go to one of the agent's processes
 	}()
 	othersRequests := func() uint64 { return requestsNotFrom(child.Process.Pid) }
-	p := &pass{ctx: ctx, nodes: w.nodes, orders: orders, answers: answers, othersRequests: othersRequests}
+	p := &pass{ctx: ctx, nodes: w.nodes, orders: orders, answers: answers, othersRequests: othersRequests, share: w.share}
 	folders, err := p.list()
 	if err != nil {
 		return err

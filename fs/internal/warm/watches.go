@@ -5,23 +5,15 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/overlay"
 	"golang.org/x/sys/unix"
-)
 
-// watchShare is the part of the user's inotify watches that one mount may take.
-const watchShare = 10
+	"github.com/agentfs-go/agentfs/overlay"
+)
 
 // watches is an inotify instance with a one-shot watch on each warmed file of the view. Nobody
 // reads its events: a watch that is still there is a file that has not been read. Watches on
 // folders would be fewer, but would fire at every listing, and so slow each git status by a tenth.
 type watches int
-
-func watchBudget() int {
-	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
-	limit, _ := strconv.Atoi(strings.TrimSpace(string(text)))
-	return limit / watchShare
-}
 
 func (w watches) add(path string, mask uint32) overlay.Watch {
 	watch, _ := unix.InotifyAddWatch(int(w), path, mask|unix.IN_ONESHOT|unix.IN_MASK_ADD)

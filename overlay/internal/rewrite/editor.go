@@ -29,7 +29,8 @@ func Run(p *tree.Paused, files tree.Files, edit func(*Editor) error, failed func
 	if failed == nil {
 		failed = func(err error) error { return err }
 	}
-	return p.RewriteOr(files, func(batch *state.Batch) error {
+	news := newTeller(p, files)
+	err := p.RewriteOr(files, func(batch *state.Batch) error {
 		e := &Editor{Batch: batch, View: p.View, Now: time.Now().UnixNano(), db: p.DB}
 		defer func() {
 			for _, id := range e.made {
@@ -38,6 +39,10 @@ func Run(p *tree.Paused, files tree.Files, edit func(*Editor) error, failed func
 		}()
 		return edit(e)
 	}, failed)
+	if err == nil {
+		news.tell()
+	}
+	return err
 }
 
 // store makes a blob that lasts until the transaction ends, or as long as a record names it.

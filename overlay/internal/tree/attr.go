@@ -4,11 +4,12 @@ import (
 	"maps"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
-	"golang.org/x/sys/unix"
 )
 
 // xattrsMax bounds the attributes of one file, which every record of it repeats.
@@ -90,7 +91,10 @@ func (t *Tree) changeInode(c Caller, id NodeID, op string, change func(*edit, *n
 			return err
 		}
 		if c.direct {
-			e.then(func() { t.attrChangedLocked(n) })
+			e.then(func() {
+				t.attrChangedLocked(n)
+				t.newsOfNodeLocked(n, Attributed)
+			})
 		}
 		return e.update(n, func(inode *state.Inode, place *view.Place) error {
 			if err := t.permitNodeLocked(c, op, n, place, policy.Write); err != nil {

@@ -1,9 +1,10 @@
 package tree
 
 import (
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
-	"golang.org/x/sys/unix"
 )
 
 // NewFile describes a file to make.

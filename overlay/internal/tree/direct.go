@@ -5,11 +5,12 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
-	"golang.org/x/sys/unix"
 )
 
 // Direct returns the caller for a tool, which does not come through the kernel.

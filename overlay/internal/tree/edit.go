@@ -3,9 +3,10 @@ package tree
 import (
 	"errors"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
-	"golang.org/x/sys/unix"
 )
 
 // An edit is one operation's transaction. Tables and the nodes' inodes change
@@ -176,6 +177,7 @@ func (e *edit) bind(n *node, at link) error {
 // touch stamps a directory whose entries change.
 func (e *edit) touch(at link) error {
 	if e.c.direct {
+		e.newsOfLossLocked(at)
 		e.then(func() {
 			e.entryChangedLocked(at)
 			e.nodeChangedLocked(at.parent)

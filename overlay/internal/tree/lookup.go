@@ -4,11 +4,12 @@ import (
 	"errors"
 	"hash/maphash"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
-	"golang.org/x/sys/unix"
 )
 
 // Attr is a node and its attributes.
@@ -93,6 +94,10 @@ func (t *Tree) handOutLocked(c Caller, n *node, place *view.Place) Attr {
 		if st, _ := t.view.Host.Stat(place.Origin); st.IsDir() {
 			place.Host = st
 		}
+	} else if t.watchLinkedLocked(n, place) {
+		if st, _ := t.view.Host.Stat(place.Origin); st.FileID == place.Host.FileID {
+			place.Host = st
+		}
 	}
 	return t.attrLocked(c, n, place)
 }
@@ -150,7 +155,7 @@ func (t *Tree) attrLocked(c Caller, n *node, place *view.Place) Attr {
 		return Attr{Node: n.id, Stat: t.view.Stat(place)}
 	}
 	attr := Attr{Node: n.id, Stat: t.shownLocked(n, place), Volatile: t.volatileLocked(n, place)}
-	n.ino, n.told = attr.Ino, maphash.Comparable(seed, attr.Stat)
+	n.ino, n.size, n.told = attr.Ino, attr.Size, maphash.Comparable(seed, attr.Stat)
 	if (t.checkPagesLocked(n, place) || t.checkOriginLocked(n, place)) && attr.Volatile {
 		t.notices.stalePages.Store(true)
 	}
@@ -201,8 +206,7 @@ func (t *Tree) volatileLocked(n *node, place *view.Place) bool {
 	case n.dir != nil:
 		return n.dir.watched == "" || n.strayed(place.Origin)
 	}
-	// An edit is reported only to the directory of the name that it was made through.
-	return place.Host.Links > 1 || n.strayed(place.Origin)
+	return place.Host.Links > 1 && !t.isWatchedLinkLocked(n, place) || n.strayed(place.Origin)
 }
 
 // Readlink returns a symbolic link's target.

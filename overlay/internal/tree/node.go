@@ -5,10 +5,11 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
-	"golang.org/x/sys/unix"
 )
 
 // A node is a file that the kernel or a tool knows. Its fields are guarded by Tree.mu.
@@ -33,7 +34,11 @@ type node struct {
 	// successor is the file that took its name, if any, to which appends go. This node holds it.
 	successor *node
 
+	// carried is set once the node has gone on with the file that a commit landed. That landing is no news.
+	carried bool
+
 	ino   uint64 // the number last shown
+	size  int64  // the size last shown
 	told  uint64 // hash of the attributes that the kernel was last given
 	pages uint64 // hash of the workspace stamp that the kernel's pages go with
 }
@@ -312,6 +317,7 @@ func (t *Tree) settleLocked(n *node) {
 
 // evictLocked takes a name from a node that no longer stands for it, and tells the kernel.
 func (t *Tree) evictLocked(at link) {
+	t.newsOfLossLocked(at)
 	t.entryChangedLocked(at)
 	n := t.unlinkLocked(at)
 	t.attrChangedLocked(n)
@@ -329,6 +335,7 @@ func (t *Tree) pruneLocked(n *node) {
 	}
 	t.setInodeLocked(n, nil)
 	t.unwatchLocked(n)
+	t.unwatchLinkedLocked(n)
 	links := n.links
 	n.links = nil
 	for _, l := range links {

@@ -4,9 +4,10 @@ import (
 	"errors"
 	"io"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
-	"golang.org/x/sys/unix"
 )
 
 // openLocked opens a node's content. It never opens a file that has taken the place of the node's own.

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"sort"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
-	"golang.org/x/sys/unix"
 )
 
 // DirEntry is one name of a listing.

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"hash/maphash"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
-	"golang.org/x/sys/unix"
 )
 
 // A refresh compares known nodes with the view, and tells the kernel what differs.
@@ -69,12 +70,20 @@ func (t *Tree) refreshDirLocked(n *node, r *refresh) {
 		return
 	}
 	entries, err := t.view.List(&place)
-	if n.dir.listed != 0 && (err != nil || n.dir.listed != hashListing(entries)) {
+	relisted := n.dir.listed != 0 && (err != nil || n.dir.listed != hashListing(entries))
+	if relisted {
 		t.nodeChangedLocked(n)
 	}
 	for _, entry := range entries {
-		if n.dir.absences && n.dir.children[entry.Name] == nil {
+		if n.dir.children[entry.Name] != nil {
+			continue
+		}
+		if n.dir.absences {
 			t.entryChangedLocked(link{n, entry.Name})
+		}
+		// A verb says itself what it has changed. Here no event has, as when the directory was replaced.
+		if relisted && r.lost == nil {
+			t.newsLocked(link{n, entry.Name}, Renamed)
 		}
 	}
 }
@@ -99,6 +108,7 @@ func (t *Tree) refreshLocked(at link, parent *view.Place, r *refresh) *node {
 		return nil
 	}
 	replaced := n.dir == nil && !n.shows(&place)
+	n.carried = n.carried || replaced
 	t.bindLocked(n, &place)
 	allow, _ := t.view.Rights(&place)
 	shown := t.shownLocked(n, &place)
@@ -107,6 +117,9 @@ func (t *Tree) refreshLocked(at link, parent *view.Place, r *refresh) *node {
 	}
 	switch {
 	case t.checkPagesLocked(n, &place):
+		if r.rewatch && r.lost == nil {
+			t.newsLocked(at, Written)
+		}
 	case replaced || n.dir == nil && allow&policy.Read == 0:
 		t.nodeChangedLocked(n)
 	case n.told != maphash.Comparable(seed, shown):

@@ -6,9 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
-	"golang.org/x/sys/unix"
 )
 
 // noteRefusedOpenLocked logs an open that the dropped mode bits refuse. All the

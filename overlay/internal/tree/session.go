@@ -3,10 +3,11 @@ package tree
 import (
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
-	"golang.org/x/sys/unix"
 )
 
 // Paused is the overlay while all writers wait: the time for status, commit and their like.
@@ -71,6 +72,9 @@ const (
 // Replaces says that the next rewrite changes the bytes at these paths of the view,
 // so that even under CarryOn their open files are treated as under Replace.
 func (p *Paused) Replaces(paths ...string) { p.replaces = append(p.replaces, paths...) }
+
+// Replaced returns the paths that Replaces has been given since the last rewrite.
+func (p *Paused) Replaced() []string { return p.replaces }
 
 // takeReplacedLocked returns the known nodes at the paths given to Replaces, and forgets those paths.
 func (p *Paused) takeReplacedLocked() map[*node]bool {

@@ -1,8 +1,9 @@
 package tree
 
 import (
-	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/overlay/internal/state"
 )
 
 // losses are the nodes that one of the owner's verbs took names from, each with the paths that it lost.

@@ -7,14 +7,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/afero"
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/paths"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
-	"github.com/spf13/afero"
-	"golang.org/x/sys/unix"
 )
 
 // A bench is a tree whose tables a test rewrites as the owner's verbs do.

@@ -19,10 +19,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
-	"golang.org/x/sys/unix"
 )
 
 // NodeID names a node. No id is used twice.
@@ -79,6 +80,7 @@ type Tree struct {
 	orphanBytes int64
 	unsummed    []string // bases whose Sum is yet to be taken
 	watcher     *watcher // nil unless mounted
+	news        newsroom
 }
 
 // New makes the tree over an open overlay, whose own folder is dir.

@@ -5,11 +5,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sys/unix"
+
+	"github.com/agentfs-go/agentfs/internal/watchshare"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
-	"github.com/fsnotify/fsnotify"
-	"golang.org/x/sys/unix"
 )
 
 // maxPending bounds the events that wait. Past it, all is refreshed instead.
@@ -22,11 +24,14 @@ type watcher struct {
 	stopped chan struct{}     // immutable
 
 	// Guarded by Tree.mu.
-	dirs      map[string]*node      // by workspace path
-	files     map[host.FileID]*node // inotify has one watch for each inode, whatever its path
-	ids       map[*node]host.FileID
-	shared    map[uint64]bool // by mount: whether it can change with no event
-	exhausted bool            // the limit on watches has been reported
+	dirs                     map[string]*node      // by workspace path
+	files                    map[host.FileID]*node // inotify has one watch for each inode, whatever its path
+	ids                      map[*node]host.FileID
+	shared                   map[uint64]bool // by mount: whether it can change with no event
+	linked                   map[*node]linkedWatch
+	linkedAt                 map[string]*node // by workspace path
+	folderShare, linkedShare *watchshare.Share
+	exhausted                bool // the limit on watches has been reported
 
 	mu       sync.Mutex
 	pending  []hostEvent
@@ -36,8 +41,7 @@ type watcher struct {
 
 type hostEvent struct {
 	path string
-	// renamed is set if the name came or went, and not merely its content.
-	renamed bool
+	what Novelty
 }
 
 // Attach starts to keep a mount's caches true. There can be one at a time.
@@ -54,6 +58,8 @@ func (t *Tree) Attach(kernel Kernel) error {
 		inotify: inotify, prefix: t.view.Workspace.ProcPath(), stopped: make(chan struct{}),
 		dirs: map[string]*node{}, files: map[host.FileID]*node{}, ids: map[*node]host.FileID{},
 		shared: map[uint64]bool{}, queued: map[hostEvent]struct{}{},
+		linked: map[*node]linkedWatch{}, linkedAt: map[string]*node{},
+		folderShare: watchshare.Open(watchshare.Folders), linkedShare: watchshare.Open(watchshare.LinkedFiles),
 	}
 	wake := make(chan struct{}, 1)
 	go w.collect(wake)
@@ -70,7 +76,7 @@ func (t *Tree) Attach(kernel Kernel) error {
 func (t *Tree) Detach() {
 	t.mu.Lock()
 	w := t.watcher
-	t.watcher = nil
+	t.watcher, t.news.announce = nil, nil
 	for _, n := range t.nodes {
 		if n.lookups, n.pages = 0, 0; n.dir != nil {
 			n.dir.watched, n.dir.absences, n.dir.listed, n.dir.listing = "", false, 0, nil
@@ -83,6 +89,8 @@ func (t *Tree) Detach() {
 	if w != nil {
 		w.inotify.Close()
 		<-w.stopped
+		w.folderShare.Close()
+		w.linkedShare.Close()
 	}
 	t.notices.attach(nil)
 }
@@ -122,15 +130,27 @@ func (t *Tree) watchLocked(n *node, place *view.Place) bool {
 			t.unwatchLocked(other)
 		}
 	}
-	if err := w.inotify.Add(w.prefix + "/" + place.Origin); err != nil {
+	if err := w.add(place.Origin); err != nil {
 		if errors.Is(err, unix.ENOSPC) && !w.exhausted {
 			w.exhausted = true
-			t.events(Event{Kind: EventFault, Reason: "some folders cannot be watched, so the view is slower: raise fs.inotify.max_user_watches"})
+			t.events(Event{Kind: EventFault, Reason: "some folders cannot be watched, so the view is slower, and watchers in it miss your edits there: raise fs.inotify.max_user_watches"})
 		}
 		return false
 	}
 	n.dir.watched, w.dirs[place.Origin], w.files[st.FileID], w.ids[n] = place.Origin, n, n, st.FileID
 	return true
+}
+
+// add watches a directory, if that is within the share.
+func (w *watcher) add(dir string) error {
+	if !w.folderShare.Take() {
+		return unix.ENOSPC
+	}
+	err := w.inotify.Add(w.prefix + "/" + dir)
+	if err != nil {
+		w.folderShare.Give()
+	}
+	return err
 }
 
 func (t *Tree) unwatchLocked(n *node) {
@@ -143,6 +163,7 @@ func (t *Tree) unwatchLocked(n *node) {
 		delete(w.dirs, n.dir.watched)
 		delete(w.files, id)
 		delete(w.ids, n)
+		w.folderShare.Give()
 	}
 	n.dir.watched = ""
 }
@@ -161,7 +182,7 @@ func (w *watcher) collect(wake chan<- struct{}) {
 		if !open {
 			return
 		}
-		change := hostEvent{path: host.Top, renamed: event.Op&^(fsnotify.Write|fsnotify.Chmod) != 0}
+		change := hostEvent{path: host.Top, what: noveltyOf(event.Op)}
 		if path, below := strings.CutPrefix(event.Name, w.prefix+"/"); below {
 			change.path = path
 		}
@@ -177,6 +198,16 @@ func (w *watcher) collect(wake chan<- struct{}) {
 		default:
 		}
 	}
+}
+
+func noveltyOf(op fsnotify.Op) Novelty {
+	switch {
+	case op&^(fsnotify.Write|fsnotify.Chmod) != 0:
+		return Renamed
+	case op.Has(fsnotify.Write):
+		return Written
+	}
+	return Attributed
 }
 
 func (t *Tree) follow(w *watcher, wake <-chan struct{}) {
@@ -202,6 +233,7 @@ func (t *Tree) follow(w *watcher, wake <-chan struct{}) {
 }
 
 func (t *Tree) hostChangedLocked(w *watcher, event hostEvent) {
+	t.linkedChangedLocked(w, event)
 	// The file may show somewhere else, where the agent moved it.
 	if inode := t.db.Tables.ByOrigin(event.path); inode != nil {
 		if n := t.byInode[inode.ID]; n != nil && len(n.links) > 0 {
@@ -209,7 +241,7 @@ func (t *Tree) hostChangedLocked(w *watcher, event hostEvent) {
 		}
 	}
 	if n := w.dirs[event.path]; n != nil {
-		if t.attrChangedLocked(n); event.renamed {
+		if t.attrChangedLocked(n); event.what == Renamed {
 			// fsnotify drops the watch of a directory that moves, and keeps the old names for those below it.
 			defer func() {
 				if t.nodes[n.id] != nil && (len(n.links) > 0 || n.id == RootID) {
@@ -220,7 +252,7 @@ func (t *Tree) hostChangedLocked(w *watcher, event hostEvent) {
 	}
 	parent, name := host.Split(event.path)
 	if dir := w.dirs[parent]; dir != nil && event.path != host.Top {
-		if event.renamed {
+		if event.what == Renamed {
 			t.nodeChangedLocked(dir)
 		}
 		t.nameChangedLocked(link{dir, name}, event)
@@ -229,20 +261,36 @@ func (t *Tree) hostChangedLocked(w *watcher, event hostEvent) {
 
 func (t *Tree) nameChangedLocked(at link, event hostEvent) {
 	if at.parent.dir.children[at.name] == nil {
-		if event.renamed && at.parent.dir.absences {
+		if t.showsThroughLocked(at, event.path) {
+			t.newsLocked(at, event.what)
+		}
+		if event.what == Renamed && at.parent.dir.absences {
 			t.entryChangedLocked(at)
 		}
 		return
 	}
 	parent := t.placeLocked(at.parent)
 	n := t.refreshLocked(at, &parent, &refresh{})
+	if n != nil && t.showsThroughLocked(at, event.path) && (event.what != Renamed || !n.carried) {
+		t.newsLocked(at, event.what)
+	}
 	switch {
 	case n == nil:
 	case n.dir == nil && !n.inode.Owns(state.OwnContent):
 		t.nodeChangedLocked(n) // two edits within one clock tick have one stamp
-	case n.dir != nil && event.renamed && n.dir.watched == "":
+	case n.dir != nil && event.what == Renamed && n.dir.watched == "":
 		t.refreshDirLocked(n, &refresh{rewatch: true})
 	}
+}
+
+// showsThroughLocked reports whether a name of the view follows a workspace path, so that a change there is one here.
+func (t *Tree) showsThroughLocked(at link, origin string) bool {
+	parent := t.placeLocked(at.parent)
+	if entry, bound := t.view.Entry(&parent, at.name); bound {
+		inode := t.db.Tables.Inode(entry.Inode)
+		return inode != nil && !inode.IsDir() && !inode.Owns(state.OwnContent) && inode.Origin == origin
+	}
+	return !t.view.Covers(origin) && t.view.IsLive(origin)
 }
 
 // RefreshSecrets looks again at the names that the real index decides about.
@@ -251,7 +299,7 @@ func (t *Tree) RefreshSecrets(paths []string) {
 	defer t.mu.Unlock()
 	for _, path := range paths {
 		if t.watcher != nil {
-			t.hostChangedLocked(t.watcher, hostEvent{path: path, renamed: true})
+			t.hostChangedLocked(t.watcher, hostEvent{path: path, what: Renamed})
 		}
 	}
 }

@@ -1,13 +1,14 @@
 package tree
 
 import (
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
-	"golang.org/x/sys/unix"
 )
 
 // Write is one write to a file.
@@ -241,7 +242,10 @@ func (t *Tree) finishDraft(c Caller, d *draft, change *rewrite) error {
 	return t.editLocked(c, func(e *edit) error {
 		e.urgent = d.size < d.source.Size
 		if c.direct && change.apply != nil {
-			e.then(func() { t.nodeChangedLocked(d.node) })
+			e.then(func() {
+				t.nodeChangedLocked(d.node)
+				t.newsOfNodeLocked(d.node, Written)
+			})
 		}
 		return e.update(d.node, func(inode *state.Inode, _ *view.Place) error {
 			if d.base != nil {
