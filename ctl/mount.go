@@ -34,6 +34,10 @@ type ServeRequest struct {
 	AutoCommit bool `json:"auto_commit,omitempty"`
 	// Exec lets that socket run commands in the kept sandbox. With no Socket, one is made for this caller.
 	Exec bool `json:"exec,omitempty"`
+	// ReadOnly, and the rules of the file Policy, by its absolute path, narrow the rights on that socket.
+	// With no Socket, one is made for this caller. Neither goes with Exec.
+	ReadOnly bool   `json:"read_only,omitempty"`
+	Policy   string `json:"policy,omitempty"`
 }
 
 // Serving is the first line of the answer to POST /v1/serve.

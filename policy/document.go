@@ -54,7 +54,7 @@ func syntaxError(name string, data []byte, err error) error {
 		if lines := bytes.Split(data, []byte("\n")); e.Line >= 1 && e.Line <= len(lines) {
 			if line := lines[e.Line-1]; bytes.ContainsAny(line, "“”‘’") {
 				e.Fix = `use straight quotes (") in place of curly ones`
-			} else if bytes.ContainsRune(bytes.TrimSuffix(line, []byte("\r")), '\r') {
+			} else if bytes.Count(data, []byte("\r")) > bytes.Count(data, []byte("\r\n")) {
 				e.Fix = "its lines end in CR alone: save it with LF or CRLF"
 			} else if bytes.HasPrefix(bytes.TrimSpace(line), []byte("```")) {
 				e.Fix = "remove the Markdown fence (```) around the text"

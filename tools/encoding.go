@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
 	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
@@ -47,8 +49,14 @@ func (a encodingArgs) rewrite(p fileview.Place, content []byte, change func(stri
 // explainMiss adds to a failure to find some text that the file's encoding may be why.
 func (a encodingArgs) explainMiss(content []byte, err error) error {
 	miss := toolerr.From(err)
-	if miss.Code != toolerr.NoMatch || a.stated.Of(content).Converts() || utf8.Valid(content) {
+	switch {
+	case miss.Code != toolerr.NoMatch || a.stated.Of(content).Converts():
 		return err
+	case utf8.Valid(content) && norm.NFC.IsNormal(content):
+		return err
+	case utf8.Valid(content):
+		const hint = "the file has accents that follow their letters (Unicode NFD), and those match only when spelt so\n%s"
+		return miss.Hintf(hint, miss.Hint)
 	}
 	return miss.Hintf("the file is not UTF-8, so its letters beyond ASCII do not match: %s\n%s", text.EncodingHint, miss.Hint)
 }

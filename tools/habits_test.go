@@ -45,6 +45,14 @@ func TestPerlClassesKnowUnicode(t *testing.T) {
 	run(t, "grep", steps)
 }
 
+func TestAccentsFromAMac(t *testing.T) {
+	everywhere(t, files{"mac": "Cafe\u0301\n", "typed": "caf\u00e9\n"}, func(b *bench) {
+		b.want("grep", object{"pattern": "^caf\u00e9$"}, `"total_matches": 2`)
+		b.want("grep", object{"pattern": "cafe\u0301", "literal": true}, `"total_matches": 2`)
+		b.want("update_file", object{"file_path": "mac", "old_string": "\u00e9", "new_string": ""}, `"code": "no_match", "hint": "~NFD"`)
+	})
+}
+
 func TestNamesFromOtherToolsets(t *testing.T) {
 	everywhere(t, files{"a.py": "x", "b.go": "x"}, func(b *bench) {
 		b.want("grep", `{"pattern": "x", "glob_pattern": "*.py"}`, `"matches": [{"file": "a.py"}]`)

@@ -30,11 +30,14 @@ func mcpCommand(a *app) *cobra.Command {
 stdin ends. Edits go to the overlay. It needs no FUSE.
 
 --exec adds the tool run_command, which runs commands in the overlay's kept sandbox. That takes
-the flags of run, and needs FUSE.`,
+the flags of run, and needs FUSE. --read-only and --policy give this client fewer rights than
+the overlay does.`,
 		Example: `  claude mcp add agentfs -- agentfs -C ~/project mcp`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkExec(cmd, ctl.ServeRequest{Exec: request.Exec, AutoCommit: autoCommit}); err != nil {
+			whole := request
+			whole.AutoCommit = autoCommit
+			if err := checkExec(cmd, whole); err != nil {
 				return err
 			}
 			if autoCommit && agentSocket() != "" {
@@ -45,8 +48,8 @@ the flags of run, and needs FUSE.`,
 				return err
 			}
 			ctx := interruptible(cmd)
-			if request.Exec {
-				if client, err = a.execClient(ctx, client, request, options); err != nil {
+			if request.Exec || narrows(request) {
+				if client, err = a.ownClient(ctx, client, whole, options); err != nil {
 					return err
 				}
 			} else if agentSocket() == "" {
@@ -70,9 +73,9 @@ the flags of run, and needs FUSE.`,
 	return cmd
 }
 
-// execClient returns a client of a socket that is made for this process, and runs commands. As the owner's client
+// ownClient returns a client of a socket that is made for this process, with rights of its own. As the owner's client
 // does, it outlasts a `stop`: it then has the next daemon make the socket again.
-func (a *app) execClient(
+func (a *app) ownClient(
 	ctx context.Context, owner *ctl.Client, request ctl.ServeRequest, options sandbox.Options,
 ) (*ctl.Client, error) {
 	request.Socket = filepath.Join(a.found.RunDir(), "mcp-"+rand.Text()[:8]+".sock")

@@ -31,6 +31,7 @@ type call struct {
 	verbs.Call
 	daemon *daemon
 	socket socketOptions
+	route  string // its key in routes
 	name   string // the last element of the path, for a route that takes one
 	body   []byte
 
@@ -126,6 +127,9 @@ func (c *call) finish(result any, err error) {
 		return
 	}
 	c.w.Header().Set("Content-Type", "application/json")
+	if _, isLine := result.(ctl.Progress); isLine { // of a stream that had no time for another
+		c.w.Header().Set("Content-Type", "application/x-ndjson")
+	}
 	c.w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	c.w.WriteHeader(status)
 	_, _ = c.Write(body)
@@ -146,5 +150,5 @@ func httpStatus(code string) int {
 	case ctl.CodeStopping:
 		return http.StatusServiceUnavailable
 	}
-	return http.StatusInternalServerError
+	return toolStatus(code)
 }

@@ -17,7 +17,9 @@ func TestTheManualListsEveryRoute(t *testing.T) {
 		if routing.audience != forBoth {
 			section = owner
 		}
-		if strings.HasSuffix(pattern, "/") {
+		if strings.HasSuffix(pattern, filesPrefix) {
+			pattern += "PATH"
+		} else if strings.HasSuffix(pattern, "/") {
 			pattern += "NAME"
 		}
 		if !strings.Contains(section, "`"+pattern+"`") {

@@ -1,21 +1,28 @@
 package daemon
 
 import (
+	"reflect"
+
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/internal/sandbox/keeper"
 	"github.com/agentfs-go/agentfs/internal/sandbox/runs"
+	"github.com/agentfs-go/agentfs/internal/toolcall"
 	"github.com/agentfs-go/agentfs/internal/verbs"
 )
 
 // routes is the whole socket API, by "METHOD /path". A path that ends in a slash takes one more
-// element, which the handler finds in call.name, as it does a command's ID. docs/socket.md lists every line.
+// element, which the handler finds in call.name, as it does a command's ID. docs/socket.md lists every line,
+// and so does abouts, for the OpenAPI document.
 var routes map[string]route
 
 // The table is set here, since a route that opens a socket refers back to it.
 func init() {
 	routes = map[string]route{
-		"GET /v1/tools":        {forBoth, listTools},
-		"POST /v1/tools/":      {forBoth, callTool},
+		"GET /v1/tools":        {forBoth, plain(listTools)},
+		"POST /v1/tools/":      {forBoth, plain(callTool)},
+		"GET /v1/files/":       {forBoth, plain(getFile)},
+		"PUT /v1/files/":       {forBoth, plain(putFile)},
+		"GET /v1/openapi.json": {forBoth, plain(describeAPI)},
 		"GET /v1/status":       {forBoth, withQuery(verbs.Status)},
 		"GET /v1/diff":         {forBoth, withQuery(verbs.Diff)},
 		"GET /v1/checkpoints":  {forBoth, withQuery(verbs.Checkpoints)},
@@ -44,12 +51,12 @@ func init() {
 		"GET /v1/events":         {forOwner, withQuery(verbs.Events)},
 
 		"POST /v1/exec":                {forExec, decoding(execCommand)},
-		"GET /v1/commands":             {forExec, listCommands},
-		"GET /v1/commands/ID":          {forExec, showCommand},
-		"GET /v1/commands/ID/output":   {forExec, readCommand},
+		"GET /v1/commands":             {forExec, plain(listCommands)},
+		"GET /v1/commands/ID":          {forExec, plain(showCommand)},
+		"GET /v1/commands/ID/output":   {forExec, plain(readCommand)},
 		"POST /v1/commands/ID/input":   {forExec, decoding(writeToCommand)},
 		"POST /v1/commands/ID/kill":    {forExec, decoding(killCommand)},
-		"GET /v1/sandbox":              {forOwner, describeSandbox},
+		"GET /v1/sandbox":              {forOwner, plain(describeSandbox)},
 		"POST " + sandbox.RouteCommand: {forOwner, decoding(orderCommand)},
 		"POST " + sandbox.RouteControl: {forOwner, decoding(controlCommand)},
 		"POST " + sandbox.RouteAttach:  {forOwner, decoding(attachToCommand)},
@@ -79,7 +86,7 @@ func init() {
 
 type route struct {
 	audience audience
-	handle   handler
+	handler  handler
 }
 
 // audience says who may use a route.
@@ -91,28 +98,36 @@ const (
 	forExec // the owner, and the one client of a socket that was made with --exec
 )
 
-// handler answers a call. A result that is not nil, or an error, is the answer's last line.
-type handler func(*call) (any, error)
+// handler answers a call. It knows the types of its body and its answer, if it has them, for the OpenAPI document.
+type handler struct {
+	// run returns an error or a result. One that is not nil is the answer's last line.
+	run             func(*call) (any, error)
+	request, answer reflect.Type
+}
+
+// plain adapts a function that needs the daemon itself, and decodes no body.
+func plain(run func(*call) (any, error)) handler { return handler{run: run} }
 
 // withQuery adapts a verb that takes no body.
 func withQuery[Answer any](verb func(*verbs.Call) (Answer, error)) handler {
-	return func(c *call) (any, error) { return verb(&c.Call) }
+	return handler{run: func(c *call) (any, error) { return verb(&c.Call) }, answer: reflect.TypeFor[Answer]()}
 }
 
 // withBody adapts a verb that takes its decoded body.
 func withBody[Request, Answer any](verb func(*verbs.Call, Request) (Answer, error)) handler {
-	return decoding(func(c *call, request Request) (any, error) { return verb(&c.Call, request) })
+	return decoding(func(c *call, request Request) (Answer, error) { return verb(&c.Call, request) })
 }
 
 // decoding is withBody for a handler that needs the daemon itself.
-func decoding[Request any](handle func(*call, Request) (any, error)) handler {
-	return func(c *call) (any, error) {
+func decoding[Request, Answer any](handle func(*call, Request) (Answer, error)) handler {
+	run := func(c *call) (any, error) {
 		var request Request
 		if err := c.decode(&request); err != nil {
 			return nil, err
 		}
 		return handle(c, request)
 	}
+	return handler{run, reflect.TypeFor[Request](), reflect.TypeFor[Answer]()}
 }
 
 func listTools(c *call) (any, error) {
@@ -130,11 +145,15 @@ func callTool(c *call) (any, error) {
 	if c.name == keeper.ToolName && c.socket.exec != nil {
 		return c.daemon.keeper.CallTool(&c.Call, c.socket.exec, c.body), nil
 	}
+	return c.daemon.tools.Call(&c.Call, c.allowedTools(), c.name, c.body)
+}
+
+func (c *call) allowedTools() toolcall.Options {
 	allowed := c.socket.tools
 	if c.socket.usual && c.daemon.autoCommits.Load() > 0 {
 		allowed.AutoCommit = true
 	}
-	return c.daemon.tools.Call(&c.Call, allowed, c.name, c.body)
+	return allowed
 }
 
 func endRun(c *call, ending sandbox.Ending) (any, error) { return c.daemon.runs.Ended(&c.Call, ending) }

@@ -32,15 +32,15 @@ func (d *daemon) serve(w http.ResponseWriter, r *http.Request, options socketOpt
 		Warn: c.warnAll,
 	}
 	c.socket.tools.OwnersPatch = c.Owner && r.Header.Get(header.OwnersPatch) != ""
-	var handle handler
+	var found route
 	err := c.checkPeer()
 	if err == nil && c.Owner {
 		err = d.giveWay(c) // before the route is looked up: a later release may ask for one that we lack
 	}
 	if err == nil {
-		handle, err = c.find()
+		found, err = c.find()
 	}
-	if err == nil {
+	if err == nil && c.route != "PUT "+filesPrefix { // which streams its body
 		err = c.readBody(d.maxBody(c))
 	}
 	if err == nil {
@@ -70,7 +70,11 @@ func (d *daemon) serve(w http.ResponseWriter, r *http.Request, options socketOpt
 			return
 		}
 	}
-	c.finish(handle(c))
+	if err := c.narrow(); err != nil {
+		c.finish(nil, err)
+		return
+	}
+	c.finish(found.handler.run(c))
 }
 
 func (c *call) checkPeer() error {
@@ -87,30 +91,33 @@ func (c *call) checkPeer() error {
 	return nil
 }
 
-// find returns the handler of the request's route.
-func (c *call) find() (handler, error) {
+// find returns the request's route.
+func (c *call) find() (route, error) {
 	key := c.request.Method + " " + c.request.URL.Path
-	if method, rest, isCommands := strings.Cut(key, " /v1/commands/"); isCommands {
+	if path, isFile := strings.CutPrefix(c.request.URL.Path, filesPrefix); isFile {
+		c.name, key = path, c.request.Method+" "+filesPrefix
+	} else if method, rest, isCommands := strings.Cut(key, " /v1/commands/"); isCommands {
 		c.name, _, _ = strings.Cut(rest, "/")
 		key = method + " /v1/commands/ID" + rest[len(c.name):]
 	}
 	found, ok := routes[key]
+	c.route = key
 	if !ok {
 		last := strings.LastIndexByte(key, '/') + 1
 		found, ok = routes[key[:last]]
-		c.name = key[last:]
+		c.route, c.name = key[:last], key[last:]
 	}
 	switch {
 	case !ok:
 		const fix = "GET /v1/tools lists the tools, and POST /v1/tools/NAME calls one"
-		return nil, problem.NotFound.New(fix, "there is no route %.200q", key)
+		return found, problem.NotFound.New(fix, "there is no route %.200q", key)
 	case found.audience == forOwner && !c.Owner:
-		return nil, verbs.OwnerOnly(key)
+		return found, verbs.OwnerOnly(key)
 	case found.audience == forExec && !c.Owner && c.socket.exec == nil:
 		const fix = "the owner can offer that with `agentfs serve --exec` or `agentfs mcp --exec`"
-		return nil, problem.Denied.New(fix, "this socket runs no commands")
+		return found, problem.Denied.New(fix, "this socket runs no commands")
 	}
-	return found.handle, nil
+	return found, nil
 }
 
 func (d *daemon) maxBody(c *call) int64 {

@@ -121,6 +121,10 @@ func serveAgent(c *call, request sandbox.ServeRequest) (any, error) {
 	if request.Exec && request.AutoCommit {
 		return nil, sandbox.ErrExecLands
 	}
+	narrow, err := narrowing(c, request.ServeRequest)
+	if err != nil {
+		return nil, err
+	}
 	d, user := c.daemon, cmp.Or(request.As, "serve")
 	defer d.Users.Hold(user)()
 	warnings, err := c.Begin()
@@ -128,7 +132,7 @@ func serveAgent(c *call, request sandbox.ServeRequest) (any, error) {
 		return nil, err
 	}
 	serving := ctl.Serving{AgentSocket: cmp.Or(request.Socket, d.AgentSocket), Warnings: warnings}
-	options := socketOptions{tools: toolcall.Options{AutoCommit: request.AutoCommit}}
+	options := socketOptions{tools: toolcall.Options{AutoCommit: request.AutoCommit, Narrow: narrow}}
 	if request.Exec {
 		if options.exec, warnings, err = d.keeper.Admit(&c.Call, request.Caller); err != nil {
 			return nil, err
@@ -144,7 +148,7 @@ func serveAgent(c *call, request sandbox.ServeRequest) (any, error) {
 			return nil, err
 		}
 		defer opened.close()
-	case request.Exec:
+	case request.Exec || narrow != nil:
 		path, closeSocket, err := d.listenInState(options)
 		if err != nil {
 			return nil, err

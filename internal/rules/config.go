@@ -41,7 +41,7 @@ func loadConfig(place layout.Place, chosen string) (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkOutOfReach(place, chosen, cfg.Roots); err != nil {
+	if err := checkOutOfReach(place, "--config", chosen, cfg.Roots); err != nil {
 		return nil, err
 	}
 	cfg.Chosen = true
@@ -65,7 +65,7 @@ func ChooseConfig(place layout.Place, typed string) (string, error) {
 	if usual, err := loadConfig(place, ""); err == nil {
 		usualRoots = usual.Roots
 	}
-	if err := checkOutOfReach(place, typed, usualRoots); err != nil {
+	if err := checkOutOfReach(place, "--config", typed, usualRoots); err != nil {
 		return "", err
 	}
 	if _, err := loadConfig(place, typed); err != nil {
@@ -90,7 +90,7 @@ func absolute(typed string) (string, error) {
 }
 
 // checkOutOfReach refuses a config that the agent could edit, or lead elsewhere by editing a link on the way.
-func checkOutOfReach(place layout.Place, file string, extras []config.Root) error {
+func checkOutOfReach(place layout.Place, flag, file string, extras []config.Root) error {
 	reached := append(layout.AllMounts(), place.Workspace)
 	for _, root := range extras {
 		reached = append(reached, root.Path)
@@ -103,13 +103,13 @@ func checkOutOfReach(place layout.Place, file string, extras []config.Root) erro
 	for _, step := range append(links, end) {
 		if layout.Holds("/proc", step) { // as /dev/stdin is, which would be the daemon's
 			const fix = "name the file by a path that lasts"
-			return &policy.Error{File: file, Message: "--config cannot lead through /proc", Fix: fix}
+			return &policy.Error{File: file, Message: flag + " cannot lead through /proc", Fix: fix}
 		}
 		for _, dir := range reached {
 			if layout.Holds(dir, step) {
 				return &policy.Error{
 					File:    step,
-					Message: "--config cannot lie inside " + dir + ", where the agent's edit of it could land",
+					Message: flag + " cannot lie inside " + dir + ", where the agent's edit of it could land",
 					Fix:     "keep the file outside the workspace and every further root of its overlays",
 				}
 			}

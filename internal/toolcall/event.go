@@ -9,10 +9,11 @@ import (
 	"github.com/agentfs-go/agentfs/tools"
 )
 
+const maxLoggedPath = 4096
+
 // toolEvent describes a call by the first path that it was about, and its outcome. No other
 // argument is fit for the log: they hold contents and passwords.
 func toolEvent(tool string, arguments []byte, result tools.Result) ctl.Event {
-	const maxPath = 4096
 	var named struct {
 		File   firstPath `json:"file_path"`
 		PDF    firstPath `json:"pdf_path"`
@@ -23,7 +24,7 @@ func toolEvent(tool string, arguments []byte, result tools.Result) ctl.Event {
 	}
 	_ = json.Unmarshal(arguments, &named) // a field of another type stays empty
 	path := string(cmp.Or(named.File, named.PDF, named.Images, named.Output, named.Path))
-	event := ctl.Event{Kind: ctl.EventTool, Op: tool, Path: path[:min(len(path), maxPath)], Detail: result.Code}
+	event := ctl.Event{Kind: ctl.EventTool, Op: tool, Path: path[:min(len(path), maxLoggedPath)], Detail: result.Code}
 	if len(result.Changed) > 0 {
 		event.Path = result.Changed[0]
 	}

@@ -39,6 +39,7 @@ type Options struct {
 	AutoCommit bool // each tool's edits land at once
 	// OwnersPatch raises the default limits, which are made for a model, to fit whatever `agentfs diff` prints.
 	OwnersPatch bool
+	Narrow      *Narrow
 }
 
 // modelKey is the model's key as an owner's command last had it. It is for the model that the
@@ -85,17 +86,17 @@ func (t *Tools) set(c *verbs.Call, allowed Options) *tools.Set {
 		options.Model.APIKey = key.value
 	}
 	for _, r := range c.Roots.OfKind(roots.Extra) {
-		options.Roots = append(options.Roots, tools.Root{Slug: r.Slug, Paths: r.Paths(), Fs: r.Files(c.PID)})
+		options.Roots = append(options.Roots, tools.Root{Slug: r.Slug, Paths: r.Paths(), Fs: filesOf(c, r)})
 	}
 	// The owner's MCP server speaks for an agent too.
 	asAgent := *c
 	asAgent.Owner = false
-	return tools.New(agentView{workspace.Files(c.PID), &asAgent}, options)
+	return tools.New(agentView{filesOf(c, workspace), &asAgent}, options)
 }
 
 // List describes the tools that are not disabled. It is never nil.
 func (t *Tools) List(c *verbs.Call, allowed Options) []tools.Tool {
-	return append([]tools.Tool{}, t.set(c, allowed).List()...)
+	return slices.DeleteFunc(t.set(c, allowed).List(), allowed.Narrow.withholds)
 }
 
 // Call runs a tool and returns its result. A tool that ran is no error, whatever its "success".
@@ -112,6 +113,19 @@ func (t *Tools) Call(c *verbs.Call, allowed Options, name string, arguments []by
 		return nil, problem.Usage(fix, "the arguments are not JSON: %v", json.Unmarshal(arguments, new(struct{})))
 	}
 	set, lands := t.set(c, allowed), allowed.AutoCommit && name != "restore"
+	if allowed.Narrow != nil {
+		list := set.List()
+		at := slices.IndexFunc(list, func(tool tools.Tool) bool { return tool.Name == name })
+		if at >= 0 && allowed.Narrow.withholds(list[at]) {
+			result := denial("a client with --read-only or --policy has no " + name)
+			if allowed.Narrow.ReadOnly {
+				result = readOnlyResult("use " + name)
+			}
+			c.Record(toolEvent(name, arguments, result))
+			return result.JSON, nil
+		}
+		defer allowed.Narrow.takeTurn(at >= 0 && !list[at].ReadOnly)()
+	}
 	// An edit that slipped in before the last one had landed would make that commit stale.
 	// A tool that waits for a model takes its turn only afterwards.
 	inTurn := lands && slices.ContainsFunc(set.List(), func(tool tools.Tool) bool {

@@ -15,7 +15,7 @@ import (
 
 // agentView is the workspace as the tools get it for one call, with the history that some of them need.
 type agentView struct {
-	roots.Files
+	files
 	call *verbs.Call
 }
 
@@ -28,6 +28,9 @@ func (v agentView) Changes(ctx context.Context, visit func(path, from, kind stri
 			return forTools(err)
 		}
 		for _, c := range status.Changes {
+			if v.call.Hides(c.Path, c.From, c.Type == "dir") {
+				continue
+			}
 			if c.From != "" {
 				c.From = display.InRoot(r.Slug, c.From)
 			}
@@ -41,7 +44,7 @@ func (v agentView) Diff(
 	ctx context.Context, w io.Writer, paths []string, since string, shown, omitted func(path, kindOrWhy string),
 ) (err error) {
 	workspace := v.call.Roots.Workspace()
-	options := overlay.DiffOptions{Paths: paths, Agent: true}
+	options := overlay.DiffOptions{Paths: paths, Agent: true, Narrow: v.call.Narrow}
 	if since != "" {
 		if options.Since, err = v.call.History.NameIn(workspace, since, false); err != nil {
 			return forTools(err)

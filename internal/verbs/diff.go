@@ -99,7 +99,7 @@ func (c *Call) diffOptions(request ctl.DiffRequest) (*roots.Root, overlay.DiffOp
 	r, paths, err := c.Roots.Resolve(request.Selection, c.Owner)
 	options := overlay.DiffOptions{
 		Paths: paths, Ignored: request.Ignored, Binary: request.Binary, Agent: !c.Owner, Against: request.Against,
-		Commits: request.Commits,
+		Commits: request.Commits, Narrow: c.Narrow,
 	}
 	switch {
 	case err != nil:

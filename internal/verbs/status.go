@@ -47,6 +47,9 @@ func Status(c *Call) (*ctl.Status, error) {
 		return nil, err
 	}
 	status, err := c.describe(c.Ctx, chosen, c.Owner)
+	if err == nil && c.Narrow != nil {
+		c.narrowStatus(status)
+	}
 	if err != nil || !c.Owner {
 		return status, err
 	}

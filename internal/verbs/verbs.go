@@ -104,6 +104,8 @@ type Call struct {
 	PID int
 	// Owner is false for an agent, who is told less.
 	Owner bool
+	// Narrow holds the further rules of a client with --read-only or --policy. For any other it is nil.
+	Narrow *policy.Policy
 	// Query holds the parameters of a route that takes no body.
 	Query url.Values
 	// Stream is needed only by a verb that answers piece by piece.

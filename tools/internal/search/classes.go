@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // In RE2, \w, \d, \s and \b know only ASCII. Here they are Unicode's, as in ripgrep and Python.
@@ -90,6 +92,26 @@ func allBut(members string) string {
 		fmt.Fprintf(&list, `\x{%x}-\x{%x}`, pair[0], pair[1])
 	}
 	return `\p{Cs}` + list.String() + `\p{Cs}`
+}
+
+// bothSpellings lets a pattern's text match whether an accent is part of its letter or, as from a Mac, follows it.
+func bothSpellings(tree *syntax.Regexp) *syntax.Regexp {
+	for i, sub := range tree.Sub {
+		tree.Sub[i] = bothSpellings(sub)
+	}
+	if tree.Op != syntax.OpLiteral {
+		return tree
+	}
+	either := &syntax.Regexp{Op: syntax.OpAlternate, Sub: []*syntax.Regexp{tree}}
+	for _, form := range []norm.Form{norm.NFC, norm.NFD} {
+		if other := []rune(form.String(string(tree.Rune))); !slices.Equal(other, tree.Rune) {
+			either.Sub = append(either.Sub, &syntax.Regexp{Op: syntax.OpLiteral, Flags: tree.Flags, Rune: other})
+		}
+	}
+	if len(either.Sub) == 1 {
+		return tree
+	}
+	return either
 }
 
 // seeksLetters reports whether a pattern asks for letters beyond ASCII, which it would miss in another encoding.

@@ -52,7 +52,7 @@ func Compile(pattern string, literal, caseSensitive bool) (*Pattern, error) {
 			Hintf("search for one of the lines, and use context_lines to see the others")
 	}
 	p := &Pattern{keepCR: spells(tree, '\r'), seeksLetters: seeksLetters(tree)}
-	tree = tree.Simplify()
+	tree = bothSpellings(tree).Simplify()
 	if p.program, err = syntax.Compile(tree); err != nil {
 		return nil, explain(pattern, err)
 	}

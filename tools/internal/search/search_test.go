@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/agentfs-go/agentfs/tools/internal/text"
 )
 
@@ -16,6 +18,9 @@ import (
 func agree(t *testing.T, pattern, content string, caseSensitive bool, bufferSize int) {
 	p, err := Compile(pattern, false, caseSensitive)
 	if err != nil || text.Detect([]byte(content)) != text.Plain {
+		return
+	}
+	if !norm.NFD.IsNormalString(pattern) || !norm.NFC.IsNormalString(pattern) { // it has two spellings
 		return
 	}
 	if !caseSensitive {
