@@ -55,7 +55,7 @@ type glances struct {
 	last map[string]glance
 }
 
-func overview(s *Server, ctx context.Context, _ *json.Decoder) (any, error) {
+func overview(ctx context.Context, s *Server, _ *json.Decoder) (any, error) {
 	names, err := overlays.Names(s.place)
 	s.glances.mu.Lock()
 	defer s.glances.mu.Unlock()

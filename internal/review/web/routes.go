@@ -20,7 +20,7 @@ var routes = map[string]route{
 	"checkpoints": inOverlay(listCheckpoints), "checkpoint": inOverlay(checkpoint), "restore": inOverlay(restore),
 }
 
-type route func(s *Server, ctx context.Context, body *json.Decoder) (any, error)
+type route func(ctx context.Context, s *Server, body *json.Decoder) (any, error)
 
 // A call is a request about one root of one overlay.
 type call struct {
@@ -37,7 +37,7 @@ type call struct {
 
 // inOverlay adapts a handler that takes the call and its own fields.
 func inOverlay[Request, Answer any](handle func(*call, Request) (Answer, error)) route {
-	return func(s *Server, ctx context.Context, body *json.Decoder) (any, error) {
+	return func(ctx context.Context, s *Server, body *json.Decoder) (any, error) {
 		var raw json.RawMessage
 		var request Request
 		c := &call{ctx: ctx}

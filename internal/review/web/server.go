@@ -112,7 +112,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method != http.MethodPost || routes[name] == nil:
 		answer(w, nil, problem.NotFound.New("", "there is no such route"))
 	default:
-		result, err := routes[name](s, r.Context(), json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)))
+		result, err := routes[name](r.Context(), s, json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)))
 		answer(w, result, err)
 	}
 }

@@ -57,7 +57,9 @@ var languages = sync.OnceValue(func() map[string]*language {
 		return l
 	}
 	toEnd := func(open string) span { return span{class: Comment, open: open, raw: true} }
-	block := func(open, end string) span { return span{class: Comment, open: open, close: end, raw: true, long: true} }
+	block := func(open, end string) span {
+		return span{class: Comment, open: open, close: end, raw: true, long: true}
+	}
 	long := func(quote string) span { return span{class: String, open: quote, close: quote, long: true} }
 	var (
 		slashes, stars, hash = toEnd("//"), block("/*", "*/"), toEnd("#")

@@ -50,7 +50,9 @@ type scanner struct {
 func isDigit(b byte) bool { return b >= '0' && b <= '9' }
 
 // isWord takes in all that is not ASCII, so that no span ends inside a character.
-func isWord(b byte) bool { return b|0x20 >= 'a' && b|0x20 <= 'z' || isDigit(b) || b == '_' || b >= 0x80 }
+func isWord(b byte) bool {
+	return b|0x20 >= 'a' && b|0x20 <= 'z' || isDigit(b) || b == '_' || b >= 0x80
+}
 
 func (s *scanner) before() byte {
 	if s.at == 0 {
