@@ -28,6 +28,8 @@ import (
 //	DeniedBy(name, right string) string
 //	// Peek is Open for reading that does not count as the agent having seen the file.
 //	Peek(name string) (afero.File, error)
+//	// Version changes whenever what Peek reads does. It is zero for a file of which that cannot be told cheaply.
+//	Version(name string) uint64
 //	// Ready takes in any save of a policy file at once, and fails while one is wrong.
 //	Ready() error
 //

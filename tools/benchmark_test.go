@@ -6,16 +6,21 @@ import (
 	"testing"
 
 	"github.com/agentfs-go/agentfs/overlay"
+	"github.com/agentfs-go/agentfs/tools"
 )
 
 // BenchmarkGrep searches Go's own source.
 func BenchmarkGrep(b *testing.B) {
 	source := strings.TrimSpace(output(b, ".", "go", "env", "GOROOT")) + "/src"
 	viewed, _ := onOverlay(b, overlay.Options{Workspace: source})
+	indexed, _ := onOverlay(b, overlay.Options{Workspace: source})
+	indexed.options.Index = new(tools.Index)
+	indexed.raw("grep", object{"pattern": "hello"})
+	indexed.options.Index.Wait()
 	for _, backend := range []struct {
 		name string
 		*bench
-	}{{"folder", onFolder(b, source)}, {"overlay", viewed}} {
+	}{{"folder", onFolder(b, source)}, {"overlay", viewed}, {"indexed", indexed}} {
 		for _, pattern := range []string{"hello", `func\s+\w+Handler`, "TODO|FIXME|XXX", `\w{12}\s\w{12}`} {
 			b.Run(backend.name+"/"+pattern, func(b *testing.B) {
 				b.ReportAllocs()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/tools/internal/args"
 	"github.com/agentfs-go/agentfs/tools/internal/fileview"
+	"github.com/agentfs-go/agentfs/tools/internal/index"
 	"github.com/agentfs-go/agentfs/tools/internal/search"
 	"github.com/agentfs-go/agentfs/tools/internal/text"
 	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
@@ -70,6 +71,7 @@ type searching struct {
 	view             *fileview.View
 	maxBytes         int64
 	wanted, unwanted filter
+	digests          *index.Search // nil if there are none to use
 
 	matches *firsts[grepMatch]
 	skipped *firsts[skip]
@@ -110,6 +112,10 @@ func grep(ctx context.Context, c *call, a grepArgs) (*grepResult, error) {
 	}
 	ignored := false
 	if top.IsDir() {
+		if c.Index != nil && a.Encoding == "" {
+			s.digests = c.Index.digests.Begin()
+			defer s.digests.End()
+		}
 		walk := fileview.Walk{GitIgnore: a.GitIgnore, Visitor: func() func(fileview.Entry) bool {
 			scanner := pattern.NewScanner(ctx)
 			return func(e fileview.Entry) bool { return s.visit(scanner, e) }
@@ -137,7 +143,7 @@ func (s *searching) visit(scanner *search.Scanner, e fileview.Entry) (enter bool
 	case !s.wanted.admits(e):
 	case e.Type.IsRegular():
 		s.admitted.Store(true)
-		reason, err = s.search(scanner, p, e.String(), false)
+		reason, err = s.sift(scanner, p, e.String())
 	case e.Type&fs.ModeSymlink == 0:
 		reason = "unreadable"
 	default:
@@ -156,6 +162,22 @@ func (s *searching) visit(scanner *search.Scanner, e fileview.Entry) (enter bool
 		s.skipped.add(1, skip{e.String(), reason})
 	}
 	return false
+}
+
+// sift is search for a file that the walk came across, but that it leaves the file unread if its digest gives the answer.
+func (s *searching) sift(scanner *search.Scanner, p fileview.Place, name string) (skipped string, err error) {
+	var digest *index.Digest
+	if s.digests != nil {
+		digest = s.digests.Find(p)
+	}
+	switch {
+	case digest == nil:
+	case digest.Binary:
+		return "binary", nil
+	case digest.Sieve != nil && digest.Size <= s.maxBytes && !scanner.MayMatch(digest.Sieve):
+		return "", nil
+	}
+	return s.search(scanner, p, name, false)
 }
 
 // search adds the matches in the file p under the given name, or says why it

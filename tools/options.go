@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/afero"
 
+	"github.com/agentfs-go/agentfs/tools/internal/index"
 	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
@@ -29,7 +30,16 @@ type Options struct {
 	// It holds machine code, so no agent may be able to write there. The
 	// default is agentfs/pdf under [os.UserCacheDir].
 	CacheDir string
+	// Index, if not nil, makes a repeated grep faster.
+	Index *Index
 }
+
+// Index keeps up to 32 MiB about the files that grep has read, by which later searches pass most of them over. It changes
+// no result. Give the same one to every Set over one overlay. The zero value is ready, and safe for concurrent use.
+type Index struct{ digests index.Index }
+
+// Wait returns when the index has stopped reading files, which it goes on doing for a moment after a grep.
+func (x *Index) Wait() { x.digests.Wait() }
 
 // Root is a folder besides the workspace. Callers reach it by one of its Paths or as /Slug/....
 type Root struct {

@@ -16,6 +16,8 @@
 //	DeniedBy(name, right string) string
 //	// Peek is Open, but does not count as the agent having seen the file, or tried to.
 //	Peek(name string) (afero.File, error)
+//	// Version changes whenever what Peek reads does, or is zero. An [Index] needs it.
+//	Version(name string) uint64
 //	// Ready is asked before each call. If it fails, the tool answers "unavailable" with that error.
 //	Ready() error
 //

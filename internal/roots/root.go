@@ -71,6 +71,7 @@ type Files interface {
 	Rights(name string) (read, write, remove bool)
 	DeniedBy(name, right string) string
 	Peek(name string) (afero.File, error)
+	Version(name string) uint64
 	Status(context.Context) (*overlay.Status, error)
 }
 

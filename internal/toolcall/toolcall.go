@@ -30,6 +30,7 @@ const maxOwnersPatch = 256 << 20
 // Tools is what the tool calls of one overlay share. The zero value is ready, and safe for concurrent use.
 type Tools struct {
 	modelKey atomic.Pointer[modelKey]
+	index    tools.Index
 	landing  sync.Mutex // held from an edit to its automatic commit; taken before any lock of the roots
 }
 
@@ -76,7 +77,7 @@ func (t *Tools) set(c *verbs.Call, allowed Options) *tools.Set {
 	options := tools.Options{
 		Paths: workspace.Paths(), Limits: allowed.Limits(cfg.Limits),
 		Disable: cfg.Tools.Disable, StrictPaths: cfg.Tools.StrictPaths,
-		NoNetwork: allowed.NoModel, CacheDir: filepath.Join(c.Place.State, "cache", "pdf"),
+		NoNetwork: allowed.NoModel, CacheDir: filepath.Join(c.Place.State, "cache", "pdf"), Index: &t.index,
 		Model: tools.Model{
 			Provider: cfg.Model.Provider, BaseURL: cfg.Model.BaseURL,
 			VisionModel: cfg.Model.VisionModel, ImageModel: cfg.Model.ImageModel,

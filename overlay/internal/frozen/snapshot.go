@@ -101,6 +101,18 @@ func (s *Snapshot) Stat(path string) (host.Stat, error) {
 	}
 }
 
+// Glance implements host.Layer.
+func (s *Snapshot) Glance(path string) host.Stat {
+	switch e, _ := s.find(path); {
+	case e == nil:
+		return host.Stat{}
+	case e.is(live):
+		return s.pool.workspace.Glance(path)
+	default:
+		return e.stat()
+	}
+}
+
 // List implements host.Layer.
 func (s *Snapshot) List(path string) ([]host.Entry, error) {
 	dir, err := s.find(path)

@@ -4,6 +4,7 @@ package host
 type Layer interface {
 	Abs(path string) string
 	Stat(path string) (Stat, error)
+	Glance(path string) Stat
 	List(path string) ([]Entry, error)
 	OpenFile(path string) (File, Stat, error)
 	Readlink(path string) (string, error)

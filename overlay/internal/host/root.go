@@ -12,6 +12,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -51,6 +52,7 @@ type Root struct {
 	path    string
 	fd      int
 	devices devices
+	shared  func() bool // Shared, of the top
 }
 
 // Open opens the directory at an absolute path.
@@ -64,7 +66,9 @@ func Open(path string) (*Root, error) {
 		unix.Close(fd)
 		return nil, &os.PathError{Op: "stat", Path: path, Err: err}
 	}
-	return &Root{path: path, fd: fd, devices: devices{own: device, marks: map[uint64]uint64{}}}, nil
+	r := &Root{path: path, fd: fd, devices: devices{own: device, marks: map[uint64]uint64{}}}
+	r.shared = sync.OnceValue(func() bool { return r.Shared(Top) })
+	return r, nil
 }
 
 // Close releases the root.
@@ -137,6 +141,16 @@ func (r *Root) Stat(path string) (Stat, error) {
 		unix.Close(fd)
 	}
 	return absentIsZero(st, err)
+}
+
+// Glance is Stat in one system call, and so may follow a link on the way. It serves only to tell that a file is one that
+// was seen before. The result is zero on any failure, and on a filesystem whose stat may lag behind its files.
+func (r *Root) Glance(path string) Stat {
+	st, device, err := statDevice(r.fd, path)
+	if err != nil || device != r.devices.own || r.shared() {
+		return Stat{}
+	}
+	return st
 }
 
 // StatAt is Stat for a name in an open directory.

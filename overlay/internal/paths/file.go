@@ -29,6 +29,7 @@ type file struct {
 
 type directory struct {
 	path   string
+	opened view.Place // as it was then
 	listed bool
 	rest   []host.Entry
 }
@@ -179,7 +180,7 @@ func (f *file) ReadDir(count int) ([]fs.DirEntry, error) {
 	}
 	if !dir.listed {
 		var err error
-		if dir.rest, err = f.fs.list(dir.path); err != nil {
+		if dir.rest, err = f.fs.list(dir.path, &dir.opened); err != nil {
 			return nil, pathError("readdir", f.name, err)
 		}
 		slices.SortFunc(dir.rest, func(a, b host.Entry) int { return strings.Compare(a.Name, b.Name) })

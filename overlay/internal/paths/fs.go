@@ -246,7 +246,7 @@ func (f *Fs) RemoveAll(name string) error {
 
 func (f *Fs) removeAll(path string, dir bool) error {
 	if dir {
-		entries, err := f.list(path)
+		entries, err := f.list(path, nil)
 		if err != nil {
 			return pathError("remove", path, err)
 		}
@@ -260,12 +260,17 @@ func (f *Fs) removeAll(path string, dir bool) error {
 }
 
 // list reads the workspace outside the tree's lock, so that searches run side by side.
-func (f *Fs) list(path string) (entries []host.Entry, err error) {
+// A place that the path had earlier, if there is one, may spare it a stat under that lock.
+func (f *Fs) list(path string, earlier *view.Place) (entries []host.Entry, err error) {
 	var dir view.Place
 	var workspace host.Layer
 	f.tree.See(func(v *view.View) {
 		workspace = v.Host
-		dir, err = v.Find(path)
+		if origin, untouched := v.Untouched(path); untouched && isWorkspaces(earlier, origin) {
+			dir = *earlier
+		} else {
+			dir, err = v.Find(path)
+		}
 	})
 	if err == nil && dir.Backed() {
 		entries, err = workspace.List(dir.Origin)
@@ -275,6 +280,10 @@ func (f *Fs) list(path string) (entries []host.Entry, err error) {
 	}
 	f.tree.See(func(v *view.View) { entries = v.Merge(&dir, entries) })
 	return entries, nil
+}
+
+func isWorkspaces(place *view.Place, origin string) bool {
+	return place != nil && place.Inode == nil && place.Origin == origin
 }
 
 // Rename implements afero.Fs.

@@ -24,6 +24,14 @@ func (f *Fs) Peek(name string) (afero.File, error) {
 	return f.open(&file{fs: f, name: name, peek: true}, 0)
 }
 
+// Version changes whenever what Peek reads does, or is zero.
+func (f *Fs) Version(name string) uint64 {
+	if !plain(name) {
+		return 0
+	}
+	return f.tree.UntouchedVersion(name)
+}
+
 // OpenFile implements afero.Fs.
 func (f *Fs) OpenFile(name string, flags int, perm fs.FileMode) (afero.File, error) {
 	return f.open(&file{fs: f, name: name, flags: flags}, perm)
@@ -92,7 +100,7 @@ func (f *file) open(perm fs.FileMode) error {
 	case st.IsDir() && f.writable():
 		return unix.EISDIR
 	case st.IsDir():
-		f.dir = &directory{path: place.Path}
+		f.dir = &directory{path: place.Path, opened: place}
 		return f.fs.may(st, 4)
 	case f.flags&unix.O_DIRECTORY != 0:
 		return unix.ENOTDIR

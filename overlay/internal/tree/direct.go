@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -91,6 +92,30 @@ func (t *Tree) OpenUntouched(c Caller, path string, peek bool) *view.Content {
 		t.noteReadLocked(c, &place)
 	}
 	return content
+}
+
+// settledAfter is how old a file's last change must be for the next to show in its stamp. The coarsest clock is FAT's.
+const settledAfter = 2 * time.Second
+
+// UntouchedVersion condenses the stamp of a file that OpenUntouched would open, without opening it.
+// For any other file, and for one that has just changed, it returns zero.
+func (t *Tree) UntouchedVersion(path string) uint64 {
+	t.mu.Lock()
+	v := t.view
+	origin, ok := v.Untouched(path)
+	t.mu.Unlock()
+	if !ok {
+		return 0
+	}
+	place := view.Place{Path: path, Origin: origin, Host: v.Host.Glance(origin)}
+	plain := place.Host.IsRegular() && place.Host.Links <= 1
+	if !plain || place.Host.Ctime > now()-int64(settledAfter) {
+		return 0
+	}
+	if allow, _ := v.Rights(&place); allow&policy.Read == 0 || v.HidesOrigin(origin, unix.S_IFREG) || v.Hides(&place) {
+		return 0
+	}
+	return place.Host.Hash()
 }
 
 // Transact runs work while all other writers wait. If that fails, none of it has happened.

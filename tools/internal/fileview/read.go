@@ -55,6 +55,14 @@ func (p Place) Rights() (read, write, remove bool) {
 	return true, true, true
 }
 
+// Version returns a number that changes whenever what Peek reads at p does, or zero if the Fs cannot say.
+func (p Place) Version() uint64 {
+	if versions, ok := p.Root.Fs.(interface{ Version(name string) uint64 }); ok {
+		return versions.Version(p.Name)
+	}
+	return 0
+}
+
 // Forbidden is the denial of a right at p, for an act that was not tried. It names the rule if the Fs can.
 func (p Place) Forbidden(right, detail string) error {
 	var rule string

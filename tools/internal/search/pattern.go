@@ -23,8 +23,9 @@ const maxProgram = 20_000
 // Pattern is a compiled pattern. It is immutable.
 type Pattern struct {
 	program *syntax.Prog
-	finder  *finder // nil if the pattern has no needles worth seeking
-	keepCR  bool    // the pattern asks for a carriage return, so CRLF's is part of the line
+	finder  *finder    // nil if the pattern has no needles worth seeking
+	grams   [][]uint32 // of each of the finder's needles
+	keepCR  bool       // the pattern asks for a carriage return, so CRLF's is part of the line
 
 	seeksLetters bool // it asks for letters beyond ASCII
 }
@@ -61,6 +62,9 @@ func Compile(pattern string, literal, caseSensitive bool) (*Pattern, error) {
 	}
 	if needles, oddities := derive(tree); needles != nil {
 		p.finder = newFinder(needles, oddities)
+		for _, n := range slices.Concat(needles, oddities) {
+			p.grams = append(p.grams, n.grams())
+		}
 	}
 	return p, nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -42,6 +43,9 @@ func agree(t *testing.T, pattern, content string, caseSensitive bool, bufferSize
 			want = append(want, i+1)
 		}
 	}
+	if len(want) > 0 && utf8.ValidString(content) && !p.MayMatch(NewSieve([]byte(content))) {
+		t.Fatalf("%q matches lines %v, but their sieve says that it cannot", pattern, want)
+	}
 	s := p.NewScanner(context.Background())
 	s.buffer = s.buffer[:bufferSize]
 	if _, _, err := s.Load(strings.NewReader(content)); err != nil {
@@ -69,10 +73,24 @@ func FuzzScanner(f *testing.F) {
 	} {
 		f.Add(pattern, content, i%2 == 1, uint8(i*7))
 		f.Add(pattern, content, i%2 == 0, uint8(255))
+		f.Add(pattern, strings.ToValidUTF8(content, ""), false, uint8(255))
 	}
 	f.Fuzz(func(t *testing.T, pattern, content string, caseSensitive bool, buffer uint8) {
 		agree(t, pattern, content, caseSensitive, 8+int(buffer))
 	})
+}
+
+func TestASieveRulesOutWhatItsTextLacks(t *testing.T) {
+	sieve := NewSieve([]byte("The Kettle is on.\nПривет, ta\u017f\u212a\n"))
+	for pattern, want := range map[string]bool{
+		"kettle": true, "KETTLE|samovar": true, `k.ttle`: true, "ПРИВЕТ": true, "task": true, `\w+`: true,
+		"teapot": false, "teapot|boiler": false, `func \w+Timeout\(`: false, "日本語": false,
+	} {
+		p, err := Compile(pattern, false, false)
+		if err != nil || p.MayMatch(sieve) != want {
+			t.Errorf("%q may match: want %v (%v)", pattern, want, err)
+		}
+	}
 }
 
 func TestForgettingStatesKeepsTheAnswer(t *testing.T) {
