@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -45,7 +46,7 @@ func (u upload) Read(data []byte) (int, error) {
 	}
 	_ = u.conn.SetReadDeadline(time.Now().Add(readTimeout))
 	n, err := u.request.Body.Read(data)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		_ = u.conn.SetReadDeadline(time.Time{})
 	} else if err != nil {
 		err = fmt.Errorf("the body broke off, and nothing was written: %w (%w)", err, fs.ErrInvalid)

@@ -15,7 +15,7 @@ func TestFind(t *testing.T) {
 		"secrets/": "", "*.key": "", "later/": "", "a,b": "", "my notes/": "", ".env.*": "", "/conf": "",
 		"secrets/*\n!secrets/a.pem": "", "**/*.p12": "",
 		"Secrets/":                  "upper and lower case",
-		"secerts/":                  `there is "secrets"`,
+		"sercets/":                  `there is "secrets"`,
 		"secret/**":                 `there is "secrets"`,
 		"dump/":                     `"dump" would match`,
 		".pem":                      `"*.pem" would match`,
