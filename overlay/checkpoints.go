@@ -213,8 +213,8 @@ func goBack(p *tree.Paused, back *state.Batch, now *view.View) error {
 	present := now.Tables
 	return rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
 		e.Add(back)
-		// Whether the overlay is frozen is the owner's choice, and no part of the work.
-		if (e.Frozen() == nil) != (now.Frozen() == nil) {
+		// Whether the overlay is frozen is the owner's choice, and no part of the work, unless a sync has made it so.
+		if (e.Frozen() == nil) != (now.Frozen() == nil) && !freezingOf(present).BySync {
 			keepSnapshot(e, now)
 		}
 		e.View = e.Shown()
@@ -261,7 +261,7 @@ func changesSince(before, v *view.View) (changes []Change) {
 func (o *Overlay) catchUp(ctx context.Context, p *tree.Paused, present *view.View, result *Result) {
 	var synced *Result
 	err := o.prepare(p)
-	if err == nil && present.Frozen() != nil {
+	if err == nil && p.View.Frozen() != nil {
 		o.ownFollowing(p, present.Host)
 		err = rewrite.Run(p, tree.Replace, func(e *rewrite.Editor) error {
 			restored := e.Tables.With(&state.Batch{})

@@ -60,6 +60,8 @@ type freezing struct {
 	FromCommit string
 	// Clean is set if the snapshot leaves the owner's uncommitted work out.
 	Clean bool
+	// BySync is set if the overlay was live until a sync took it to another commit.
+	BySync bool `json:",omitempty"`
 }
 
 func freezingOf(tables *state.Tables) *freezing {

@@ -155,6 +155,17 @@ func TestManySmallIgnoredFilesShareABudget(t *testing.T) {
 	}
 }
 
+func TestSyncDoesNotMixTwoInstalls(t *testing.T) {
+	p := newFrozenPair(t, "mkdir -p deps/a deps/b; echo deps > .gitignore; echo 1 | tee deps/a/f > deps/b/f")
+	p.agent("rm deps/a; write deps/a/agents A; write deps/c/agents A")
+	p.owner("rm -r deps; mkdir -p deps/a deps/b deps/c; for d in deps/*; do echo O > $d/owners; done")
+	p.sync()
+	p.wantView("deps/a/agents: A, deps/b/owners: O, deps/c/agents: A")
+	p.discard()
+	p.sync()
+	p.wantView("deps/a/owners: O, deps/b/owners: O, deps/c/owners: O")
+}
+
 func TestSyncKeepsSourcesNewerThanTheOtherSidesBuild(t *testing.T) {
 	p := newFrozenPair(t, "echo '*.o' > .gitignore; echo 1 | tee a.c b.c c.c b.o; touch -d yesterday *")
 	p.owner("echo 2 > a.c")

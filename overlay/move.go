@@ -13,6 +13,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/frozen"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
@@ -228,12 +229,37 @@ func (m *move) takeRoot(root *Overlay, rules frozen.Rules) (*frozen.Draft, *froz
 	}
 	err = root.lookShown(m.ctx, func(set *change.Set) error {
 		_ = repo.KeepPruned(set, draft, present) // what a damaged snapshot has lost, no sync can keep
-		return nil
+		return keepRebuilt(set, change.NewIgnorer(set.Overlay, root.repos.Indexes), draft)
 	})
 	if err == nil {
 		present, err = draft.Save()
 	}
 	return draft, present, explainSnapshot(err)
+}
+
+// keepRebuilt leaves the next snapshot as the last was below each ignored folder that the agent has made, as `npm ci`
+// makes a package. The owner's files would show among the agent's, and a mix of two installs is neither's.
+func keepRebuilt(set *change.Set, ignorer *change.Ignorer, next *frozen.Draft) (err error) {
+	old, kept := set.Overlay.Frozen(), change.PathSet(nil)
+	for _, path := range set.View.Paths() {
+		file := set.View[path]
+		if isMade := file.IsDir() && (file.From == "" || file.Is(merge.Made)); !isMade {
+			continue
+		}
+		parent, name := host.Split(path)
+		kept[path], _ = ignorer.Match(path, true)
+		if !kept[path] || kept[parent] {
+			continue
+		}
+		dir, absent := set.Overlay.Find(parent)
+		slot := dir.Slot(name)
+		if absent != nil || slot == "" || old.IsLive(slot) {
+			continue
+		}
+		err = errors.Join(err, next.Remove(slot))
+		_ = next.Borrow(slot, old, slot) // as for pruned objects
+	}
+	return err
 }
 
 // noteLive names each path that stays live for its size, the first time that it does.

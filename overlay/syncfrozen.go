@@ -52,6 +52,7 @@ func (o *Overlay) resync(ctx context.Context, options SyncOptions) (*Result, err
 		}
 	}
 	if !isFrozen && !s.staysLive {
+		s.record.BySync = true
 		s.notes = append(s.notes, "the overlay is frozen from now on, since the workspace has other files than that commit")
 	}
 	err := s.paused(func(p, gitDir *tree.Paused) error {
@@ -186,7 +187,10 @@ func (s *resync) transact(p, gitDir *tree.Paused) error {
 			if err != nil || s.staysLive && !s.options.Thaw {
 				return err
 			}
-			return s.finish(p, before)
+			if s.gitDir != nil && s.record.BySync {
+				err = s.gitDir.tree.SetNote(gitDir.Caller(), noteFrozen, s.record.note())
+			}
+			return errors.Join(err, s.finish(p, before))
 		})
 	})
 }

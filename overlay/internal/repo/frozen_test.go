@@ -166,6 +166,16 @@ func TestAnUndoBringsBackWhatAnotherCommitLacks(t *testing.T) {
 	r.want("the owner", r.owner(standing), "main: start:")
 }
 
+func TestAFilteredFileIsUnchangedAfterARebase(t *testing.T) {
+	liveAndFrozen(t, threeFiles+`; git config filter.short.clean 'head -n1'; echo 'c filter=short' > .gitattributes
+		git add --renormalize .; git add .; git commit -qm filter`, func(r *rig) {
+		r.agent("sed -i s/1/A/ a; git commit -qam agent")
+		r.owner("sed -i s/1/O/ b; git commit -qam owner")
+		r.rebase("")
+		r.want("the agent", r.agent(standing+"; tail -n1 c"), "main: agent owner filter start:\n9")
+	})
+}
+
 func TestRebaseNamesWhatIsInItsWay(t *testing.T) {
 	liveAndFrozen(t, threeFiles, func(r *rig) {
 		r.agent("sed -i s/1/A/ a; git commit -qam agent; rm b; mkdir -p b/sub; echo work > b/sub/new")
@@ -275,6 +285,10 @@ func TestRebaseOntoAnotherCommit(t *testing.T) {
 		r.want("the agent", r.agent(standing+"; echo *"), "old: agent old start: M b\na b c only")
 		r.commit(overlay.CommitOptions{Branch: "pr", Message: "wip"})
 		r.want("the branch", r.owner("echo $(git log --format=%s pr)"), "wip agent old start")
+		r.undo()
+		_, err := r.o.Restore(r.Context(), "before sync")
+		r.must(err)
+		r.want("after a restore", r.agent("echo $(git log --format=%s) $(git status --porcelain a b only)"), "agent start M b")
 	})
 }
 

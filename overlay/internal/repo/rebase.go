@@ -231,11 +231,11 @@ func showObjects(e *rewrite.Editor, path string) {
 // TakeFiles gives the view the files that the rebase left, and returns the paths that it had a say in. set has the
 // changes over a layer with the files of the commit that they were replayed on, which so become their bases.
 func (r *Rebase) TakeFiles(p *tree.Paused, set *change.Set) (change.Paths, error) {
-	paths, err := r.Differing(r.checkout.Head.Commit)
-	changes, listErr := byFile(set, set.All)
-	if err = cmp.Or(err, listErr); err != nil {
+	changes, err := byFile(set, set.All)
+	if err != nil {
 		return nil, err
 	}
+	paths := slices.Clone(r.Differing)
 	for _, f := range changes {
 		for _, path := range []string{f.source, f.path} {
 			if r.Tracked[path] || r.checkout.tracked[f.source] && !merge.IsAside(path) {

@@ -19,6 +19,8 @@ type Rebase struct {
 	// the agent had not committed.
 	Stopped  bool
 	Unmerged []string
+	// Differing are the paths at which the work tree then differs from the commit that it was rebased onto.
+	Differing []string
 
 	shadow *Shadow
 	git    Git
@@ -105,6 +107,8 @@ func (r *Rebase) Run(onto Tree, tree string, refs map[string]string) (*Pin, erro
 	if failed != nil && len(r.Unmerged) == 0 {
 		return nil, failed
 	}
+	differing, listErr := r.git.run("diff-index", "-z", "--name-only", "--ignore-submodules", onto.Head.Commit, "--")
+	r.Differing, err = fields(differing, "\x00"), errors.Join(err, listErr, r.forgetSizes())
 	for _, path := range r.skipped {
 		_, _ = r.git.run("update-index", "--skip-worktree", "--", path) // the path may be gone
 	}
@@ -167,8 +171,12 @@ func (r *Rebase) followRefs(onto Head, owners map[string]string) (*Pin, error) {
 	return pin, err
 }
 
-// Differing lists the paths at which the work tree now differs from a commit.
-func (r *Rebase) Differing(commit string) ([]string, error) {
-	out, err := r.git.run("diff-index", "-z", "--name-only", "--ignore-submodules", commit, "--")
-	return fields(out, "\x00"), err
+// forgetSizes clears what the index knows of the scratch folder's files. Git takes a file of another size for changed
+// without reading it, and the agent's has one wherever a filter or a line ending is at work.
+func (r *Rebase) forgetSizes() error {
+	entries, err := r.git.run("ls-files", "-z", "--stage", "--full-name")
+	if err == nil {
+		_, err = r.git.feed(entries, "update-index", "-z", "--index-info")
+	}
+	return err
 }
