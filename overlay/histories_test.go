@@ -436,7 +436,7 @@ func (h *history) advancedOnlyWhereLanded(out *outcome) {
 	for _, view := range out.view {
 		for path := range view {
 			landed := slices.ContainsFunc(out.Changes, func(c overlay.Change) bool { return c.Path == path && c.Type != "dir" })
-			if now := out.view[1][path]; now != out.view[0][path] && !(landed && now == out.workspace[1][path]) {
+			if now := out.view[1][path]; now != out.view[0][path] && (!landed || now != out.workspace[1][path]) {
 				h.Fatalf("the view's %s went from %q to %q", path, out.view[0][path], now)
 			}
 		}
