@@ -111,6 +111,15 @@ func TestTheKeptSandboxsFlagsStay(t *testing.T) {
 	}
 }
 
+func TestACommandInASandboxThatIsUpHearsOfANarrowerRun(t *testing.T) {
+	b := newRunBox(t, nil)
+	b.untouched(b.Workspace)
+	b.execs("true", "")
+	b.prints("true", "", "--net", "none")
+	b.says(0, execArgs("true"), "narrower network (--net none) than this one (--net private)")
+	b.equal("the next one's warnings", b.Exits(0, execArgs("true")...).Stderr, "")
+}
+
 func TestAnIdleSandboxEndsWithItsDaemon(t *testing.T) {
 	b := newRunBox(t, nil)
 	b.untouched(b.Workspace)

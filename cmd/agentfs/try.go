@@ -64,6 +64,9 @@ func (a *app) try(ctx context.Context, options sandbox.Options, request sandbox.
 		return sandboxError(err)
 	}
 	held, err := client.Open(ctx, http.MethodPost, sandbox.RouteTry, request)
+	if refused, ok := errors.AsType[*ctl.Error](err); ok && len(refused.Conflicts) > 0 {
+		refused.Hint = "a commit would meet the same: `agentfs sync` hands the conflicts to the agent, and `agentfs settle` settles one"
+	}
 	if err != nil {
 		return sandboxError(err)
 	}
@@ -100,7 +103,7 @@ func (a *app) openTrial(
 	if cfg == nil {
 		return nil, cmp.Or(err, errors.New("the daemon of the trial has stopped"))
 	}
-	if options, err = options.AsTrial(trial.Flags, cfg, filepath.Join(at.Workspace, at.Here), os.Getenv("HOME")); err != nil {
+	if options, err = options.AsTrial(trial, cfg, filepath.Join(at.Workspace, at.Here), os.Getenv("HOME")); err != nil {
 		return nil, err
 	}
 	status, err := fork.Status(ctx, ctl.StatusRequest{})

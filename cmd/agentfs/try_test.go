@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/agentfs-go/agentfs/internal/sandbox/secrets"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
@@ -55,9 +56,28 @@ func TestTryRefusesAConflictAndAMistypedName(t *testing.T) {
 	}
 	testkit.Put(t, b.Workspace, map[string]string{"a": "owner\n"})
 	b.untouched(b.Workspace)
-	b.says(125, tryArgs("true"), "  a: ")
+	b.says(125, tryArgs("true"), "  a: ", "agentfs settle")
 	b.says(125, tryArgs("true", "-n", "typo"), "has no overlay typo")
 	b.equal("the overlays", b.overlaysOnDisk(), "default")
+}
+
+func TestTryNeverShowsWhatTheOverlayHadAsASecret(t *testing.T) {
+	b := newRunBox(t, nil)
+	b.untouched(b.Workspace)
+	b.Env = append(b.Env, "PLAIN="+secretValue)
+	sees := func(want string, flags ...string) {
+		t.Helper()
+		b.equal("the variable", b.Run(tryArgs("echo $PLAIN", flags...)...), want+"\n")
+	}
+	sees(secretValue)
+	b.prints("true", "", "--secret", "PLAIN@api.test")
+	sees(secrets.Placeholder("PLAIN"))
+	sees("", "--secret", "none")
+	sees(secretValue, "--secret", "none", "--env", "PLAIN")
+
+	b.execs("true", "", "--secret", "PLAIN@api.test")
+	b.prints("true", "", "--net", "none")
+	sees("")
 }
 
 func TestAKilledTryLeavesNothing(t *testing.T) {

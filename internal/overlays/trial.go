@@ -54,7 +54,8 @@ func WithTrial(c *verbs.Call, request sandbox.TryRequest, use func(sandbox.Trial
 	if _, err := launch.Client(layout.Position{Place: place}, rules.Flags{}).Info(c.Ctx); err != nil {
 		return err
 	}
-	use(sandbox.Trial{Name: place.Name, Flags: flags, Warnings: warnings})
+	secrets := append(sandbox.Flags(saved.Sandbox).SecretNames(), sandbox.Flags(saved.LastNetwork).SecretNames()...)
+	use(sandbox.Trial{Name: place.Name, Flags: flags, Secrets: secrets, Warnings: warnings})
 	return nil
 }
 

@@ -79,6 +79,8 @@ func TestATrialHasTheNarrowerNetworkAndNoWayToWrite(t *testing.T) {
 		{Flags{}, "net=host", "none"},
 		{flagsOf(t, "host-port=1&publish=2:3&allow-write=/a&native=/b"), "net=host", "--host-port 1"},
 		{flagsOf(t, "net=host&profile=claude"), "net=none", "--net none --profile claude"},
+		{nil, "net=private&secret=A@a", "--net private --secret 'A@a'"},
+		{flagsOf(t, "secret=A@a"), "net=none", "--net none --secret none"},
 	} {
 		if got, err := ForTrial(c.kept, flagsOf(t, c.last), new(config.Config)); err != nil || got.String() != c.want {
 			t.Errorf("%v after %s: got %v, %v", c.kept, c.last, got, err)

@@ -95,6 +95,7 @@ type Trial struct {
 	Name     string   `json:"name"`
 	ID       int64    `json:"id"` // as in Grant
 	Flags    Flags    `json:"flags"`
+	Secrets  []string `json:"secrets,omitempty"` // the variables that the overlay's sandboxes had as placeholders
 	Warnings []string `json:"warnings,omitempty"`
 }
 

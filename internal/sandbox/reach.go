@@ -2,15 +2,18 @@ package sandbox
 
 import (
 	"cmp"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/sandbox/secrets"
 )
 
 // reachOf returns the flags that would give a sandbox, under any config, what these let it reach under this one.
 func reachOf(options Options, cfg *config.Config) Flags {
 	reach, _ := options.flags("/", "/") // a plan has met any fault
-	reach = reach.only("allow-host", "host-port")
+	reach = reach.only("allow-host", "host-port", "secret")
 	if options.Net == "" && len(cfg.Sandbox.AllowHost) > 0 {
 		reach["allow-host"] = slices.Concat(cfg.Sandbox.AllowHost, options.AllowHost)
 	}
@@ -21,6 +24,19 @@ func reachOf(options Options, cfg *config.Config) Flags {
 		reach["net"] = []string{"private"}
 	}
 	return reach
+}
+
+// Network returns those of the flags that choose a network.
+func (f Flags) Network() Flags { return f.only(networkFlags[:]...) }
+
+// SecretNames returns the variables that --secret keeps from the sandbox.
+func (f Flags) SecretNames() (names []string) {
+	for _, flag := range f["secret"] {
+		if name, _, hasHosts := strings.Cut(flag, "@"); hasHosts {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // width orders networks by how much they reach.
@@ -55,17 +71,27 @@ func ForTrial(kept, last Flags, cfg *config.Config) (Flags, error) {
 	}
 	trial := kept.without("allow-write", "native", "publish")
 	if len(last) > 0 && (kept == nil || Narrower(last, reachOf(options, cfg))) {
-		return trial.without(networkFlags[:]...).With(last, cfg), nil
+		trial = trial.without(networkFlags[:]...).With(last, cfg)
+		if last.width() == 0 && len(trial["secret"]) > 0 { // they need a network
+			trial["secret"] = []string{secrets.None}
+		}
 	}
 	return trial, nil
 }
 
 // AsTrial returns the options of a trial: the overlay's flags, from [ForTrial], under those that were given.
-func (o Options) AsTrial(inherited Flags, cfg *config.Config, dir, home string) (Options, error) {
+// What the overlay had only as a secret stays outside, also where the trial does not have that secret.
+func (o Options) AsTrial(trial Trial, cfg *config.Config, dir, home string) (Options, error) {
 	given, err := o.flags(dir, home)
 	if err == nil {
-		err = inherited.With(given, cfg).setIn(&o)
+		err = trial.Flags.With(given, cfg).setIn(&o)
 	}
 	o.usualNet, o.trial = keptNet, true
+	inUse, _ := secrets.Choose(o.Secret, cfg) // the plan reports a fault
+	o.Environ = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		isRead := slices.ContainsFunc(inUse, func(s secrets.Secret) bool { return s.Name == name })
+		return slices.Contains(trial.Secrets, name) && !isRead && !lists(o.Env, name)
+	})
 	return o, err
 }

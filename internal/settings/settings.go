@@ -39,7 +39,7 @@ type Settings struct {
 	Greeted bool `json:"greeted,omitempty"`
 	// Sandbox holds the flags of the kept sandbox, by name. It is nil until there has been one.
 	Sandbox map[string][]string `json:"sandbox,omitzero"`
-	// LastNetwork holds the flags that describe the network of the latest sandbox, kept or not.
+	// LastNetwork holds the flags that describe the network and the secrets of the latest sandbox, kept or not.
 	LastNetwork map[string][]string `json:"last_network,omitempty"`
 	// DenialsSeen is when the owner was last shown the new denials.
 	DenialsSeen time.Time `json:"denials_seen,omitzero"`

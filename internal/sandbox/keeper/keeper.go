@@ -59,6 +59,7 @@ type Keeper struct {
 // box is one sandbox, from its start to its end.
 type box struct {
 	*sandbox.Kept
+	reach    sandbox.Flags // as in sandbox.Request
 	stopped  atomic.Bool   // it was asked to end
 	released chan struct{} // closed when it has ended, and its views are given back
 }
@@ -100,12 +101,15 @@ func (k *Keeper) upLocked(c *verbs.Call, caller *sandbox.Caller, exact bool) (b 
 	b = k.box.Load()
 	if b.isUp() && !flags.Same(b.Flags, now.Config) {
 		const fix = "leave out the flags to use it as it is, or `agentfs stop` first, or choose another overlay with -n"
-		return nil, nil, problem.Usage(fix, "the overlay's sandbox is up with other flags: %s", b.Flags)
+		return nil, nil, problem.Usage(fix, "the overlay's sandbox is up with other flags (%s)", b.Flags)
 	}
 	if b.isUp() {
 		grant = new(sandbox.Grant)
 		if b.Outdated(now.Config) {
 			grant.Warnings = []string{"the config has changed since the sandbox came up; it applies after `agentfs stop`"}
+		}
+		if c.Owner { // a run may have come between, and a client would not pass the warning on
+			grant.Warnings = append(grant.Warnings, runs.NoteNetwork(k.overlay, b.reach)...)
 		}
 		return b, grant, nil
 	}
@@ -149,7 +153,7 @@ func (k *Keeper) buildLocked(c *verbs.Call, flags sandbox.Flags, caller *sandbox
 		return nil, err
 	}
 	kept.Warnings = append(kept.Warnings, runs.NoteNetwork(k.overlay, reach)...)
-	b := &box{Kept: kept, released: make(chan struct{})}
+	b := &box{Kept: kept, reach: reach, released: make(chan struct{})}
 	k.box.Store(b)
 	go func() {
 		defer close(b.released)

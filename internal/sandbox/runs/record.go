@@ -52,7 +52,8 @@ func NoteNetwork(o *verbs.Overlay, reach sandbox.Flags) (warnings []string) {
 	o.Settings.Update(func(s *settings.Settings) bool {
 		last := sandbox.Flags(s.LastNetwork)
 		if sandbox.Narrower(last, reach) {
-			warnings = []string{fmt.Sprintf("the overlay's last run had a narrower network (%s) than this one (%s)", last, reach)}
+			const format = "the overlay's last run had a narrower network (%s) than this one (%s)"
+			warnings = []string{fmt.Sprintf(format, last.Network(), reach.Network())}
 		}
 		s.LastNetwork = reach
 		return !maps.EqualFunc(last, reach, slices.Equal)
