@@ -44,7 +44,8 @@ func (d Damage) Unwrap() []error { return []error{unix.EIO, journal.ErrDamaged} 
 const blockSize = 64 << 10
 
 var (
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+	// The table takes a fifth of a millisecond to make, which every command would pay at its start.
+	castagnoli = sync.OnceValue(func() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) })
 	zeros      [blockSize]byte
 	blocks     = sync.Pool{New: func() any { return new([blockSize]byte) }}
 )
@@ -75,8 +76,8 @@ func (s *Store) checksum(id ID, size int64) (crc uint32, err error) {
 		case bytes.Equal(block, zeros[:len(block)]):
 			at = max(at, nextData(fd, at, size)-blockSize)
 		default:
-			crc = crc32.Update(crc, castagnoli, binary.LittleEndian.AppendUint64(nil, uint64(at)))
-			crc = crc32.Update(crc, castagnoli, block)
+			crc = crc32.Update(crc, castagnoli(), binary.LittleEndian.AppendUint64(nil, uint64(at)))
+			crc = crc32.Update(crc, castagnoli(), block)
 		}
 	}
 	return crc, nil
