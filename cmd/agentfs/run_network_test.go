@@ -110,6 +110,8 @@ func TestAllowHostWorksWithoutTheProxyVariables(t *testing.T) {
 	w.prints(`node -e 'fetch("http://api.test").then(r => r.text()).then(console.log)'`, "far", allow...)
 	w.prints(getDirectly+"filed.test wiki "+officeIP, "far\nfar\nfar", "--allow-host", "filed.test,wiki,10.1.0.0/24")
 	w.prints("test $https_proxy; curl -s localhost:8904 || echo $?", "7", allow...)
+	w.prints(get+"127.0.0.1; curl -s localhost || echo $?", "near\n7", "--allow-host", "127.0.0.1")
+	w.prints(get+"localhost", "near", "--allow-host", "127.0.0.1,localhost")
 	for _, curl := range []string{get, getDirectly} {
 		w.prints(curl+"api.test a.wild.test:81", "far\nfar", allow...)
 		w.prints(curl+"unlisted.test 2> /dev/null || echo refused", "refused", allow...)

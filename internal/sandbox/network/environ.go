@@ -44,10 +44,14 @@ func (n *Network) proxyVariables(getenv func(string) string) map[string]string {
 	return variables
 }
 
-// ownHosts lists the sandbox's own loopback for NO_PROXY, unless the proxy is the only way to the host's.
+// ownHosts lists the sandbox's own loopback for NO_PROXY, but for the forms in which the proxy is the only way to the host's.
 func (n *Network) ownHosts() string {
-	if slices.ContainsFunc(loopbacks[:], n.plan.listsEveryPort) {
+	const byName = "localhost,.localhost"
+	switch {
+	case !slices.ContainsFunc(loopbacks[:], n.plan.listsEveryPort):
+		return byName + ",127.0.0.1,127.0.0.0/8,0.0.0.0,::1"
+	case n.plan.listsLocalhost():
 		return ""
 	}
-	return "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1"
+	return byName
 }

@@ -202,12 +202,15 @@ func (p *Plan) listsEveryPort(address netip.Addr) bool {
 	return slices.ContainsFunc(p.Hosts, func(h config.Host) bool { return h.HasAddress(address, 0) })
 }
 
+func (p *Plan) listsLocalhost() bool {
+	return slices.ContainsFunc(p.Hosts, func(h config.Host) bool { return h.Name == "localhost" })
+}
+
 func (p *Plan) warnOfLoopback() {
-	listsName := slices.ContainsFunc(p.Hosts, func(h config.Host) bool { return h.Name == "localhost" })
 	switch {
 	case slices.ContainsFunc(loopbacks[:], p.listsEveryPort):
 		p.warn("this machine's loopback is listed with no port, so only programs that send it to the proxy reach it; list 127.0.0.1:PORT for all")
-	case listsName && len(p.hostPorts()) == 0:
+	case p.listsLocalhost() && len(p.hostPorts()) == 0:
 		p.warn("localhost is the sandbox's own; for a server of this machine, write --host-port PORT")
 	}
 }

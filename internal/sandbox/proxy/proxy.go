@@ -125,20 +125,20 @@ func (p *Proxy) roundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // connect also serves a program that ignores NO_PROXY: the sandbox's own servers are not the host's, and need no listing.
+// They come first where the host's loopback is listed too.
 func (p *Proxy) connect(ctx context.Context, t Target) (net.Conn, error) {
 	if t.Host() != "localhost" && !t.Address.IsLoopback() && !t.Address.IsUnspecified() {
 		return p.gate.Connect(ctx, t)
+	}
+	if conn, err := p.sandbox.DialInside(ctx, t.Port); err == nil {
+		return conn, nil
 	}
 	if p.gate.Allows(ctx, t) {
 		if conn, err := p.gate.Connect(ctx, t); err == nil {
 			return conn, nil
 		}
 	}
-	conn, err := p.sandbox.DialInside(ctx, t.Port)
-	if err != nil {
-		return nil, errNobodyListens
-	}
-	return conn, nil
+	return nil, errNobodyListens
 }
 
 func fail(w http.ResponseWriter, _ *http.Request, err error) {

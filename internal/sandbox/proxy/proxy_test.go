@@ -167,8 +167,10 @@ func TestRedirectIsCheckedAndNotResolved(t *testing.T) {
 }
 
 func TestSandboxReachesItsOwnServer(t *testing.T) {
-	if got := newWorld(t, "public.test").get(t, "http://localhost:3000/"); got != "200 inner localhost:3000/" {
-		t.Error(got)
+	for listed, target := range map[string]string{"public.test": "localhost:3000", "127.0.0.1": "127.0.0.1:3000"} {
+		if got := newWorld(t, listed).get(t, "http://"+target+"/"); got != "200 inner "+target+"/" {
+			t.Errorf("with %s listed: %s", listed, got)
+		}
 	}
 }
 
