@@ -94,6 +94,7 @@ type Sandbox struct {
 	Up    bool   `json:"up"`
 	Ports []Port `json:"ports"`
 	// Command is the one that `agentfs start` began last, or with none, the newest that runs. It may be nil.
+	// Unless that one still runs, it is that of a run under way, which has no ID.
 	Command *Command `json:"command,omitempty"`
 }
 

@@ -90,8 +90,7 @@ func TestTheKeptSandboxsFlagsStay(t *testing.T) {
 	b := newRunBox(t, map[string]string{"out/": ""})
 	b.untouched(b.Workspace)
 	b.execs("touch $D/out/one; echo $A", "secret-1", "--net", "none", "--allow-write", "../out", "--env", "A=secret-1")
-	b.execs("echo $A $B", "secret-1 2", "--net", "none", "--env", "B=2")
-	b.execs("echo $A $B", "secret-1")
+	b.execs("echo $A", "secret-1", "--net", "none")
 	for _, flags := range [][]string{{"--net", "host"}, {"--allow-host", "example.invalid"}, {"--native", "build"}, {"--allow-write="}} {
 		b.says(2, execArgs("true", flags...), "up with other flags", "--net none")
 	}
@@ -109,6 +108,32 @@ func TestTheKeptSandboxsFlagsStay(t *testing.T) {
 	if !b.onHostNetwork("exec", "-n", "configured") {
 		t.Error("the config does not beat the private default")
 	}
+}
+
+func TestTheKeptSandboxsVariablesStayWithoutTheirValues(t *testing.T) {
+	b := newRunBox(t, map[string]string{"vars": "B=secret-b\n"})
+	b.untouched(b.Workspace)
+	b.Env = append(b.Env, "A_TOKEN=secret-a", "C_TOKEN=secret-c")
+	const show = "echo $A_TOKEN $B $C_TOKEN"
+	given := []string{"--env", "A_*", "--env-file", b.Dir + "/vars"}
+	for _, flags := range [][]string{given, given, nil, {"--env", "B=secret-b"}, {"--env", "A_TOKEN"}} {
+		b.execs(show, "secret-a secret-b", flags...)
+	}
+	for flag, named := range map[string]string{"B=secret-other": "B", "NEW=secret-new": "NEW", "C_TOKEN": "C_TOKEN", "": "A_TOKEN, B"} {
+		if said := b.Exits(2, execArgs("true", "--env", flag)...).Stderr; !strings.Contains(said, "--env-file: "+named+"\n") {
+			t.Errorf("--env %s: %s", flag, said)
+		}
+	}
+	b.Run("stop")
+	b.equal("stored values", b.Sh(b.Dir, "grep -rls secret- state || true"), "")
+
+	b.says(0, execArgs("true"), "passes in A_TOKEN", "give these again: B")
+	b.execs(show, "secret-a")
+	b.execs(show, "secret-a secret-b", given...)
+	b.Run("stop")
+	b.execs(show, "", "--env", "")
+	b.Run("stop")
+	b.equal("once they are cleared", b.Exits(0, execArgs(show+" >&2")...).Stderr, "\n")
 }
 
 func TestACommandInASandboxThatIsUpHearsOfANarrowerRun(t *testing.T) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
@@ -197,4 +198,20 @@ func TestANewOverlayOfStartIsFrozenUnlessLive(t *testing.T) {
 	b.untouched(b.Workspace)
 	b.execs("cat a", "before", "-n", "frozen")
 	testkit.Soon(t, "the live one follows", func() bool { return b.Run(execArgs("cat a", "-n", "live")...) == "after" })
+}
+
+func TestListShowsARunWhileItIsUnderWay(t *testing.T) {
+	b := newRunBox(t, nil)
+	b.untouched(b.Workspace)
+	b.start("exit 7")
+	b.Exits(7, "wait")
+	run := b.Command("agentfs", "run", "--", "cat")
+	input, err := run.StdinPipe()
+	testkit.Must(t, errors.Join(err, run.Start()))
+	testkit.Soon(t, "it is listed", func() bool { return b.listed("default").Command == "cat" })
+	if o := b.listed("default"); o.Activity.Activity != ctl.ActivityWorking || o.ExitCode != nil || o.StartedAt.IsZero() {
+		t.Errorf("while it runs: %+v", o)
+	}
+	testkit.Must(t, errors.Join(input.Close(), run.Wait()))
+	b.equal("afterwards", b.listed("default").Command, "bash -c ...")
 }

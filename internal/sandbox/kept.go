@@ -28,31 +28,32 @@ type Daemon struct {
 // Kept is a sandbox that stays up while commands come and go. It is safe for concurrent use.
 type Kept struct {
 	// Immutable.
-	Flags    Flags
-	Warnings []string
-	Resumes  string
+	Flags     Flags
+	Variables Variables
+	Warnings  []string
+	Resumes   string
 
 	plan    *plan // of no command, and so with no profile but that of --profile
 	options Options
-	given   []string // NAME=value for each variable that the first caller's flags named
+	given   []string // NAME=value for each of Variables, as the first caller had it
 	basic   []string // of basicVariables
 	jail    *jail.Kept
 }
 
-// Keep builds a sandbox with these flags. Without a caller it is for a program, and the daemon's own
+// Keep builds a sandbox with these flags and variables. Without a caller it is for a program, and the daemon's own
 // environment says where home and the credentials are. No command gets that environment.
 func Keep(
-	ctx context.Context, place layout.Place, cfg *config.Config, flags Flags, first *Caller, daemon Daemon,
+	ctx context.Context, place layout.Place, cfg *config.Config, flags Flags, variables Variables, first *Caller, daemon Daemon,
 ) (*Kept, error) {
-	k := &Kept{Flags: flags, options: Options{usualNet: keptNet}}
+	k := &Kept{Flags: flags, Variables: variables, options: Options{usualNet: keptNet}}
 	if err := flags.setIn(&k.options); err != nil {
 		return nil, err
 	}
 	k.basic = []string{"HOME=" + os.Getenv("HOME"), "LANG=C.UTF-8"}
 	if first != nil {
-		k.options.Environ, k.options.Env = append([]string{}, first.Environ...), first.Env
+		k.options.Environ, k.options.Env = append([]string{}, first.Environ...), ownVariables(first)
 		k.basic = pick(first.Environ, strings.Fields(basicVariables))
-		k.given = slices.Concat(pick(first.Environ, first.Env), slices.DeleteFunc(slices.Clone(first.Env), onlyNames))
+		k.given = variables.values(first)
 	}
 	p, j, err := prepare(layout.Position{Place: place, Here: "."}, cfg, k.options, jail.StartKept, daemon.Grant, daemon.Record)
 	if err != nil {
@@ -67,10 +68,11 @@ func Keep(
 		p.opened.Close()
 	}()
 	k.plan, k.Resumes, k.Warnings = p, p.resumes, append(p.warnings, j.Lacked...)
+	if first == nil || len(first.Env) == 0 {
+		k.Warnings = append(k.Warnings, variables.resumed(k.given)...)
+	}
 	return k, nil
 }
-
-func onlyNames(entry string) bool { return !strings.Contains(entry, "=") }
 
 // pick returns the entries of an environment that the patterns name.
 func pick(environ, patterns []string) []string {
@@ -134,7 +136,7 @@ func (k *Kept) Plan(wish Wish) (*Planned, error) {
 	wish.Argv = p.network.Secrets.Conceal(wish.Argv...)
 	p.warnings, p.spec.Env, p.environ = nil, nil, environmentOf(caller.Environ)
 	p.environ["HOME"] = k.plan.environ["HOME"]
-	options.Env = slices.Concat(k.given, caller.Env)
+	options.Env = slices.Concat(k.given, pick(caller.Environ, caller.Env), ownVariables(caller))
 	planned := &Planned{Described: Describe(wish.Argv)}
 	if !wish.ByProgram && options.Profile == "" {
 		if name := p.profileOf(wish.Argv); name != "" {

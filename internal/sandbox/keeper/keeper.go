@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/internal/sandbox/runs"
@@ -104,6 +105,10 @@ func (k *Keeper) upLocked(c *verbs.Call, caller *sandbox.Caller, exact bool) (b 
 		return nil, nil, problem.Usage(fix, "the overlay's sandbox is up with other flags (%s)", b.Flags)
 	}
 	if b.isUp() {
+		if names := b.OtherVariables(caller); len(names) > 0 {
+			const fix = "for one command, write `-- env NAME=value CMD`; for the sandbox, `agentfs stop` first"
+			return nil, nil, problem.Usage(fix, "the overlay's sandbox is up with another --env or --env-file: %s", display.Some(names))
+		}
 		grant = new(sandbox.Grant)
 		if b.Outdated(now.Config) {
 			grant.Warnings = []string{"the config has changed since the sandbox came up; it applies after `agentfs stop`"}
@@ -130,7 +135,8 @@ func (k *Keeper) buildLocked(c *verbs.Call, flags sandbox.Flags, caller *sandbox
 		k.logFaults(views.Release())
 		letGo()
 	}
-	kept, err := sandbox.Keep(c.Ctx, c.Place, c.Rules.Now().Config, flags, caller, sandbox.Daemon{
+	variables := sandbox.Variables(c.Settings.Get().SandboxEnv).With(caller)
+	kept, err := sandbox.Keep(c.Ctx, c.Place, c.Rules.Now().Config, flags, variables, caller, sandbox.Daemon{
 		Grant: func(request *sandbox.Request) (*sandbox.Grant, error) {
 			request.Cold = true
 			held, err := k.runs.Hold(c, request, k.openSocket)
@@ -147,7 +153,7 @@ func (k *Keeper) buildLocked(c *verbs.Call, flags sandbox.Flags, caller *sandbox
 		return nil, err
 	}
 	// No command runs under flags that a restart would forget.
-	if err := k.save(flags); err != nil {
+	if err := k.save(flags, variables); err != nil {
 		kept.Stop(0)
 		release()
 		return nil, err
@@ -163,13 +169,14 @@ func (k *Keeper) buildLocked(c *verbs.Call, flags sandbox.Flags, caller *sandbox
 	return b, nil
 }
 
-func (k *Keeper) save(flags sandbox.Flags) error {
-	if saved := k.overlay.Settings.Get().Sandbox; saved != nil && maps.EqualFunc(saved, flags, slices.Equal) {
+func (k *Keeper) save(flags sandbox.Flags, variables sandbox.Variables) error {
+	last := k.overlay.Settings.Get()
+	if last.Sandbox != nil && maps.EqualFunc(last.Sandbox, flags, slices.Equal) && slices.Equal(last.SandboxEnv, variables) {
 		return nil
 	}
 	saved := sandbox.Flags{}
 	maps.Copy(saved, flags)
-	return k.overlay.Settings.Save(func(s *settings.Settings) { s.Sandbox = saved })
+	return k.overlay.Settings.Save(func(s *settings.Settings) { s.Sandbox, s.SandboxEnv = saved, variables })
 }
 
 // logFaults is for warnings that may have nobody to hear them.
@@ -226,6 +233,9 @@ func (k *Keeper) Describe(*verbs.Call) (ctl.Sandbox, error) {
 	}
 	if shown != nil {
 		described.Command = new(shown.describe())
+	}
+	if run := k.runs.Newest(); run != nil && (shown == nil || !shown.runs()) {
+		described.Command = run
 	}
 	return described, nil
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
@@ -29,6 +30,23 @@ func (rs *Runs) Record(c *verbs.Call, op, command string) (id int64, ended func(
 		status, _ := rs.statuses.LoadAndDelete(id)
 		c.Record(EndEvent(command, status.(*int), ""))
 	}
+}
+
+// show makes a run one that Newest may return, until hide is called.
+func (rs *Runs) show(id int64, command string) (hide func()) {
+	// Its output does not pass the daemon, so it is never quiet.
+	rs.commands.Store(id, ctl.Command{Command: command, Activity: ctl.ActivityWorking, StartedAt: time.Now()})
+	return func() { rs.commands.Delete(id) }
+}
+
+// Newest describes the latest of the runs that are under way, or returns nil.
+func (rs *Runs) Newest() (newest *ctl.Command) {
+	for _, value := range rs.commands.Range {
+		if command := value.(ctl.Command); newest == nil || command.StartedAt.After(newest.StartedAt) {
+			newest = &command
+		}
+	}
+	return newest
 }
 
 // EndEvent is the log's line for the end of a command. Its status is nil if it has none, and remark may be empty.

@@ -31,6 +31,7 @@ type Runs struct {
 	lastID   atomic.Int64
 	statuses sync.Map // by a run's id, an *int that is nil until it has said how it ended
 	ports    sync.Map // by a run's id, an *atomic.Value with its []ctl.Port
+	commands sync.Map // by a run's id, its ctl.Command
 }
 
 // OpenSocket opens an agent socket for one run. Offline, its tools must not call a model.
@@ -48,6 +49,7 @@ func (rs *Runs) Serve(c *verbs.Call, request *sandbox.Request, openSocket OpenSo
 	var ended func()
 	views.Grant.ID, ended = rs.Record(c, "run", request.Command)
 	defer ended()
+	defer rs.show(views.Grant.ID, request.Command)()
 	_ = c.Stream.Send(views.Grant) // a client that has gone ends Ctx
 	<-c.Ctx.Done()
 	return &sandbox.Parting{Warnings: views.Release()}, nil
