@@ -23,6 +23,8 @@ type CommitRequest struct {
 	Branch    string  `json:"branch,omitempty"` // make this git branch, and leave the files alone
 	Message   string  `json:"message,omitempty"`
 	Squash    bool    `json:"squash,omitempty"` // with Branch, one commit of the changes in place of the agent's own
+	// SearchPath is for the root home: the folders on the owner's PATH, which need Sensitive.
+	SearchPath []string `json:"search_path,omitempty"`
 }
 
 // DiscardRequest is the body of POST /v1/discard.

@@ -105,6 +105,8 @@ type Status struct {
 	Waiting int `json:"waiting"`
 	// Hidden counts the changes that policy now hides, in all roots that are listed. Owner socket only.
 	Hidden int `json:"hidden,omitempty"`
+	// Home has an entry where there is work or a deletion. Owner socket only.
+	Home []Home `json:"home,omitempty"`
 }
 
 // StatusRequest is the query of GET /v1/status.

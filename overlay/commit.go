@@ -47,6 +47,8 @@ type CommitOptions struct {
 	WorkTree *Overlay
 	// Squash, with Branch, makes one commit of the agent's changes, and leaves its own commits out.
 	Squash bool
+	// Withhold, if set, is asked about each chosen change. A reason keeps that change in the overlay, as Blocked.
+	Withhold func(Change) (why string)
 }
 
 // whole reports whether the commit is a full one.
@@ -142,6 +144,7 @@ func (c *committer) plan(v *view.View) (action, error) {
 	if c.patient && repo.RefLocked(set) {
 		return nil, errRefLocked
 	}
+	c.withhold(set)
 	chosen, history, err := c.choose(set, c.request)
 	if err == nil && onSnapshot {
 		err = c.expectShown(c.ctx, v, c.options.Expect, c.request.Paths, true)

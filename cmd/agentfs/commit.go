@@ -1,9 +1,13 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
+
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/display"
 )
 
@@ -27,6 +31,9 @@ name them or pass their flag.`,
 		RunE: a.withOwner(func(cmd *cobra.Command, client *ctl.Client, args []string) (err error) {
 			if request.Selection, err = a.selection(args); err != nil {
 				return err
+			}
+			if a.root == config.HomeSlug {
+				request.SearchPath = filepath.SplitList(os.Getenv("PATH"))
 			}
 			return a.commit(cmd, client, request)
 		}),

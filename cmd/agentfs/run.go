@@ -90,12 +90,15 @@ func (a *app) sumUp(ctx context.Context, client *ctl.Client, session *sandbox.Se
 	if a.dir != "" {
 		page.Flags += " -C " + display.Escape(a.dir)
 	}
-	if summary := sandbox.Summary(status); summary == "" {
+	if summary := sandbox.Summary(status); summary == "" && len(status.Home) > 0 {
+		page.Line("agentfs: the workspace is unchanged")
+	} else if summary == "" {
 		page.Line("agentfs: no changes")
 	} else {
 		page.Line("agentfs: changes in the overlay: %s", summary)
 		page.Line("agentfs: %s shows them, %s lands them, %s drops them", page.Command("diff"), page.Command("commit"), page.Command("discard"))
 	}
+	page.Home(status, "agentfs: ")
 	display.Warn(os.Stderr, slices.DeleteFunc(sandbox.OwnerMoved(status), func(w string) bool { return slices.Contains(session.Warnings, w) })...)
 	display.Warn(os.Stderr, session.MissedProfiles(status.Denials)...)
 	page.Denials(status)

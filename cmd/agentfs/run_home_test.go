@@ -9,7 +9,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/testkit"
 )
 
-func TestRunHomeLastsButNeverLands(t *testing.T) {
+func TestRunHomeLastsAndLandsOnlyByName(t *testing.T) {
 	b := newRunBox(t, map[string]string{"home/.bashrc": "rc\n"})
 	b.untouched(b.Home)
 	b.prints("echo agent >> ~/.bashrc; touch f", "")
@@ -19,7 +19,7 @@ func TestRunHomeLastsButNeverLands(t *testing.T) {
 	b.Run("stop")
 	b.prints("cat ~/.bashrc; ls; agentfs grep agent ~/.bashrc 2> /dev/null || true", "rc\nagent")
 	b.Run("stop")
-	if status := b.Run("status", "--root", "home"); !strings.Contains(status, "never land") || strings.Contains(status, "agentfs commit") {
+	if status := b.Run("status", "--root", "home"); !strings.Contains(status, "only if you name them") {
 		t.Errorf("the status of home is:\n%s", status)
 	}
 	wayBack := strings.Split(b.Run("discard", "--root", "home"), "`")[1]

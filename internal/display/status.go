@@ -32,7 +32,8 @@ func (p *Page) Status(s *ctl.Status) {
 	classified := classify(s.Changes)
 	if p.Root == config.HomeSlug {
 		classified = [classes][]ctl.Change{Lands: s.Changes}
-		headings[Lands] = [2]string{"Changes that last with the overlay, and never land:", p.Command("discard") + " drops them"}
+		headings[Lands] = [2]string{"Changes that last with the overlay, and land only if you name them:",
+			p.Command("commit PATH") + " lands some, " + p.Command("discard") + " drops them"}
 	}
 	for class, changes := range classified {
 		if len(changes) == 0 {
@@ -55,7 +56,9 @@ func (p *Page) Status(s *ctl.Status) {
 			}
 		}
 	}
-	if len(s.Changes) == 0 && !inGit {
+	if unchanged := len(s.Changes) == 0 && !inGit; unchanged && len(s.Home) > 0 {
+		p.Line("\nThe workspace is unchanged.")
+	} else if unchanged {
 		p.Line("\nNo changes.")
 	}
 	if astray := Astray(s); astray != "" && s.Socket != "" {
@@ -70,6 +73,7 @@ func (p *Page) Status(s *ctl.Status) {
 			p.Line("\nIn %s: %s (see %s)", Escape(root.Path), Summary(root.Changes), p.Command("status --root "+Escape(root.Slug)))
 		}
 	}
+	p.Home(s, "\n")
 	p.Denials(s)
 }
 

@@ -31,7 +31,7 @@ type Disk struct {
 // A part is an overlay's state for one root.
 type part struct {
 	stateDir string
-	// home marks a root that never lands.
+	// home marks a private root.
 	home bool
 }
 

@@ -41,6 +41,8 @@ type Summary struct {
 	Activity
 	// Frozen is nil for a live overlay.
 	Frozen *ctl.Frozen `json:"frozen,omitempty"`
+	// InHome counts the changes in home that lie outside its top-level dot entries.
+	InHome int `json:"in_home,omitempty"`
 
 	inUse  bool
 	hasGit bool
@@ -89,6 +91,9 @@ func summarizeBy(ctx context.Context, place layout.Place, inspect inspector) Sum
 		s.Ignored += countIgnored(r.Changes)
 		s.hasGit = s.hasGit || slices.ContainsFunc(r.Git, holdsWork)
 		listed = append(listed, place.RootDir(r.Slug, r.Path))
+	}
+	for _, home := range status.Home {
+		s.InHome += home.Work
 	}
 	s.Unlisted = status.Hidden + unseenWork(place, listed)
 	for _, repository := range status.Git {
@@ -174,6 +179,7 @@ func inspectClosed(ctx context.Context, place layout.Place) (status *ctl.Status,
 		if status, err = o.Describe(ctx); err == nil {
 			status.PID = 0
 			o.AddDrift(ctx, status)
+			err = o.AddHome(ctx, status)
 		}
 		return err
 	})

@@ -51,6 +51,8 @@ func (s Summary) pending() string {
 		return "holds " + display.Count(s.Changes, "change")
 	case s.Unlisted > 0:
 		return "holds " + display.Count(s.Unlisted, "change") + " that policy hides, or whose folder is out of reach"
+	case s.InHome > 0:
+		return "holds " + display.Count(s.InHome, "change") + " in your home"
 	case s.hasGit:
 		return "holds work in git"
 	case s.inUse:

@@ -22,7 +22,7 @@ const (
 	// Follower is out of the tools' reach. It is committed, discarded, synced and undone
 	// whenever the whole workspace is.
 	Follower Kind = "follower"
-	// Private is out of reach of the tools and the agent socket, and never lands.
+	// Private is out of reach of the tools and the agent socket, and only what the owner names lands from it.
 	Private Kind = "private"
 )
 

@@ -27,7 +27,7 @@ func Commit(c *Call, request ctl.CommitRequest) (any, error) {
 		const fix = "a plain commit lands files in the workspace, and makes no git commit of its own"
 		return nil, problem.Usage(fix, "-m goes with --branch")
 	}
-	err = errors.Join(checkLands(r), checkPrefer(request.Prefer), checkHunks(request.Hunks, request.Expect))
+	err = errors.Join(checkPrefer(request.Prefer), checkHunks(request.Hunks, request.Expect))
 	if err != nil {
 		return nil, err
 	}
@@ -35,6 +35,11 @@ func Commit(c *Call, request ctl.CommitRequest) (any, error) {
 		Paths: paths, Hunks: hunksByPath(request.Hunks), Ignored: request.Ignored, Sensitive: request.Sensitive,
 		DryRun: request.DryRun, Prefer: request.Prefer, Expect: request.Expect,
 		Branch: request.Branch, Message: request.Message, Squash: request.Squash,
+	}
+	if r.Kind == roots.Private {
+		if err := guardHome(c, r, request, &options); err != nil {
+			return nil, err
+		}
 	}
 	return c.withProgress(func(progress func(done, total int)) (*ctl.Result, error) {
 		options.Progress = progress
@@ -128,7 +133,7 @@ func Undo(c *Call, request ctl.UndoRequest) (*ctl.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(checkLands(r), checkPrefer(request.Prefer)); err != nil {
+	if err := checkPrefer(request.Prefer); err != nil {
 		return nil, err
 	}
 	undone, err := c.History.Undo(c.Ctx, r, request.Prefer)
@@ -197,14 +202,6 @@ func checkHunks(hunks []ctl.Hunks, expect string) error {
 		return nil
 	}
 	return problem.Usage("give the revision of the diff in which they were counted", `"hunks" needs "expect"`)
-}
-
-func checkLands(r *roots.Root) error {
-	if r.Kind == roots.Private {
-		fix := "`agentfs discard --root " + r.Slug + "` resets it"
-		return problem.Usage(fix, "changes to the root %s never land", r.Slug)
-	}
-	return nil
 }
 
 func hunksByPath(chosen []ctl.Hunks) map[string][]int {

@@ -54,6 +54,11 @@ func Status(c *Call) (*ctl.Status, error) {
 		return status, err
 	}
 	c.AddDrift(c.Ctx, status)
+	if chosen.Kind == roots.Workspace {
+		if err := c.AddHome(c.Ctx, status); err != nil {
+			return nil, err
+		}
+	}
 	now := time.Now()
 	denials := c.Log.Read(ctl.EventDenied, c.Settings.Get().DenialsSeen)
 	status.NewDenials = len(denials)

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/agentfs-go/agentfs/internal/testkit"
+)
+
+func TestWorkInHomeIsNamedAndStopsRemove(t *testing.T) {
+	b := newRunBox(t, map[string]string{"home/src/lib/a": "1\n", "home/.profile": "p\n"})
+	b.untouched(b.Home)
+	if r := b.Exits(0, runArgs("mkdir ~/.cache; echo x > ~/.cache/x", nil)...); strings.Contains(r.Stderr, "your home") {
+		t.Errorf("a cache is reported: %s", r.Stderr)
+	}
+	b.says(0, runArgs("rm ~/.profile", nil), "1 deletion (.profile)")
+	b.Run("remove", "default")
+
+	b.says(0, runArgs("echo 2 >> ~/src/lib/a", nil), "In your home", "1 change (src/lib)")
+	for range 2 { // with a daemon, and without
+		b.says(1, []string{"remove", "default"}, "in your home")
+		if status := b.Run("status"); !strings.Contains(status, "src/lib") || strings.Contains(status, "No changes.") {
+			t.Errorf("status says:\n%s", status)
+		}
+		b.Run("stop")
+	}
+	b.Run("remove", "--force", "default")
+}
+
+func TestCommitLandsWhatIsNamedInHome(t *testing.T) {
+	b := newRunBox(t, map[string]string{
+		"home/lib/a": "1\n", "home/lib/locked/b": "1\n", "home/lib/.gitignore": "out\n", "home/dots/rc": "1\n", "home/tools/": "",
+		"home/lib/.agentfs.toml": "[[rule]]\npaths = ['locked/']\nallow = ['read']\n", "home/other": "1\n",
+	})
+	b.Sh(b.Home, "ln -s dots/rc .rc; cd lib; git init -q; git add -A; git commit -qm start")
+	b.prints(`cd; mkdir -p .notes lib/.git/hooks lib/new
+		for f in lib/a lib/locked/b lib/out lib/new/c lib/.git/hooks/pre-commit other .notes/m dots/rc tools/ls; do echo 2 >> $f; done`, "")
+	commit := func(args string) string {
+		return b.Sh(b.Workspace, "PATH=$PATH:~/tools agentfs commit --root home "+args+" 2>&1 || echo exit $?")
+	}
+	landed := func(want string) {
+		t.Helper()
+		if got := b.Sh(b.Home, "grep -rlx 2 . | sort | xargs"); got != want {
+			t.Errorf("home has the agent's line in %q, want %q", got, want)
+		}
+	}
+	for _, args := range []string{"", ".notes/m", "tools/ls", "dots/rc", "lib --branch b"} {
+		if said := commit(args); !strings.HasSuffix(said, "exit 2") {
+			t.Errorf("commit %s: %s", args, said)
+		}
+	}
+	landed("")
+	if said := commit("lib"); !strings.Contains(said, "denies write") {
+		t.Errorf("the project's rule is not named: %s", said)
+	}
+	landed("./lib/a ./lib/new/c")
+	b.Run("undo", "--root", "home")
+	landed("")
+	commit(".")
+	landed("./lib/a ./lib/new/c ./other")
+	commit("--sensitive .notes tools dots")
+	testkit.Put(t, b.Home, map[string]string{"lib/.agentfs.toml": ""})
+	commit("lib/locked")
+	landed("./.notes/m ./dots/rc ./lib/a ./lib/locked/b ./lib/new/c ./other ./tools/ls")
+}
+
+func TestCommitsInASiblingProjectStopRemove(t *testing.T) {
+	b := newRunBox(t, map[string]string{"home/lib/a": "1\n"})
+	b.Sh(b.Home, "cd lib; git init -q; git add -A; git commit -qm start")
+	b.prints("cd ~/lib; echo 2 >> a; git commit -qam agent", "")
+	b.Run("commit", "--root", "home", "lib")
+	if got := b.Sh(b.Home, "cd lib; git fsck; git log --format=%s; git status -s"); got != "start\n M a" {
+		t.Errorf("the project has %q", got)
+	}
+	b.says(1, []string{"remove", "default"}, "in your home")
+}
