@@ -69,10 +69,11 @@ func (o *Overlay) Secrets(ctx context.Context) (secrets []string, err error) {
 // TrackedButProtected lists the files that policy hides or makes unreadable, but that git tracks, so that its history gives them away.
 func (o *Overlay) TrackedButProtected() ([]string, error) {
 	v := o.workspaceView()
-	if !v.Policy.HasBlacklist() && !v.Policy.HasRules() {
+	if !v.Policy.HasBlacklist() && !v.Policy.HasRules() && !v.Policy.HasMasks() {
 		return nil, nil
 	}
 	return o.repos.TrackedPaths(func(path string) bool {
-		return v.Policy.Hidden(path, false) || v.Allowed(path, false)&policy.Read == 0
+		masked, _ := v.Policy.Masked(path)
+		return masked != nil || v.Policy.Hidden(path, false) || v.Allowed(path, false)&policy.Read == 0
 	}), nil
 }

@@ -18,7 +18,8 @@ import (
 // view or says to the agent asks here.
 func reveals(v *view.View, paths ...string) bool {
 	for _, path := range paths {
-		if path != "" && (v.Policy.Hidden(path, false) || v.Allowed(path, false)&policy.Read == 0) {
+		masked, _ := v.Policy.Masked(path)
+		if path != "" && (masked != nil || v.Policy.Hidden(path, false) || v.Allowed(path, false)&policy.Read == 0) {
 			return false
 		}
 	}

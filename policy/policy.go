@@ -29,6 +29,7 @@ type Policy struct {
 	hiding    []*Source // the sources with a blacklist
 	ruling    []*Source // those with rules or a ceiling
 	revealing []*Source
+	masking   []*Source
 	grants    []grant
 }
 
@@ -49,6 +50,9 @@ func New(sources ...*Source) *Policy {
 		}
 		if len(s.rules) > 0 || s.ceiling != nil {
 			p.ruling = append(p.ruling, s)
+		}
+		if s.masked.all.list.Len() > 0 {
+			p.masking = append(p.masking, s)
 		}
 		if s.reveal.all.list.Len() > 0 {
 			p.revealing = append(p.revealing, s)
@@ -134,7 +138,11 @@ func within(path, top string) bool {
 // it, else one that asks, else one that allows. For right 0 it names what hides
 // the path, or what reveals it.
 func (p *Policy) Why(path string, dir bool, right Rights) Reason {
-	var why *Reason
+	why, _ := p.Masked(path)
+	if why != nil && !dir && !p.Hidden(path, dir) {
+		return *why
+	}
+	why = nil
 	switch {
 	case right == 0:
 		if why = p.hides(path, dir); why == nil && !dir && secretName(path) {

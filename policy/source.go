@@ -12,6 +12,8 @@ const WorkspaceFile = ".agentfs.toml"
 type Source struct {
 	blacklist patterns
 	reveal    patterns
+	masked    patterns
+	show      Show // for the masked
 	rules     []*rule
 	ceiling   *verdict // holds for every path, in place of rules
 }

@@ -18,6 +18,8 @@ type Config struct {
 	Settings
 	// Policy holds the blacklist, rules and reveal list. It may be nil.
 	Policy *policy.Source
+	// Masks is Mask and Plain as a source of policy. It may be nil.
+	Masks *policy.Source
 	// Path is the file that this was read from, which need not exist.
 	Path string
 	// Chosen is set if --config named that file.
@@ -35,6 +37,8 @@ type Settings struct {
 	Profiles map[string]Profile `toml:"profile"`
 	Roots    []Root             `toml:"root"`
 	Secrets  []Secret           `toml:"secret"`
+	Mask     []string           `toml:"mask"`  // patterns of dotenv files that show with placeholders
+	Plain    []string           `toml:"plain"` // the variables in those that keep their values
 }
 
 // Log is the [log] table.
@@ -106,6 +110,9 @@ func parse(name string, data []byte, workspace string) (*Config, error) {
 	if c.Policy, err = doc.Source(tables...); err != nil {
 		return nil, err
 	}
+	if c.Masks, err = c.masks(workspace); err != nil {
+		return nil, err
+	}
 	if c.Roots, err = distinctRoots(c.Roots, workspace); err != nil {
 		return nil, err
 	}
@@ -124,6 +131,9 @@ func (s *Settings) check(doc *policy.Document, name, table string) error {
 		}
 	}
 	if err := checkSecrets(doc, table, s.Secrets); err != nil {
+		return err
+	}
+	if err := s.checkMask(doc, table); err != nil {
 		return err
 	}
 	if err := s.Limits.check(doc, table+"limits."); err != nil {

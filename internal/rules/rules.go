@@ -59,7 +59,7 @@ func (r *Rules) Roots() []config.Root {
 
 // Sources returns what rules the workspace, or one of Roots, by its path.
 func (r *Rules) Sources(dir string) []*policy.Source {
-	return slices.Concat([]*policy.Source{r.Config.Policy}, r.flags, []*policy.Source{r.ownFiles[dir].source})
+	return slices.Concat([]*policy.Source{r.Config.Policy}, r.flags, []*policy.Source{r.ownFiles[dir].source, r.Config.Masks})
 }
 
 // Policy combines a root's sources with what the owner has approved in that root.

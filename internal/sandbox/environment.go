@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/dotenv"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
@@ -106,12 +107,7 @@ func (p *plan) inherit(named []string) environment {
 	return env
 }
 
-func lists(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		prefix, wild := strings.CutSuffix(pattern, "*")
-		return name == pattern || wild && strings.HasPrefix(name, prefix)
-	})
-}
+func lists(patterns []string, name string) bool { return dotenv.Lists(patterns, name) }
 
 // fitGit turns off what the owner's config may ask of git, and the sandbox cannot give or has no use for.
 func (env environment) fitGit() {

@@ -121,6 +121,9 @@ func Why(c *Call) (*ctl.Why, error) {
 		return answer, nil
 	}
 	allow, ask := inForce.Rights(path, dir)
+	if masked, _ := inForce.Masked(path); masked != nil && !dir {
+		allow, ask = allow&policy.Read, 0
+	}
 	_, asked := unapproved.Rights(path, dir)
 	for _, right := range []policy.Rights{policy.Read, policy.Write, policy.Delete} {
 		decision := ctl.Decision{Right: right.String(), Verdict: "deny", Rule: inForce.Why(path, dir, right).String()}

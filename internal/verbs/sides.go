@@ -1,7 +1,6 @@
 package verbs
 
 import (
-	"errors"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/problem"
@@ -54,7 +53,7 @@ func Settle(c *Call, request ctl.SettleRequest) (*ctl.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(checkLands(r), checkPrefer(request.Prefer)); err != nil {
+	if err := checkPrefer(request.Prefer); err != nil {
 		return nil, err
 	}
 	options := overlay.SettleOptions{Path: path, Prefer: request.Prefer, Text: request.Text, Expect: request.Expect}

@@ -8,12 +8,11 @@ package secrets
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/config"
+	"github.com/agentfs-go/agentfs/internal/dotenv"
 	"github.com/agentfs-go/agentfs/internal/problem"
 )
 
@@ -28,10 +27,7 @@ const (
 
 // Placeholder returns what a sandbox sees in place of the secret of this name. It is the same in
 // every sandbox, tells nothing of the value, needs no quoting, and is no part of another name's.
-func Placeholder(name string) string {
-	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("agentfs-placeholder-%s-%x", name, sum[:4])
-}
+func Placeholder(name string) string { return dotenv.Placeholder(name) }
 
 // Secret is one secret of a sandbox.
 type Secret struct {

@@ -281,6 +281,9 @@ func denied(v *view.View, path string, dir bool, right policy.Rights) string {
 	if v.Policy.Hidden(name, dir) {
 		return fmt.Sprintf("%s is forbidden by %s", path, v.Policy.Why(name, dir, 0))
 	}
+	if why, show := v.Policy.Masked(name); show != nil && !dir {
+		return fmt.Sprintf("%s never lands, by %s", path, why)
+	}
 	if allow, ask := v.Policy.Rights(name, dir); (allow|ask)&right == 0 {
 		return fmt.Sprintf("%s of %s is denied by %s", right, path, v.Policy.Why(name, dir, right))
 	}

@@ -82,7 +82,8 @@ func (t *Tree) OpenUntouched(c Caller, path string, peek bool) *view.Content {
 		return nil
 	}
 	place := view.Place{Path: path, Origin: origin, Host: content.Host}
-	if allow, _ := v.Rights(&place); allow&policy.Read == 0 || v.Hides(&place) || content.Host.Links > 1 {
+	plain := content.Host.Links <= 1 && !v.IsStandIn(&place)
+	if allow, _ := v.Rights(&place); allow&policy.Read == 0 || v.Hides(&place) || !plain {
 		content.Close()
 		return nil
 	}

@@ -74,6 +74,9 @@ func (t *Tree) permitLocked(c Caller, op string, place *view.Place, right policy
 	if place.Anchor && right != policy.Read {
 		return unix.EBUSY
 	}
+	if right != policy.Read && t.guardsStandInLocked(place) {
+		return t.denyStandInLocked(c, op, place, right)
+	}
 	if c.quiet || !t.view.Policy.HasRules() {
 		return nil
 	}
@@ -121,6 +124,9 @@ func (t *Tree) permitMoveLocked(c Caller, op string, from *view.Place, to string
 		return nil
 	}
 	check := func(place *view.Place) (bool, error) {
+		if place != from && t.view.IsStandIn(place) {
+			return false, nil // the real file stays behind
+		}
 		target := view.Place{Path: to + place.Path[len(from.Path):]}
 		target.Host.Mode = place.Type()
 		if t.view.Policy.Hidden(target.Path, place.IsDir()) {

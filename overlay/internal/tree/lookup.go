@@ -168,7 +168,10 @@ func (t *Tree) checkPagesLocked(n *node, place *view.Place) bool {
 		return false
 	}
 	was := n.pages
-	if n.pages = place.Host.Hash(); was == 0 || was == n.pages {
+	if n.pages = place.Host.Hash(); t.view.IsStandIn(place) {
+		n.pages = ^n.pages
+	}
+	if was == 0 || was == n.pages {
 		return false
 	}
 	t.nodeChangedLocked(n)

@@ -120,7 +120,7 @@ func (t *Tree) refreshLocked(at link, parent *view.Place, r *refresh) *node {
 		if r.rewatch && r.lost == nil {
 			t.newsLocked(at, Written)
 		}
-	case replaced || n.dir == nil && allow&policy.Read == 0:
+	case replaced || n.dir == nil && allow&policy.Read == 0, t.view.IsStandIn(&place):
 		t.nodeChangedLocked(n)
 	case n.told != maphash.Comparable(seed, shown):
 		t.attrChangedLocked(n)

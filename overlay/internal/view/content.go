@@ -32,13 +32,17 @@ type Content struct {
 	blob *store.Blob
 }
 
-// OpenOrigin opens a file of the workspace.
+// OpenOrigin opens a file of the workspace, or the stand-in of a masked one.
 func (v *View) OpenOrigin(path string) (*Content, error) {
 	file, st, err := v.Host.OpenFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return &Content{File: file, Size: st.Size, Host: st}, nil
+	content := &Content{File: file, Size: st.Size, Host: st}
+	if _, show := v.Policy.Masked(path); show != nil {
+		return mask(path, content, show)
+	}
+	return content, nil
 }
 
 // OpenBlob opens stored content.

@@ -22,7 +22,7 @@ func PolicyPath(path string) string {
 
 // IsSecret reports whether a workspace file of this type is hidden as a secret.
 func (v *View) IsSecret(path string, kind uint32) bool {
-	return kind == unix.S_IFREG && v.Policy.Secret(path) && !v.tracks(path)
+	return kind == unix.S_IFREG && v.Policy.Secret(path) && !v.isMasked(path, kind) && !v.tracks(path)
 }
 
 // HidesOrigin reports whether a workspace file of this type is kept from the agent.
@@ -30,12 +30,12 @@ func (v *View) HidesOrigin(path string, kind uint32) bool {
 	if _, name := host.Split(path); kind == unix.S_IFDIR && strings.HasPrefix(name, StagePrefix) {
 		return true
 	}
-	return v.Policy.Hidden(path, kind == unix.S_IFDIR) || v.IsSecret(path, kind)
+	return v.Policy.Hidden(path, kind == unix.S_IFDIR) || v.isMasked(path, kind) || v.IsSecret(path, kind)
 }
 
 // Hides reports whether policy hides a place, by its name or by where it came from.
 func (v *View) Hides(place *Place) bool {
-	if place.Origin != "" && v.HidesOrigin(place.Origin, place.Type()) {
+	if place.Origin != "" && v.HidesOrigin(place.Origin, place.Type()) && !v.IsStandIn(place) {
 		return true
 	}
 	return place.Path != place.Origin && v.Policy.Hidden(place.Path, place.IsDir())
@@ -49,6 +49,9 @@ func (v *View) Allowed(path string, dir bool) policy.Rights {
 
 // Rights returns what both a place's name and its origin allow, and what else the owner could be asked for.
 func (v *View) Rights(place *Place) (allow, ask policy.Rights) {
+	if v.IsStandIn(place) {
+		return policy.Read & v.Allowed(place.Path, false) & v.Allowed(place.Origin, false), 0
+	}
 	if !v.Policy.HasRules() {
 		return policy.All, 0
 	}

@@ -24,6 +24,9 @@ func (v *View) Stat(place *Place) host.Stat {
 			st.Links = uint32(max(1, int(st.Links)-v.Tables.ClaimedLinks(st.FileID)))
 		}
 		st.Ino = v.spareIno(cmp.Or(st.Alias, st.Ino), nil)
+		if v.IsStandIn(place) {
+			st.Size = v.standInSize(place.Origin)
+		}
 		return st
 	}
 	if place.Backed() && st.Exists() {

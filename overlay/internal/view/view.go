@@ -30,7 +30,7 @@ type View struct {
 	Tracked func(path string) bool
 	// Anchors are paths that show as empty directories.
 	Anchors map[string]int
-	// Joins shows the owner's entries in a directory that both have made. The agent
+	// Joins shows the owner's entries in a directory that both have made, and masked files' stand-ins. The agent
 	// looks with it; what judges or rewrites the tables looks without.
 	Joins bool
 }
@@ -207,7 +207,7 @@ func (v *View) showThrough(dir *Place, path, name string) (Place, error) {
 	if !place.Host.Exists() || v.Hides(&place) {
 		return Place{}, unix.ENOENT
 	}
-	if place.Host.Links > 1 && !place.Host.IsDir() {
+	if place.Host.Links > 1 && !place.Host.IsDir() && !v.IsStandIn(&place) {
 		v.joinLink(&place)
 	}
 	return place, nil
@@ -281,7 +281,8 @@ func (v *View) Merge(dir *Place, entries []host.Entry) []host.Entry {
 			continue
 		}
 		origin := dir.Slot(entry.Name)
-		if v.covers(bases[entry.Name], origin) || v.HidesOrigin(origin, entry.Type) || v.isForeignLog(dir, entry.Name) {
+		hidden := v.HidesOrigin(origin, entry.Type) && !v.hasStandIn(origin, entry.Type)
+		if v.covers(bases[entry.Name], origin) || hidden || v.isForeignLog(dir, entry.Name) {
 			continue
 		}
 		if dir.Path == dir.Origin || !v.Policy.Hidden(host.Join(dir.Path, entry.Name), entry.Type == unix.S_IFDIR) {
