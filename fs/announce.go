@@ -17,7 +17,7 @@ func (a *announcingFS) Lookup(c cancel, in *fuse.InHeader, name string, out *fus
 	if a.announcer.Is(in.Pid) {
 		if attr, isFalse := a.announcer.Lookup(in.NodeId, name); isFalse {
 			out.NodeId = attr.Node
-			fillAttr(&out.Attr, &attr)
+			a.fillAttr(&out.Attr, &attr)
 			return fuse.OK
 		}
 	}
@@ -32,7 +32,7 @@ func (a *announcingFS) GetAttr(c cancel, in *fuse.GetAttrIn, out *fuse.AttrOut) 
 	code := a.rawFS.GetAttr(c, in, out)
 	if code != fuse.OK && a.announcer.Is(in.Pid) && a.announcer.IsFolder(in.NodeId) {
 		*out = fuse.AttrOut{}
-		fillAttr(&out.Attr, new(announce.Backstage()))
+		a.fillAttr(&out.Attr, new(announce.Backstage()))
 		return fuse.OK
 	}
 	return code
@@ -43,7 +43,7 @@ func (a *announcingFS) SetAttr(c cancel, in *fuse.SetAttrIn, out *fuse.AttrOut) 
 		return a.rawFS.SetAttr(c, in, out)
 	}
 	attr, err := a.nodes.GetAttr(caller(&in.InHeader), in.NodeId)
-	return fillAttrOut(out, attr, err)
+	return a.fillAttrOut(out, attr, err)
 }
 
 func (a *announcingFS) Open(c cancel, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
@@ -57,7 +57,7 @@ func (a *announcingFS) Open(c cancel, in *fuse.OpenIn, out *fuse.OpenOut) fuse.S
 // made answers the child's making of a file with the one that is there.
 func (a *announcingFS) made(in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
 	attr, err := a.nodes.Lookup(overlay.Caller{PID: int(in.Pid)}, in.NodeId, name)
-	return fillEntry(out, attr, err)
+	return a.fillEntry(out, attr, err)
 }
 
 func (a *announcingFS) Mknod(c cancel, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {

@@ -50,7 +50,8 @@ type Options struct {
 	// AllowOther lets other users in, subject to the mode bits.
 	AllowOther bool
 	// Unprivileged says that the programs on the mount have no capabilities, so
-	// that mode bits stop even root. It spares them a request for each open.
+	// that mode bits stop even root. It spares them a request for each open. If root mounts,
+	// the files of the workspace's owner show as root's.
 	Unprivileged bool
 	// Warm fills the kernel's caches in the background after mounting. It runs
 	// this program again for that, and takes it over before its main function.
@@ -120,6 +121,7 @@ func (s *Server) start(nodes *overlay.Nodes, options Options) error {
 	privileged := (os.Geteuid() == 0 || options.AllowOther) && !options.Unprivileged
 	raw := &rawFS{RawFileSystem: fuse.NewDefaultRawFileSystem(), nodes: nodes, privileged: privileged}
 	s.announcer = announce.New(s.dir, nodes, func(parent uint64, name string) { s.conn.InvalidateEntry(parent, name) })
+	raw.asRoot = ownerShownAsRoot(nodes, options)
 	s.conn, err = conn.Serve(fd, fuse.NewProtocolServer(&announcingFS{raw, s.announcer}, &fuse.MountOptions{
 		MaxWrite: conn.MaxWrite, MaxBackground: 64, EnableSymlinkCaching: true, ExplicitDataCacheControl: true,
 		ExtraCapabilities:    fuse.CAP_NO_OPENDIR_SUPPORT | fuse.CAP_HANDLE_KILLPRIV_V2,

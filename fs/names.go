@@ -15,12 +15,12 @@ func (r *rawFS) Lookup(_ cancel, in *fuse.InHeader, name string, out *fuse.Entry
 		out.SetEntryTimeout(timeout(&attr)) // node zero: absent, and cached as such
 		return fuse.OK
 	}
-	return fillEntry(out, attr, err)
+	return r.fillEntry(out, attr, err)
 }
 
 func (r *rawFS) create(in *fuse.InHeader, name string, file overlay.NewFile, out *fuse.EntryOut) fuse.Status {
 	attr, err := r.nodes.Create(caller(in), in.NodeId, name, file)
-	return fillEntry(out, attr, err)
+	return r.fillEntry(out, attr, err)
 }
 
 func (r *rawFS) Mknod(_ cancel, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
@@ -47,12 +47,12 @@ func (r *rawFS) Create(_ cancel, in *fuse.CreateIn, name string, out *fuse.Creat
 func (r *rawFS) Tmpfile(_ cancel, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
 	out.OpenFlags = openFlags
 	attr, err := r.nodes.Tmpfile(caller(&in.InHeader), in.NodeId, in.Mode)
-	return fillEntry(&out.EntryOut, attr, err)
+	return r.fillEntry(&out.EntryOut, attr, err)
 }
 
 func (r *rawFS) Link(_ cancel, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
 	attr, err := r.nodes.Link(caller(&in.InHeader), in.Oldnodeid, in.NodeId, name)
-	return fillEntry(out, attr, err)
+	return r.fillEntry(out, attr, err)
 }
 
 func (r *rawFS) Unlink(_ cancel, in *fuse.InHeader, name string) fuse.Status {
@@ -82,7 +82,7 @@ func (r *rawFS) ReadDirPlus(_ cancel, in *fuse.ReadIn, out *fuse.DirEntryList) f
 	return status(r.nodes.ReadDir(caller(&in.InHeader), in.NodeId, in.Offset, fits, func(entry overlay.DirEntry) {
 		slot := out.AddDirLookupEntry(fuse.DirEntry{Name: entry.Name, Mode: entry.Attr.Mode, Ino: entry.Attr.Ino, Off: entry.Offset})
 		if entry.Attr.Node != 0 {
-			fillEntry(slot, entry.Attr, nil)
+			r.fillEntry(slot, entry.Attr, nil)
 		}
 	}))
 }

@@ -26,6 +26,7 @@ type rawFS struct {
 	nodes *overlay.Nodes
 	// privileged means that root may use the mount, whom mode bits do not stop.
 	privileged bool
+	asRoot     fuse.Owner // whose files show as root's
 }
 
 type cancel = <-chan struct{}
@@ -63,29 +64,29 @@ func splitTime(nanos int64) (sec uint64, nsec uint32) {
 	return uint64(t.Unix()), uint32(t.Nanosecond())
 }
 
-func fillAttr(out *fuse.Attr, attr *overlay.Attr) {
+func (r *rawFS) fillAttr(out *fuse.Attr, attr *overlay.Attr) {
 	*out = fuse.Attr{
 		Ino: attr.Ino, Size: uint64(attr.Size), Blocks: uint64(attr.Blocks), Mode: attr.Mode, Nlink: attr.Links,
-		Owner: fuse.Owner{Uid: attr.UID, Gid: attr.GID}, Rdev: uint32(attr.Rdev), Blksize: 4096,
+		Owner: r.shownOwner(attr), Rdev: uint32(attr.Rdev), Blksize: 4096,
 	}
 	out.Atime, out.Atimensec = splitTime(attr.Atime)
 	out.Mtime, out.Mtimensec = splitTime(attr.Mtime)
 	out.Ctime, out.Ctimensec = splitTime(attr.Ctime)
 }
 
-func fillEntry(out *fuse.EntryOut, attr overlay.Attr, err error) fuse.Status {
+func (r *rawFS) fillEntry(out *fuse.EntryOut, attr overlay.Attr, err error) fuse.Status {
 	if err == nil {
 		out.NodeId = attr.Node
 		out.SetEntryTimeout(timeout(&attr))
 		out.SetAttrTimeout(timeout(&attr))
-		fillAttr(&out.Attr, &attr)
+		r.fillAttr(&out.Attr, &attr)
 	}
 	return status(err)
 }
 
-func fillAttrOut(out *fuse.AttrOut, attr overlay.Attr, err error) fuse.Status {
+func (r *rawFS) fillAttrOut(out *fuse.AttrOut, attr overlay.Attr, err error) fuse.Status {
 	out.SetTimeout(timeout(&attr))
-	fillAttr(&out.Attr, &attr)
+	r.fillAttr(&out.Attr, &attr)
 	return status(err)
 }
 
@@ -95,7 +96,7 @@ func (r *rawFS) Forget(node, count uint64) { r.nodes.Forget(overlay.Caller{}, no
 
 func (r *rawFS) GetAttr(_ cancel, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	attr, err := r.nodes.GetAttr(caller(&in.InHeader), in.NodeId)
-	return fillAttrOut(out, attr, err)
+	return r.fillAttrOut(out, attr, err)
 }
 
 func (r *rawFS) SetAttr(_ cancel, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
@@ -127,7 +128,7 @@ func (r *rawFS) SetAttr(_ cancel, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.St
 		set.Mtime = when(fuse.FATTR_MTIME_NOW, in.Mtime, in.Mtimensec)
 	}
 	attr, err := r.nodes.SetAttr(caller(&in.InHeader), in.NodeId, set)
-	return fillAttrOut(out, attr, err)
+	return r.fillAttrOut(out, attr, err)
 }
 
 func (r *rawFS) StatFs(_ cancel, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {

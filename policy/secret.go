@@ -14,7 +14,9 @@ func secretName(path string) bool {
 	case "credentials":
 		return baseName(strings.TrimSuffix(path, "/credentials")) == ".aws"
 	}
-	switch {
+	switch dir := path[:len(path)-len(name)]; {
+	case dir == "git-crypt/keys/" || strings.HasSuffix(dir, "/git-crypt/keys/"):
+		return true
 	case strings.HasPrefix(name, ".env."):
 		return !isExample(name)
 	case strings.HasPrefix(name, "id_"):

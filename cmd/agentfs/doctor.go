@@ -25,7 +25,8 @@ func doctorCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this machine and the stored state, and print the fix for each fault",
-		Long: `Check FUSE, user namespaces, AppArmor, Landlock, watch limits, the policy files and the
+		Long: `Try a mount, a sandbox and the workspace's renames, each in a scratch folder.
+Check AppArmor, Landlock, watch limits, the policy files and the
 workspace's stored overlays; from the home folder, those of every workspace. Nothing is
 changed without --repair. The exit status is 1 if there is a fault; a warning leaves it 0.`,
 		Example: `  agentfs doctor

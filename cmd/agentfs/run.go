@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
@@ -18,7 +19,7 @@ func init() { register("run", groupWork, runCommand) }
 
 func runCommand(a *app) *cobra.Command {
 	var options sandbox.Options
-	var quiet bool
+	var quiet, explain bool
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- CMD [ARG...]",
 		Short: "Run a command in the sandbox, on the overlay",
@@ -30,14 +31,23 @@ Exit status: the command's; 125 if the sandbox failed, 126 if the command cannot
 		Example: `  agentfs run -- claude
   agentfs run --net none -- make test
   agentfs run --allow-host api.openai.com --native node_modules -- codex`,
-		Args: needsCommand,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if explain {
+				return nil
+			}
+			return needsCommand(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Command = args
+			if explain {
+				return a.explainRun(cmd.Context(), options)
+			}
 			return a.run(cmd.Context(), options, quiet)
 		},
 	}
 	a.sandboxFlags(cmd, &options)
 	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "say nothing of the changes, before or after")
+	cmd.Flags().BoolVar(&explain, "explain", false, "print what the sandbox would hide, drop and open, and start nothing")
 	return cmd
 }
 
@@ -61,7 +71,20 @@ func (a *app) run(ctx context.Context, options sandbox.Options, quiet bool) erro
 	return exitError{status, err}
 }
 
-func (a *app) openSandbox(ctx context.Context, options sandbox.Options) (*ctl.Client, *sandbox.Session, error) {
+func (a *app) explainRun(ctx context.Context, options sandbox.Options) error {
+	_, cfg, err := a.sandboxConfig(ctx)
+	if err != nil {
+		return err
+	}
+	lines, err := sandbox.Explain(*a.found, cfg, options)
+	for _, line := range lines {
+		fmt.Println(display.Escape(line))
+	}
+	return err
+}
+
+// sandboxConfig starts no daemon.
+func (a *app) sandboxConfig(ctx context.Context) (*ctl.Client, *config.Config, error) {
 	client, err := a.owner()
 	if err != nil {
 		return nil, nil, err
@@ -70,6 +93,11 @@ func (a *app) openSandbox(ctx context.Context, options sandbox.Options) (*ctl.Cl
 	if cfg == nil && err == nil {
 		cfg, err = rules.Config(a.found.Place, a.flags)
 	}
+	return client, cfg, err
+}
+
+func (a *app) openSandbox(ctx context.Context, options sandbox.Options) (*ctl.Client, *sandbox.Session, error) {
+	client, cfg, err := a.sandboxConfig(ctx)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -23,6 +23,9 @@ func (a *app) sandboxFlags(cmd *cobra.Command, options *sandbox.Options) {
 	flags.StringArrayVar(&options.AllowWrite, "allow-write", nil, "let writes in `DIR` go straight to the host")
 	flags.StringArrayVar(&options.Native, "native", nil,
 		"serve the build folder `DIR` from a private real directory: fast, and never reviewed or committed")
+	flags.StringArrayVar(&options.AllowRead, "allow-read", nil, "show `PATH`, which is hidden or lies in the host's /tmp or /run")
+	flags.StringArrayVar(&options.AllowSocket, "allow-socket", nil, "let the command connect to the host's Unix socket at `PATH`")
+	flags.StringArrayVar(&options.Device, "device", nil, "give the command the device at `PATH`, such as /dev/kvm or /dev/dri")
 	_ = cmd.RegisterFlagCompletionFunc("profile", a.completeProfiles)
 	_ = cmd.MarkFlagDirname("allow-write")
 	_ = cmd.MarkFlagDirname("native")

@@ -98,7 +98,7 @@ func (a *app) openTrial(
 	ctx context.Context, fork *ctl.Client, trial sandbox.Trial, options sandbox.Options,
 ) (*sandbox.Session, error) {
 	at := *a.found
-	at.Name = trial.Name
+	options.TrialOf, at.Name = at.Name, trial.Name
 	cfg, err := sandbox.ConfigInForce(ctx, fork, at.Workspace)
 	if cfg == nil {
 		return nil, cmp.Or(err, errors.New("the daemon of the trial has stopped"))

@@ -32,6 +32,12 @@ type Profile struct {
 	Settings []string `toml:"settings"`
 	// Databases lists SQLite databases, of which the overlay takes a whole copy.
 	Databases []string `toml:"databases"`
+	// Folders are the agent's own, whose files no other profile sees.
+	Folders []string `toml:"folders"`
+	// History lists the files and folders of which the agent sees only what belongs to the workspace.
+	History []string `toml:"history"`
+	// Switches lists, for a variable that turns a provider on, the credentials to pass while it is set.
+	Switches map[string][]string `toml:"switches"`
 }
 
 // AllProfiles returns the built-in profiles, extended by the owner's.
@@ -58,6 +64,12 @@ func (p Profile) check(doc *policy.Document, table string) error {
 		return err
 	}
 	lists := map[string][]string{"keep": p.Keep, "reveal": p.Reveal, "settings": p.Settings, "databases": p.Databases}
+	lists["folders"], lists["history"] = p.Folders, p.History
+	for name, needs := range p.Switches {
+		if err := checkVariables(doc, table+"switches."+name, needs); err != nil {
+			return err
+		}
+	}
 	return checkPaths(doc, table, lists, true)
 }
 

@@ -11,15 +11,18 @@ import (
 // Sandbox is the [sandbox] table: the standing flags of `run`. Its paths are as
 // they were written, for [Expand].
 type Sandbox struct {
-	Net        string   `toml:"net"` // one of Networks
-	AllowHost  []string `toml:"allow_host"`
-	HostPort   []int    `toml:"host_port"`
-	Publish    []string `toml:"publish"`
-	Env        []string `toml:"env"`
-	AllowWrite []string `toml:"allow_write"`
-	Native     []string `toml:"native"`
-	Hide       []string `toml:"hide"`   // further paths to hide
-	Reveal     []string `toml:"reveal"` // credentials to show
+	Net         string   `toml:"net"` // one of Networks
+	AllowHost   []string `toml:"allow_host"`
+	HostPort    []int    `toml:"host_port"`
+	Publish     []string `toml:"publish"`
+	Env         []string `toml:"env"`
+	AllowWrite  []string `toml:"allow_write"`
+	Native      []string `toml:"native"`
+	AllowRead   []string `toml:"allow_read"`
+	AllowSocket []string `toml:"allow_socket"`
+	Device      []string `toml:"device"`
+	Hide        []string `toml:"hide"`   // further paths to hide
+	Reveal      []string `toml:"reveal"` // credentials to show
 }
 
 func (s Sandbox) check(doc *policy.Document, table string) error {
@@ -29,7 +32,10 @@ func (s Sandbox) check(doc *policy.Document, table string) error {
 	if err := checkVariables(doc, table+"env", s.Env); err != nil {
 		return err
 	}
-	return checkPaths(doc, table, map[string][]string{"allow_write": s.AllowWrite, "hide": s.Hide, "reveal": s.Reveal}, false)
+	return checkPaths(doc, table, map[string][]string{
+		"allow_write": s.AllowWrite, "hide": s.Hide, "reveal": s.Reveal,
+		"allow_read": s.AllowRead, "allow_socket": s.AllowSocket, "device": s.Device,
+	}, false)
 }
 
 func checkVariables(doc *policy.Document, key string, names []string) error {

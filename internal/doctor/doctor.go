@@ -1,4 +1,4 @@
-// Package doctor checks what agentfs needs of the machine, and what it has stored. It changes nothing.
+// Package doctor checks what agentfs needs of the machine, and what it has stored. It leaves nothing changed.
 package doctor
 
 import (
@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/agentfs-go/agentfs/fs"
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/launch"
@@ -61,10 +60,10 @@ func judge(check string, err error, fine string) Finding {
 
 // Examine runs every check.
 func Examine(ctx context.Context, place layout.Place, flags rules.Flags) []Finding {
-	namespaces := judge("user namespaces", sandbox.Probe(ctx), "a sandbox can be built")
+	fuse, namespaces := tryMount(ctx, place)
 	findings := []Finding{
-		judge("FUSE", fs.Available(), "you can mount"), namespaces, appArmor(namespaces), landlock(), watches(), git(),
-		policyFiles(place, flags), stateFolder(place),
+		fuse, namespaces, appArmor(namespaces), landlock(), watches(), git(),
+		policyFiles(place, flags), stateFolder(place), tryRenames(place),
 	}
 	for _, one := range Scope(place) {
 		for _, finding := range stored(ctx, one) {

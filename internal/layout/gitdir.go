@@ -14,7 +14,7 @@ import (
 func OutsideGitDir(workspace string) string {
 	dir := followPointer(workspace, ".git", "gitdir: ")
 	if dir == "" {
-		return ""
+		return linkedGitDir(workspace)
 	}
 	if common := followPointer(dir, "commondir", ""); common != "" {
 		if followPointer(dir, "gitdir", "") == workspace+"/.git" && filepath.Dir(dir) == common+"/worktrees" {
@@ -24,6 +24,26 @@ func OutsideGitDir(workspace string) string {
 		return dir
 	}
 	return ""
+}
+
+// linkedGitDir returns where a .git that is a symbolic link leads, if that is a git directory with no other work tree.
+func linkedGitDir(workspace string) string {
+	dir, err := filepath.EvalSymlinks(workspace + "/.git")
+	if err != nil || Holds(workspace, dir) || Head(dir+"/HEAD") == "" || !exists(dir+"/objects") {
+		return ""
+	}
+	named := followPointer(dir, "config", "\tworktree = ")
+	inAnother := filepath.Base(dir) == ".git" && hasFiles(filepath.Dir(dir))
+	if inAnother || named != "" && named != workspace {
+		return ""
+	}
+	return dir
+}
+
+// hasFiles reports whether a folder holds more than its .git.
+func hasFiles(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	return len(entries) > 1
 }
 
 // followPointer returns the real path that a file in dir gives after a prefix, or "".

@@ -133,7 +133,7 @@ func siblings(place layout.Place) (others []layout.Place) {
 func addedRoots(place layout.Place) (dirs []string) {
 	saved, _ := settings.Read(place) // whoever opens the overlay reports what is wrong with them
 	for _, root := range saved.Roots {
-		if root.Slug != config.HomeSlug { // nothing lands from there, and the sandbox masks the file
+		if root.Kind != "private" { // the sandbox masks the file there, and a commit of home refuses it
 			dirs = append(dirs, root.Path)
 		}
 	}

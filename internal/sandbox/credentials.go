@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/agentfs-go/agentfs/internal/layout"
 )
 
 // credentialStores are the usual places of keys, tokens, cookies and typed
@@ -40,10 +38,6 @@ const editorKeys = `${CLAUDE_CONFIG_DIR:-~/.claude}/ide`
 const credentialPointers = `GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
 KUBECONFIG GH_CONFIG_DIR NETRC PGPASSFILE SOPS_AGE_KEY_FILE REGISTRY_AUTH_FILE`
 
-// mixedSettings hold a package manager's settings, which builds need, and
-// sometimes its token. They are hidden only then.
-const mixedSettings = `~/.npmrc ~/.yarnrc.yml ~/.bunfig.toml ~/.m2/settings.xml ~/.gradle/gradle.properties`
-
 // systemSecrets can be read by root without any capability.
 const systemSecrets = `/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssl/private /etc/krb5.keytab /etc/wireguard
 /etc/ssh/ssh_host_rsa_key /etc/ssh/ssh_host_ecdsa_key /etc/ssh/ssh_host_ed25519_key /etc/NetworkManager/system-connections`
@@ -57,13 +51,7 @@ func (p *plan) credentials(homes []string) []string {
 	if os.Geteuid() == 0 {
 		templates = append(templates, strings.Fields(systemSecrets)...)
 	}
-	paths := p.everyPlace(templates, homes)
-	for _, path := range p.everyPlace(strings.Fields(mixedSettings), homes) {
-		if holdsToken(layout.Head(path)) {
-			paths = append(paths, path)
-		}
-	}
-	return paths
+	return p.everyPlace(templates, homes)
 }
 
 // pointedAt returns the files that credentialPointers name: by the variables that the owner passes, and by the rest.
@@ -77,18 +65,6 @@ func (p *plan) pointedAt(passed []string) (wanted, others []string) {
 		}
 	}
 	return wanted, others
-}
-
-func holdsToken(settings string) bool {
-	for line := range strings.Lines(strings.ToLower(settings)) {
-		line = strings.TrimSpace(line)
-		named := slices.ContainsFunc([]string{"_auth", "token", "password", "secret"}, func(word string) bool { return strings.Contains(line, word) })
-		fromVariable := strings.Contains(line, "${")
-		if (named || hasPasswordURL(line)) && !fromVariable && line[0] != '#' && line[0] != ';' {
-			return true
-		}
-	}
-	return false
 }
 
 // everyPlace expands paths both as the environment says and as if it said

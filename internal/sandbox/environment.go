@@ -60,6 +60,10 @@ func (p *plan) setEnvironment(options Options) error {
 	}
 	env := p.inherit(named)
 	env.fitGit()
+	p.notices.add(noticeGit, "core.fsmonitor", "gc.auto", "maintenance.auto")
+	if os.Geteuid() == 0 {
+		p.notices.add(noticeRoot, "chown")
+	}
 	p.pinPnpmStore(env)
 	env["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"           // the workspace is a mount, and may be a folder of a repository
 	env["HISTFILE"] = p.request.Home + "/.agentfs_history" // the owner's is hidden, and cannot be written
@@ -75,10 +79,8 @@ func (p *plan) setEnvironment(options Options) error {
 // inherit returns what the command gets of the caller's environment. The owner has named some variables.
 func (p *plan) inherit(named []string) environment {
 	env := environment{}
-	useless, scratch := strings.Fields(hostSession), strings.Fields(scratchFolders)
-	if p.network.Jail() != jail.NetHost {
-		useless = append(useless, strings.Fields(hostProxy)...)
-	}
+	scratch, ownNetwork := strings.Fields(scratchFolders), p.network.Jail() != jail.NetHost
+	switched := p.switchedOn()
 	for name, value := range p.environ {
 		switch {
 		case lists(named, name):
@@ -90,15 +92,30 @@ func (p *plan) inherit(named []string) environment {
 			}
 			continue
 		case lists(p.profile.Env, name):
+		case lists(switched, name):
+			p.notices.add(noticeSwitched, name)
+		case slices.Contains(strings.Fields(hostSession), name):
+			if name != "PWD" {
+				p.notices.add(noticeSession, name)
+			}
+			continue
+		case ownNetwork && slices.Contains(strings.Fields(hostProxy), name):
+			p.notices.add(noticeProxy, name)
+			continue
+		case isHarmless(name, value):
+		case hasPasswordURL(value) && !isCredential(name, withoutLogins(value)):
+			// Without its index or proxy, a program would turn to a public one.
+			value = withoutLogins(value)
+			p.notices.add(noticeNoLogin, name)
 		case isCredential(name, value):
 			if strings.HasPrefix(name, "GIT_CONFIG_VALUE_") {
 				env[name] = "" // git fails if one is missing
 			}
-			continue
-		case slices.Contains(useless, name):
+			p.notices.add(noticeDropped, name)
 			continue
 		case slices.Contains(scratch, name):
 			if dir, err := layout.Resolve(value); err != nil || !p.canWrite(dir) {
+				p.notices.add(noticeScratch, name)
 				continue
 			}
 		}

@@ -39,6 +39,11 @@ func AppArmorProfile(program string) string {
 // Probe builds an empty sandbox. Its error is the one, with the same hint, that a run would give.
 func Probe(ctx context.Context) error { return explain(jail.Probe(ctx)) }
 
+// ProbeOn builds a sandbox that shows a mounted view.
+func ProbeOn(ctx context.Context, view string) error {
+	return explain(jail.Probe(ctx, jail.Bind{Source: view, Target: view, Kind: jail.View}))
+}
+
 // explain adds the fix to a [*jail.BuildError], and leaves any other error alone.
 func explain(err error) error {
 	unbuilt, ok := errors.AsType[*jail.BuildError](err)

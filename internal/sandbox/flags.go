@@ -23,11 +23,15 @@ type Flags map[string][]string
 // networkFlags are those that say what the sandbox can reach, and what can reach it.
 var networkFlags = [...]string{"net", "allow-host", "host-port", "publish"}
 
+// pathFlags are those that take a path.
+var pathFlags = [...]string{"allow-write", "native", "allow-read", "allow-socket", "device"}
+
 // fields lists the options that are Flags. One that is left out here reaches only `run`.
 func (o *Options) fields() (texts map[string]*string, lists map[string]*[]string) {
 	texts = map[string]*string{"net": &o.Net, "profile": &o.Profile}
 	lists = map[string]*[]string{"allow-host": &o.AllowHost, "allow-write": &o.AllowWrite, "native": &o.Native}
 	lists["host-port"], lists["publish"], lists["secret"] = &o.HostPort, &o.Publish, &o.Secret
+	lists["allow-read"], lists["allow-socket"], lists["device"] = &o.AllowRead, &o.AllowSocket, &o.Device
 	return texts, lists
 }
 
@@ -45,7 +49,7 @@ func (o Options) flags(dir, home string) (Flags, error) {
 			if !utf8.ValidString(value) {
 				return nil, problem.Usage("rename it", "--%s cannot take %q, which is not UTF-8", name, value)
 			}
-			if isFolder := name == "allow-write" || name == "native"; isFolder && value != "" {
+			if slices.Contains(pathFlags[:], name) && value != "" {
 				value = absolute(value, dir, home)
 			}
 			f[name] = append(f[name], value)
@@ -138,7 +142,7 @@ func (f Flags) normal(cfg *config.Config) Flags {
 		switch name {
 		case "allow-host", "host-port", "publish":
 			values = strings.Split(strings.ReplaceAll(strings.Join(values, ","), " ", ""), ",")
-		case "allow-write", "native":
+		case "allow-write", "native", "allow-read", "allow-socket", "device":
 			for i, path := range values {
 				values[i] = filepath.Clean(path)
 			}

@@ -27,14 +27,19 @@ func (p *plan) hide(options Options) error {
 	}
 	homes := p.homes()
 	p.listProfileFiles()
-	wanted, pointed := p.pointedAt(slices.Concat(options.Env, p.config.Sandbox.Env, p.profile.Env))
+	wanted, pointed := p.pointedAt(slices.Concat(options.Env, p.config.Sandbox.Env, p.profile.Env, p.switchedOn()))
+	wanted = append(wanted, p.readable...)
 	p.request.Reveal = p.realPaths(append(p.expandAll(slices.Concat(p.profile.Keep, p.profile.Reveal, p.config.Sandbox.Reveal)), wanted...))
 	shown := slices.Concat(p.request.Reveal, p.request.AllowWrite, p.roots())
 
 	// In the workspace, policy alone decides: it may be the repository of the owner's dotfiles.
 	inWorkspace := func(path string) bool { return holds(p.at.Workspace, path) }
 	hidden := slices.DeleteFunc(p.realPaths(append(p.credentials(homes), pointed...)), inWorkspace)
+	hidden = append(hidden, p.redactMixed(homes, shown)...)
 	hidden = Except(append(hidden, p.realPaths(p.expandAll(p.config.Sandbox.Hide))...), shown)
+	p.noteHidden(hidden)
+	p.noteGitCrypt()
+	hidden = append(hidden, Except(p.veilAgents(homes, slices.Concat(p.request.Reveal, p.request.AllowWrite)), shown)...)
 	own := append(p.realPaths(p.everyPlace(ownFolders[:], homes)), p.at.State)
 	own = append(own, p.configPlaces()...)
 	if err := p.guardConfigLinks(own); err != nil {
@@ -53,7 +58,7 @@ func (p *plan) hide(options Options) error {
 
 	var others []string
 	for _, path := range slices.Concat(hidden, p.roots()) {
-		others = append(others, mounts.Aliases(path, path != p.request.Home)...)
+		others = append(others, mounts.Aliases(path, !slices.Contains(p.request.Homes(), path))...)
 	}
 	for _, path := range append(slices.DeleteFunc(others, inWorkspace), mounts.Foreign()...) {
 		if !anyHolds(hidden, path) && !slices.ContainsFunc(shown, func(s string) bool { return holds(path, s) }) {
@@ -70,6 +75,16 @@ func (p *plan) hide(options Options) error {
 		}
 	}
 	return nil
+}
+
+// noteHidden names those of the paths that exist. Nobody misses the system's own secrets.
+func (p *plan) noteHidden(paths []string) {
+	system := strings.Fields(systemSecrets)
+	for _, path := range paths {
+		if p.links.follow(path).exists && !slices.Contains(system, path) {
+			p.notices.add(noticeHidden, p.short(path))
+		}
+	}
 }
 
 // guardOwn sees to it that one of agentfs's own folders, or the config's file, can be masked.

@@ -135,6 +135,7 @@ func (k *Kept) Plan(wish Wish) (*Planned, error) {
 	p, options := *k.plan, k.options
 	wish.Argv = p.network.Secrets.Conceal(wish.Argv...)
 	p.warnings, p.spec.Env, p.environ = nil, nil, environmentOf(caller.Environ)
+	p.notices = k.plan.notices.ofSandbox()
 	p.environ["HOME"] = k.plan.environ["HOME"]
 	options.Env = slices.Concat(k.given, pick(caller.Environ, caller.Env), ownVariables(caller))
 	planned := &Planned{Described: Describe(wish.Argv)}
@@ -159,18 +160,21 @@ func (k *Kept) Plan(wish Wish) (*Planned, error) {
 	}
 	planned.Command = jail.Command{Argv: wish.Argv, Env: p.network.Secrets.Conceal(env.entries()...), Dirs: dirs, Umask: caller.Umask}
 	planned.Warnings = p.warnings
+	if wish.Caller != nil && !wish.ByProgram { // else the owner may not hear
+		planned.Warnings = append(planned.Warnings, p.notices.tellOnce(p.at.Place)...)
+	}
 	return planned, nil
 }
 
 // addProfile makes p's request that of a run with its profile. The daemon can show a login in a view at any
 // time, but one that the jail has masked stays so.
 func (k *Kept) addProfile(p *plan, name string, options Options) error {
-	p.links = links{}
+	p.links, p.notices = links{}, notices{}
 	if err := p.hide(options); err != nil {
 		return err
 	}
 	for _, path := range p.request.Reveal {
-		if !holds(p.request.Home, path) && anyHolds(k.plan.spec.Hide, path) {
+		if !anyHolds(p.request.Homes(), path) && anyHolds(k.plan.spec.Hide, path) {
 			p.warnings = append(p.warnings,
 				path+" is outside your home, and stays hidden unless the sandbox is started with --profile "+name)
 		}

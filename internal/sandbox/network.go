@@ -16,7 +16,7 @@ import (
 )
 
 func (o Options) network() network.Flags {
-	return network.Flags{Net: o.Net, AllowHost: o.AllowHost, HostPort: o.HostPort, Publish: o.Publish, Secret: o.Secret}
+	return network.Flags{Net: o.Net, AllowHost: o.AllowHost, HostPort: o.HostPort, Publish: o.Publish, Secret: o.Secret, Unread: o.explains}
 }
 
 func (p *plan) chooseNetwork(options Options) (err error) {
@@ -49,7 +49,7 @@ func (p *plan) secretFiles() ([]string, error) {
 		}
 	}
 	paths = p.realPaths(paths)
-	underPolicy := slices.DeleteFunc(p.roots(), func(root string) bool { return root == p.request.Home })
+	underPolicy := slices.DeleteFunc(p.roots(), func(root string) bool { return slices.Contains(p.request.Homes(), root) })
 	for _, path := range paths {
 		if anyHolds(underPolicy, path) {
 			return nil, problem.Usage("move it out of the workspace and of every [[root]]", "the agent could read %s, the file of a [[secret]]", path)

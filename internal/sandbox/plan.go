@@ -15,33 +15,40 @@ import (
 
 // Options are the command and flags of `run`. Its lists add to the config's.
 type Options struct {
-	Command    []string
-	Net        string
-	AllowHost  []string
-	HostPort   []string
-	Publish    []string
-	Secret     []string
-	Env        []string // NAME, PREFIX* or NAME=value
-	EnvFiles   []string
-	Profile    string
-	AllowWrite []string
-	Native     []string
+	Command     []string
+	Net         string
+	AllowHost   []string
+	HostPort    []string
+	Publish     []string
+	Secret      []string
+	Env         []string // NAME, PREFIX* or NAME=value
+	EnvFiles    []string
+	Profile     string
+	AllowWrite  []string
+	Native      []string
+	AllowRead   []string
+	AllowSocket []string
+	Device      []string
+	// TrialOf names the overlay that is tried, which remembers what its owner has been told.
+	TrialOf string
 	// Environ is the environment of whoever asks for the sandbox, or nil for this process's. The daemon plans
 	// for others, so nothing that is worked out from Options may read the process's own.
 	Environ []string
 
+	explains bool   // the plan is only shown
 	usualNet string // if neither Net nor the config names one; empty for the host's
 	trial    bool   // nothing is to be kept, so the config's allow_write and native do not apply
 }
 
 // plan is what a run will be given, worked out from flags, config and profile.
 type plan struct {
-	at       layout.Position
-	config   *config.Config
-	profiles map[string]config.Profile
-	profile  config.Profile
-	links    links
-	environ  environment // the caller's
+	at          layout.Position
+	config      *config.Config
+	profiles    map[string]config.Profile
+	profile     config.Profile
+	profileName string
+	links       links
+	environ     environment // the caller's
 
 	request  Request
 	spec     jail.Spec
@@ -50,11 +57,14 @@ type plan struct {
 	trial    bool
 	resumes  string
 	warnings []string
+	notices  notices
+	given    []string // by --allow-read, --allow-socket and --device
+	readable []string // the real paths of the first two, which are not to be hidden
 }
 
 // newPlan goes as far as the network, which is all that a jail needs to start.
 func newPlan(at layout.Position, cfg *config.Config, options Options) (*plan, error) {
-	p := &plan{at: at, config: cfg, links: links{}, environ: environmentOf(options.Environ)}
+	p := &plan{at: at, config: cfg, links: links{}, notices: notices{}, environ: environmentOf(options.Environ)}
 	if options.Environ == nil {
 		p.environ = environmentOf(os.Environ())
 	}
@@ -73,14 +83,17 @@ func (p *plan) settle(options Options) error {
 		narrowed.Sandbox.AllowWrite, narrowed.Sandbox.Native = nil, nil
 		p.config = &narrowed
 	}
-	for _, step := range []func(Options) error{p.findRoots, p.chooseProfile, p.allowWrites, p.placeNative, p.hide, p.setEnvironment} {
+	for _, step := range []func(Options) error{
+		p.findRoots, p.chooseProfile, p.allowWrites, p.linkHome, p.placeNative, p.give, p.hide, p.setEnvironment,
+	} {
 		if err := step(options); err != nil {
 			return err
 		}
 	}
 	// JSON would turn such a path into another, and the daemon would hide the wrong one.
 	r := p.request
-	for _, path := range slices.Concat([]string{r.Home, r.GitDir}, r.Hide, r.Reveal, r.AllowWrite, r.Native, r.Databases) {
+	for _, path := range slices.Concat([]string{r.Home, r.GitDir}, r.Hide, r.Reveal, r.AllowWrite, r.Native, r.Databases,
+		r.Linked, r.Veil, r.RedactSettings, r.RedactScripts) {
 		if !utf8.ValidString(path) {
 			return problem.Usage("rename it", "the sandbox cannot take the path %q, which is not UTF-8", path)
 		}
@@ -107,7 +120,7 @@ func (p *plan) findRoots(Options) error {
 
 // roots returns the real folders that the sandbox shows as views.
 func (p *plan) roots() []string {
-	roots := []string{p.at.Workspace, p.request.Home}
+	roots := append([]string{p.at.Workspace}, p.request.Homes()...)
 	if p.request.GitDir != "" {
 		roots = append(roots, p.request.GitDir)
 	}

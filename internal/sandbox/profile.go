@@ -25,10 +25,12 @@ func (p *plan) chooseProfile(options Options) (err error) {
 	}
 	names := slices.Sorted(maps.Keys(p.profiles))
 	if options.Profile == "" && len(options.Command) > 0 {
-		p.profile = p.profiles[p.profileOf(options.Command)]
+		p.profileName = p.profileOf(options.Command)
+		p.profile = p.profiles[p.profileName]
 		return nil
 	}
 	var known bool
+	p.profileName = options.Profile
 	if p.profile, known = p.profiles[options.Profile]; !known && cmp.Or(options.Profile, "none") != "none" {
 		return problem.Usage("choose "+strings.Join(names, ", ")+" or none, or add a [profile.NAME] to "+p.config.Path, "there is no profile %q", options.Profile)
 	}

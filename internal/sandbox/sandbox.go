@@ -120,7 +120,8 @@ func Open(
 		}
 		return nil, err
 	}
-	s.Resumes, s.Warnings = s.plan.resumes, s.plan.warnings
+	told := s.plan.notices.tellOnce(at.Named(cmp.Or(options.TrialOf, at.Name)))
+	s.Resumes, s.Warnings = s.plan.resumes, append(s.plan.warnings, told...)
 	return s, nil
 }
 

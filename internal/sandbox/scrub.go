@@ -26,6 +26,16 @@ func isCredentialWord(word string) bool {
 	}, func(ending string) bool { return strings.HasSuffix(word, ending) })
 }
 
+// isHarmless reports whether a setting with a credential's name only says how one is used, as AUTH_ENABLED does.
+func isHarmless(name, value string) bool {
+	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r < 'A' || r > 'Z' })
+	describes := len(words) > 1 && slices.Contains(strings.Fields(describingWords), words[len(words)-1])
+	isSwitch := slices.Contains(strings.Fields("true false yes no on off 0 1 none"), strings.ToLower(strings.Trim(value, `"'`)))
+	return isSwitch || describes && len(value) <= 16 && !looksSecret(value)
+}
+
+const describingWords = "ENABLED DISABLED REQUIRED TYPE MODE METHOD PROVIDER SCHEME STRATEGY ALGORITHM TTL TIMEOUT LENGTH SIZE LIMIT"
+
 // looksSecret knows the shapes of common keys.
 func looksSecret(value string) bool {
 	for _, prefix := range []string{"sk-", "sk_live_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "AKIA", "AIza", "eyJ"} {

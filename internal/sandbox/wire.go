@@ -45,7 +45,19 @@ type Request struct {
 	Refuse     []string `json:"refuse,omitempty"` // as in config.Profile, like the next two
 	Settings   []string `json:"settings,omitempty"`
 	Databases  []string `json:"databases,omitempty"`
+
+	// Linked are the folders outside home that its dot entries link to. Each is a root, under home's rules.
+	Linked []string `json:"linked,omitempty"`
+	// Veil hides the host's files there, but for those in Unveil, and lets the command make its own.
+	Veil   []string `json:"veil,omitempty"`
+	Unveil []string `json:"unveil,omitempty"`
+	// These files are shown through [RedactSettings] and [RedactScript].
+	RedactSettings []string `json:"redact_settings,omitempty"`
+	RedactScripts  []string `json:"redact_scripts,omitempty"`
 }
+
+// Homes returns home, and then the folders that it links to.
+func (r *Request) Homes() []string { return append([]string{r.Home}, r.Linked...) }
 
 // Grant says where the daemon has put what a run needs.
 type Grant struct {

@@ -19,7 +19,7 @@ const (
 const accessResolveUnix = 1 << 16
 
 // confine takes from this thread, and so from the command, all that building the jail needed.
-func confine() error {
+func confine(sockets []string) error {
 	for _, step := range []struct {
 		what string
 		do   func() error
@@ -28,7 +28,7 @@ func confine() error {
 		{"protecting init", func() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }},
 		{"setting no_new_privs", func() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) }},
 		{"dropping capabilities", dropCapabilities},
-		{"applying Landlock", applyLandlock},
+		{"applying Landlock", func() error { return applyLandlock(sockets) }},
 		{"applying seccomp", applySeccomp},
 	} {
 		if err := step.do(); err != nil {
@@ -71,7 +71,7 @@ func ScopesSockets() bool { return landlockVersion() >= landlockScopes }
 // such a rule, who cannot nest anyway: mapping uid 0 takes a capability.
 func landlockGuardsPaths() bool { return os.Geteuid() == 0 && landlockVersion() >= landlockResolveUnix }
 
-func applyLandlock() error {
+func applyLandlock(sockets []string) error {
 	if !ScopesSockets() {
 		return nil
 	}
@@ -81,6 +81,9 @@ func applyLandlock() error {
 		// Moving a file between folders is refused unless it is both handled and allowed.
 		attr.Handled_access_fs = accessResolveUnix | unix.LANDLOCK_ACCESS_FS_REFER
 		allowed = map[string]uint64{"/": unix.LANDLOCK_ACCESS_FS_REFER, "/run": accessResolveUnix}
+		for _, path := range sockets {
+			allowed[path] = accessResolveUnix
+		}
 	}
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {

@@ -106,7 +106,7 @@ func (p *initProcess) build() error {
 	if p.streams, err = replaceStreams(p.control); err != nil {
 		return fmt.Errorf("making a terminal: %w", err)
 	}
-	return confine()
+	return confine(p.spec.sockets())
 }
 
 // obey carries out the caller's messages. If the caller dies, so does the jail.

@@ -2,6 +2,7 @@ package jail
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"unsafe"
 
@@ -51,6 +52,15 @@ func (f *filter) refuseArgument(call, offset uint32, errno unix.Errno, values ..
 	f.answer(unix.SECCOMP_RET_ALLOW)
 }
 
+func chownCalls() []uint32 {
+	calls := []uint32{unix.SYS_FCHOWN, unix.SYS_FCHOWNAT}
+	if runtime.GOARCH == "amd64" {
+		const chown, lchown = 92, 94 // the others have neither
+		calls = append(calls, chown, lchown)
+	}
+	return calls
+}
+
 // applySeccomp refuses the calls that reach past namespaces and need no capability.
 func applySeccomp() error {
 	arch, known := map[string]uint32{
@@ -74,6 +84,10 @@ func applySeccomp() error {
 	// this filter. ENOSYS sends programs to their fallbacks.
 	f.refuse(unix.ENOSYS, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_IO_URING_SETUP)
 	f.refuse(unix.EPERM, unix.SYS_BPF, unix.SYS_SYSLOG, unix.SYS_USERFAULTFD, unix.SYS_OPEN_BY_HANDLE_AT)
+	if os.Geteuid() == 0 {
+		// tar, cp -p and installers take root for one who can give files away, and fail if it cannot.
+		f.refuse(0, chownCalls()...)
+	}
 	f.answer(unix.SECCOMP_RET_ALLOW)
 
 	program := unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}

@@ -49,6 +49,14 @@ const (
 	Direct BindKind = "direct"
 	// ReadOnly is for single files, such as a program or a socket.
 	ReadOnly BindKind = "read-only"
+	// Readable is a file or folder of the host, at its own path. Hidden paths and sockets in it are masked.
+	Readable BindKind = "readable"
+	// Socket is a socket of the host, or a read-only folder of them, to which the command may connect.
+	Socket BindKind = "socket"
+	// Device is a device of the host, or a folder of them.
+	Device BindKind = "device"
+	// Link is a symbolic link to Source, in a folder of the jail's own.
+	Link BindKind = "link"
 )
 
 // Spec describes a jail. Its paths are absolute and hold no symlink.

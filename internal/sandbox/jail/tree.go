@@ -94,7 +94,7 @@ func (t *tree) plan(spec *Spec) {
 		t.layers = append(t.layers, Bind{settings, settings, ReadOnly})
 	}
 	for _, path := range slices.Sorted(slices.Values(spec.Hide)) {
-		if over := t.around(path); over.Kind == "" || over.Kind == Direct {
+		if t.around(path).Kind.masksInside() {
 			t.pinParents(path)
 			t.layers = append(t.layers, Bind{Target: path, Kind: masked})
 		}
@@ -102,9 +102,10 @@ func (t *tree) plan(spec *Spec) {
 	for _, b := range spec.Binds {
 		t.pinParents(b.Target)
 	}
-	if !landlockGuardsPaths() {
+	// Landlock leaves /run open, of which a Readable may be a part.
+	if !landlockGuardsPaths() || slices.ContainsFunc(spec.Binds, func(b Bind) bool { return b.Kind == Readable }) {
 		for _, path := range boundSockets() {
-			if over := t.around(path); over.Kind == "" || over.Kind == Direct {
+			if over := t.around(path); over.Kind.masksInside() && over.Kind != Socket {
 				t.layers = append(t.layers, Bind{Target: path, Kind: masked})
 			}
 		}
@@ -143,8 +144,14 @@ func (t *tree) mount(layer Bind) error {
 		return t.mountPrivate(layer.Target)
 	case masked:
 		return t.mask(layer.Target)
-	case ReadOnly:
+	case ReadOnly, Socket:
 		return t.bind(layer.Source, layer.Target, readOnly)
+	case Readable:
+		return t.showReadable(layer.Target)
+	case Device:
+		return t.bind(layer.Source, layer.Target, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_RDONLY)
+	case Link:
+		return t.link(layer.Source, layer.Target)
 	}
 	return t.bind(layer.Source, layer.Target, writable)
 }

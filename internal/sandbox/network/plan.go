@@ -40,6 +40,8 @@ type Flags struct {
 	HostPort  []string
 	Publish   []string
 	Secret    []string
+	// Unread leaves the secrets without values, for a plan that is only shown.
+	Unread bool
 }
 
 // NeedOwn reports whether the flags or the config ask for what the host's network cannot give.
@@ -98,6 +100,9 @@ func Choose(flags Flags, cfg *config.Config, usual Mode, environ []string) (*Pla
 	var err error
 	if p.Upstream, err = proxy.UpstreamOf(p.getenv); err != nil {
 		return nil, err
+	}
+	if flags.Unread {
+		return p, nil
 	}
 	return p, p.Secrets.Read(environ, p.getenv)
 }

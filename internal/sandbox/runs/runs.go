@@ -24,9 +24,7 @@ const maxTarget = 300
 type Runs struct {
 	mu     sync.Mutex // taken before any lock of the roots
 	active []*sandbox.Request
-	home   *roots.Root
-	// What home's policy now hides and reveals. Setting it anew would cost the kernel's caches.
-	hidden, revealed []string
+	homes  map[string]ruledHome // by slug
 
 	lastID   atomic.Int64
 	statuses sync.Map // by a run's id, an *int that is nil until it has said how it ended
@@ -86,7 +84,7 @@ func (rs *Runs) hold(h *Held, c *verbs.Call, request *sandbox.Request, openSocke
 	if err != nil {
 		return err
 	}
-	home, native, err := rs.join(c, request)
+	homes, native, err := rs.join(c, request)
 	if err != nil {
 		return err
 	}
@@ -99,7 +97,7 @@ func (rs *Runs) hold(h *Held, c *verbs.Call, request *sandbox.Request, openSocke
 			h.undo = append(h.undo, outer.Overlay.Anchor(inside))
 		}
 	}
-	if h.Grant, err = prepare(c, request, home, native); err != nil {
+	if h.Grant, err = prepare(c, request, homes, native); err != nil {
 		return err
 	}
 	socket, closeSocket, err := openSocket(request.Offline)
@@ -108,30 +106,32 @@ func (rs *Runs) hold(h *Held, c *verbs.Call, request *sandbox.Request, openSocke
 	}
 	h.undo = append(h.undo, closeSocket)
 	h.Grant.Socket, h.Grant.Warnings = socket, append(warnings, h.Grant.Warnings...)
-	rs.keepLogins(h, c, home, request)
+	rs.keepLogins(h, c, homes, request)
 	return nil
 }
 
 // Lend adds a profile's files to views that are held already, for one command of a kept sandbox. The grant has
 // only warnings.
 func (rs *Runs) Lend(c *verbs.Call, request *sandbox.Request) (*Held, error) {
-	home, _, err := rs.join(c, request)
+	homes, _, err := rs.join(c, request)
 	if err != nil {
 		return nil, err
 	}
-	h := &Held{Grant: &sandbox.Grant{Warnings: copyHomeFiles(c, home, request)}}
+	h := &Held{Grant: &sandbox.Grant{Warnings: copyHomeFiles(c, homes, request)}}
 	h.undo = append(h.undo, func() { rs.leave(c, request) })
-	rs.keepLogins(h, c, home, request)
+	rs.keepLogins(h, c, homes, request)
 	return h, nil
 }
 
-func (rs *Runs) keepLogins(h *Held, c *verbs.Call, home *roots.Root, request *sandbox.Request) {
-	kept := servedBy(c.Roots, home, request, request.Keep)
-	if rs.aloneIn(request.Keep) {
-		logins.ShowHosts(home, kept)
+func (rs *Runs) keepLogins(h *Held, c *verbs.Call, homes []*roots.Root, request *sandbox.Request) {
+	for _, home := range homes {
+		kept := servedBy(c.Roots, home, request, request.Keep)
+		if rs.aloneIn(request.Keep) {
+			logins.ShowHosts(home, kept)
+		}
+		finishKeeping := logins.Keep(home, c.Log, kept, request.Refuse)
+		h.undo = append(h.undo, func() { h.warnings = append(h.warnings, finishKeeping()...) })
 	}
-	finishKeeping := logins.Keep(home, c.Log, kept, request.Refuse)
-	h.undo = append(h.undo, func() { h.warnings = finishKeeping() })
 }
 
 // Config says which config a run is to be planned from.
@@ -158,13 +158,16 @@ func begin(c *verbs.Call) (warnings []string, err error) {
 }
 
 // prepare mounts every root, and takes the checkpoint that the run starts from.
-func prepare(c *verbs.Call, request *sandbox.Request, home *roots.Root, native []string) (*sandbox.Grant, error) {
+func prepare(c *verbs.Call, request *sandbox.Request, homes []*roots.Root, native []string) (*sandbox.Grant, error) {
 	folders, err := makeNative(c.Place, native)
 	if err != nil {
 		return nil, err
 	}
 	grant := &sandbox.Grant{Native: folders, Config: new(sandbox.FileOf(c.Rules.Now().Config))}
 	for _, r := range c.Roots.All() {
+		if r.Kind == roots.Private && !slices.Contains(homes, r) {
+			continue // home no longer links to it, so this run has not said what to hide there
+		}
 		dir, err := c.Mounts.ForRun(r, !request.Cold)
 		if err != nil {
 			return nil, err
@@ -175,14 +178,17 @@ func prepare(c *verbs.Call, request *sandbox.Request, home *roots.Root, native [
 			grant.Views = append(grant.Views, sandbox.Folder{Source: dir, Target: r.Path})
 		}
 	}
-	grant.Warnings = copyHomeFiles(c, home, request)
+	grant.Warnings = copyHomeFiles(c, homes, request)
 	return grant, Checkpoint(c, grant)
 }
 
-func copyHomeFiles(c *verbs.Call, home *roots.Root, request *sandbox.Request) (warnings []string) {
-	uncopied := homecopy.Databases(home, servedBy(c.Roots, home, request, request.Databases))
-	stale := homecopy.StaleSettings(c.Place.Name, home, servedBy(c.Roots, home, request, request.Settings))
-	return append(uncopied, stale...)
+func copyHomeFiles(c *verbs.Call, homes []*roots.Root, request *sandbox.Request) (warnings []string) {
+	for _, home := range homes {
+		uncopied := homecopy.Databases(home, servedBy(c.Roots, home, request, request.Databases))
+		stale := homecopy.StaleSettings(c.Place.Name, home, servedBy(c.Roots, home, request, request.Settings))
+		warnings = slices.Concat(warnings, uncopied, stale)
+	}
+	return warnings
 }
 
 // Checkpoint saves the state that a run starts from, and describes it in the grant.

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"maps"
 	"os"
 
@@ -105,7 +106,18 @@ func (s *Set) Describe(steps *land.Plan, path string, next merge.File, file *lan
 		return group, steps.Inherit(file, source, !current)
 	}
 	file.New = true
+	s.giveToOwner(file)
 	return group, nil
+}
+
+// giveToOwner makes a new file of root's that of the workspace's owner, for whom root works, as in a container.
+func (s *Set) giveToOwner(file *land.File) {
+	if file.UID != 0 {
+		return
+	}
+	if top, _ := s.Overlay.Workspace.Stat(host.Top); top.UID != 0 {
+		file.UID, file.GID = top.UID, cmp.Or(file.GID, top.GID)
+	}
 }
 
 // DescribeUndo returns the Describe of an undo. A file comes back as the record has it, but for the owner, group

@@ -120,6 +120,9 @@ func (t *Tree) permitNameLocked(c Caller, op string, parent *view.Place, name st
 // permitMoveLocked asks whether a file, and all that is visible below it, may
 // appear at another path: none may gain a right by it, or take a blacklisted name.
 func (t *Tree) permitMoveLocked(c Caller, op string, from *view.Place, to string) error {
+	if t.guardsStandInLocked(from) {
+		return t.denyStandInLocked(c, op, from, policy.Write)
+	}
 	if rules := t.view.Policy; c.quiet || !rules.HasRules() && !rules.HasBlacklist() {
 		return nil
 	}
