@@ -30,12 +30,12 @@ func (p *plan) veilAgents(homes, shown []string) (hidden []string) {
 	for _, dir := range existing(p.profile.History) {
 		unveil = append(unveil, p.ofThisProject(dir)...)
 		if !slices.Contains(shown, dir) {
-			p.notices.add(noticeHistory, p.short(dir))
+			p.notePath(noticeHistory, dir)
 		}
 	}
 	others := slices.DeleteFunc(existing(folders), func(dir string) bool { return slices.Contains(unveil, dir) })
 	for _, dir := range others {
-		p.notices.add(noticeAgents, p.short(dir))
+		p.notePath(noticeAgents, dir)
 	}
 	// Some agents install themselves in their folders.
 	for _, dir := range filepath.SplitList(p.environ["PATH"]) {

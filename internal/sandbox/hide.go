@@ -26,6 +26,7 @@ func (p *plan) hide(options Options) error {
 		return err
 	}
 	homes := p.homes()
+	p.otherHomes = homes[1:]
 	p.listProfileFiles()
 	wanted, pointed := p.pointedAt(slices.Concat(options.Env, p.config.Sandbox.Env, p.profile.Env, p.switchedOn()))
 	wanted = append(wanted, p.readable...)
@@ -82,7 +83,7 @@ func (p *plan) noteHidden(paths []string) {
 	system := strings.Fields(systemSecrets)
 	for _, path := range paths {
 		if p.links.follow(path).exists && !slices.Contains(system, path) {
-			p.notices.add(noticeHidden, p.short(path))
+			p.notePath(noticeHidden, path)
 		}
 	}
 }

@@ -47,6 +47,7 @@ type plan struct {
 	profiles    map[string]config.Profile
 	profile     config.Profile
 	profileName string
+	otherHomes  []string // the account's, where HOME names another
 	links       links
 	environ     environment // the caller's
 

@@ -16,6 +16,7 @@ const (
 // Apply carries the landing out through git's own commands. What cannot be done, it names in its notes.
 func (l *Landing) Apply() (notes []string) {
 	repo := At(l.Dir)
+	defer repo.giveBack()
 	owner, follows := repo.Git(), true
 	l.createKept(owner)
 	refs, _ := owner.Refs()

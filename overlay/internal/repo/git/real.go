@@ -68,6 +68,8 @@ func Find(dir string) (Repo, bool) {
 			if !info.IsDir() {
 				pointer, _ := ReadReal(gitDir)
 				gitDir = relativeTo(dir, strings.TrimPrefix(string(pointer), "gitdir: "))
+			} else if _, err := os.Readlink(gitDir); err == nil {
+				gitDir, _ = filepath.EvalSymlinks(gitDir) // Stat has just followed it
 			}
 			if _, err := os.Lstat(gitDir + "/HEAD"); err == nil {
 				repo := At(gitDir)
