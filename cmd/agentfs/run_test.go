@@ -129,7 +129,7 @@ func TestRunRefusesWrongUsage(t *testing.T) {
 	b.Sh(b.Workspace, "git init -q; git add src; ln -s ../home link")
 	for flags, want := range map[string]string{
 		"--net off": `no network "off"`, "--net host --allow-host a.test": "leave out one", "--allow-host http://a.test": "is not a host",
-		"--profile nobody": "aider, claude, codex, gemini, opencode", "--env a-b": "not the name of a variable", "--env-file gone": "cannot read gone",
+		"--profile nobody": "claude, cline, codex", "--env a-b": "not the name of a variable", "--env-file gone": "cannot read gone",
 		"--allow-write gone": "not a folder", "--allow-write /": "cannot be written through", "--allow-write .": "cannot be written through",
 		"--allow-write ../config/agentfs": "agentfs's own folder", "--native ../mnt": "not inside the workspace", "--native .git/objects": "must stay in the view",
 		"--native file": "not a folder", "--native a --native a/b": "overlaps", "--native ~/.ssh/x": "is hidden", "-C ..": "holds your home", "-C ../home": "holds your home",

@@ -115,7 +115,11 @@ func (p *plan) inherit(named []string) environment {
 			continue
 		case slices.Contains(scratch, name):
 			if dir, err := layout.Resolve(value); err != nil || !p.canWrite(dir) {
-				p.notices.add(noticeScratch, name)
+				if strings.HasPrefix(name, "XDG_") {
+					p.notices.add(noticeUsualFolder, name)
+				} else {
+					p.notices.add(noticeScratch, name)
+				}
 				continue
 			}
 		}

@@ -16,21 +16,22 @@ import (
 type notice string
 
 const (
-	noticeDropped   notice = "these variables look like credentials, and are dropped: %s; --env NAME passes one, and --secret lets it be used unseen"
-	noticeNoLogin   notice = "these variables are passed without the login in their URLs: %s; --env NAME passes one whole"
-	noticeSwitched  notice = "these credentials are passed, since a switch of the agent's needs them: %s; --profile none drops them"
-	noticeScratch   notice = "these variables name folders that are read-only inside, and are dropped: %s; --allow-write DIR keeps one"
-	noticeProxy     notice = "the sandbox has a network of its own, so these variables are replaced or dropped: %s; --net host keeps them"
-	noticeSession   notice = "your desktop session is out of reach, so these variables are dropped: %s; --allow-socket and --env open a part of it"
-	noticeHidden    notice = "these are hidden: %s; --allow-read PATH shows one"
-	noticeRedacted  notice = "these files are read-only, and shown without their secrets: %s; --allow-read PATH shows one whole"
-	noticeAgents    notice = "the files in other agents' folders are hidden: %s; --profile NAME or --allow-read PATH shows them"
-	noticeHistory   notice = "the agent sees only this project's part of %s; --allow-read PATH shows all of one"
-	noticeUnsigned  notice = "your signing keys are hidden, so git's %s are off; --allow-socket, --env SSH_AUTH_SOCK and `git commit -S` can sign"
-	noticeUnlinked  notice = "home links to these folders, which are read-only inside: %s; --allow-write DIR opens one"
-	noticeGit       notice = "git's %s are off inside; `git -c` sets them for one command"
-	noticeOtherHome notice = "in your account's own home, these are hidden too: %s; --allow-read PATH shows one"
-	noticeRoot      notice = "root has no capabilities inside, so %s succeeds and changes nothing"
+	noticeDropped     notice = "these variables look like credentials, and are dropped: %s; --env NAME passes one, and --secret lets it be used unseen"
+	noticeNoLogin     notice = "these variables are passed without the login in their URLs: %s; --env NAME passes one whole"
+	noticeSwitched    notice = "these credentials are passed, since a switch of the agent's needs them: %s; --profile none drops them"
+	noticeScratch     notice = "these variables name folders that are read-only inside, and are dropped: %s; --allow-write DIR keeps one"
+	noticeProxy       notice = "the sandbox has a network of its own, so these variables are replaced or dropped: %s; --net host keeps them"
+	noticeSession     notice = "your desktop session is out of reach, so these variables are dropped: %s; --allow-socket and --env open a part of it"
+	noticeHidden      notice = "these are hidden: %s; --allow-read PATH shows one"
+	noticeRedacted    notice = "these files are read-only, and shown without their secrets: %s; --allow-read PATH shows one whole"
+	noticeAgents      notice = "the files in other agents' folders are hidden: %s; --profile NAME or --allow-read PATH shows them"
+	noticeHistory     notice = "the agent sees only this project's part of %s; --allow-read PATH shows all of one"
+	noticeUnsigned    notice = "your signing keys are hidden, so git's %s are off; --allow-socket, --env SSH_AUTH_SOCK and `git commit -S` can sign"
+	noticeUnlinked    notice = "home links to these folders, which are read-only inside: %s; --allow-write DIR opens one"
+	noticeGit         notice = "git's %s are off inside; `git -c` sets them for one command"
+	noticeOtherHome   notice = "in your account's own home, these are hidden too: %s; --allow-read PATH shows one"
+	noticeUsualFolder notice = "programs use their usual folders in home, since %s is read-only inside; --allow-write DIR keeps it"
+	noticeRoot        notice = "root has no capabilities inside, so %s succeeds and changes nothing"
 
 	noticeInWorkspace notice = "the agent can read a credential in %s; move it to a file outside the workspace, and have git include that"
 	noticeComputed    notice = "your shell's start-up files get these from a command, which may work inside too: %s; [sandbox] hide can hide what it reads"
@@ -39,7 +40,7 @@ const (
 )
 
 // routine are the notices that hold for nearly everyone and seldom matter. Only --explain prints them.
-var routine = [...]notice{noticeProxy, noticeSession, noticeGit, noticeOtherHome, noticeRoot}
+var routine = [...]notice{noticeProxy, noticeSession, noticeGit, noticeOtherHome, noticeUsualFolder, noticeRoot}
 
 // toldFile, in an overlay's folder, has a line for each thing that a notice has named.
 const toldFile = "told"

@@ -86,7 +86,7 @@ func (k *Keeper) noteHead(c tree.Caller, began int64) {
 // gitLiesElsewhere reports whether the workspace is a linked worktree or a submodule, whose pin lies in another root.
 func gitLiesElsewhere(root host.Layer) bool {
 	pointer, _ := root.Stat(".git")
-	return pointer.IsRegular()
+	return pointer.IsRegular() || pointer.IsSymlink()
 }
 
 // NoteLinked stands in for a pin that lies in another root. Every run begins with a call.
