@@ -4,8 +4,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/afero"
+
 	"github.com/agentfs-go/agentfs/internal/dotenv"
 	"github.com/agentfs-go/agentfs/internal/testkit"
+	"github.com/agentfs-go/agentfs/overlay"
 )
 
 const (
@@ -33,6 +36,7 @@ func TestMaskShowsPlaceholdersToEveryFace(t *testing.T) {
 	b.prints(`echo x > x; for act in 'echo x >> .env' 'rm -f .env' 'mv .env y' 'ln .env y' 'mv -f x .env' 'chmod 777 .env'; do
 		if eval "$act" 2> /dev/null; then echo "$act"; fi; done; rm x`, "")
 	b.says(1, []string{"edit", ".env", "80", "81"}, "mask")
+	b.says(2, runArgs("true", []string{"--allow-write", "conf"}), "policy protects")
 	b.prints("mv api moved; cat moved/.env; mv moved api", maskedDotenv)
 }
 
@@ -63,4 +67,25 @@ func TestMaskedFileThatGitTracksStaysTheOwners(t *testing.T) {
 	if got := b.Sh(b.Workspace, "cat a; git show HEAD:.env; cat .env"); got != "b\n"+realDotenv+strings.TrimSpace(realDotenv) {
 		t.Errorf("the owner has %q", got)
 	}
+}
+
+func TestMaskHoldsForTheLibrary(t *testing.T) {
+	dir := testkit.Dir(t)
+	testkit.Put(t, dir, map[string]string{"ws/.env": realDotenv, "config/agentfs/config.toml": maskConfig})
+	t.Setenv("XDG_CONFIG_HOME", dir+"/config")
+	o, err := overlay.Open(overlay.Options{Workspace: dir + "/ws", StateDir: dir + "/state"})
+	testkit.Must(t, err)
+	defer o.Close()
+	if got, err := afero.ReadFile(o.Fs(0), ".env"); string(got) != maskedDotenv+"\n" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestMaskKeepsACommitsFileOutOfTheSnapshot(t *testing.T) {
+	b := newRunBox(t, map[string]string{"ws/.env": realDotenv})
+	b.Sh(b.Workspace, "git init -q; git add -A; git commit -qm start; echo A=hush >> .env")
+	b.Config(maskConfig)
+	b.prints("grep -s hush .env || true", "", "--from", "HEAD")
+	b.Run("stop")
+	b.Sh(b.Dir, "if grep -r hush state/; then exit 1; fi")
 }

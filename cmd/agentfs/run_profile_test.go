@@ -39,6 +39,7 @@ func TestRunKeepsADatabaseAndItsLogTogether(t *testing.T) {
 				b.Sh(b.Workspace, "./sql"+fold+"; rm ~/.codex/*-wal")
 			}
 			before := testkit.ExactTree(t, b.Home)
+			b.Config("[sandbox]\nreveal = ['~/.codex']\n")
 			b.prints(c.inside, "", "--profile", profile)
 			testkit.SameTree(t, b.Home, testkit.ExactTree(t, b.Home), before)
 			b.Run("stop")

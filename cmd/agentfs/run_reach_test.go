@@ -112,7 +112,9 @@ func TestRootWorksForTheWorkspacesOwner(t *testing.T) {
 }
 
 func TestTheHostsFilesSocketsAndDevicesCanBeGiven(t *testing.T) {
-	b := newRunBox(t, map[string]string{"ws/.env": "hush"})
+	b := newRunBox(t, map[string]string{"ws/.env": "hush", "home/src/.env": "hush", "home/.ssh/key": "key"})
+	b.guards("cat ~/src/.env", "--allow-read", b.Home+"/src")
+	b.prints("cat ~/.ssh/key", "key", "--allow-read", b.Home+"/.ssh")
 	testkit.Need(t, "curl")
 	dir, err := os.MkdirTemp("/tmp", "given") //nolint:usetesting // it must be in /tmp
 	testkit.Must(t, err)

@@ -132,7 +132,7 @@ func TestBuiltInProfilesPassTheOwnersChecks(t *testing.T) {
 	}
 	home(t, "[profile.codex]\nenv = ['MINE']\n[profile.own]\nkeep = ['~/.own/token']")
 	all, err := load(t, "/ws").AllProfiles()
-	if env := all["codex"].Env; err != nil || len(all) != 6 || !slices.Contains(env, "MINE") || !slices.Contains(env, "OPENAI_API_KEY") {
+	if env := all["codex"].Env; err != nil || len(all["own"].Keep) != 1 || !slices.Contains(env, "MINE") || !slices.Contains(env, "OPENAI_API_KEY") {
 		t.Errorf("%v, %v", all, err)
 	}
 }

@@ -145,3 +145,12 @@ func (p *plan) giveDevice(g gift) error {
 	p.bindGift(jail.Device, g, true)
 	return nil
 }
+
+// toReveal returns the given files, and those given folders that are hidden. To reveal any other folder would
+// also show the files with secrets' names in it.
+func (p *plan) toReveal(hidden []string) []string {
+	return slices.DeleteFunc(slices.Clone(p.readable), func(path string) bool {
+		info, err := os.Stat(path)
+		return err != nil || info.IsDir() && !anyHolds(hidden, path)
+	})
+}

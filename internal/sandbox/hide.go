@@ -29,18 +29,20 @@ func (p *plan) hide(options Options) error {
 	p.otherHomes = homes[1:]
 	p.listProfileFiles()
 	wanted, pointed := p.pointedAt(slices.Concat(options.Env, p.config.Sandbox.Env, p.profile.Env, p.switchedOn()))
-	wanted = append(wanted, p.readable...)
+	credentials := p.realPaths(append(p.credentials(homes), pointed...))
+	configured := p.realPaths(p.expandAll(p.config.Sandbox.Hide))
+	wanted = append(wanted, p.toReveal(slices.Concat(credentials, configured))...)
 	p.request.Reveal = p.realPaths(append(p.expandAll(slices.Concat(p.profile.Keep, p.profile.Reveal, p.config.Sandbox.Reveal)), wanted...))
 	shown := slices.Concat(p.request.Reveal, p.request.AllowWrite, p.roots())
 
 	// In the workspace, policy alone decides: it may be the repository of the owner's dotfiles.
 	inWorkspace := func(path string) bool { return holds(p.at.Workspace, path) }
-	hidden := slices.DeleteFunc(p.realPaths(append(p.credentials(homes), pointed...)), inWorkspace)
+	hidden := slices.DeleteFunc(credentials, inWorkspace)
 	hidden = append(hidden, p.redactMixed(homes, shown)...)
-	hidden = Except(append(hidden, p.realPaths(p.expandAll(p.config.Sandbox.Hide))...), shown)
+	hidden = Except(append(hidden, configured...), shown)
 	p.noteHidden(hidden)
 	p.noteGitCrypt()
-	hidden = append(hidden, Except(p.veilAgents(homes, slices.Concat(p.request.Reveal, p.request.AllowWrite)), shown)...)
+	hidden = append(hidden, Except(p.veilAgents(homes, slices.Concat(p.request.Reveal, p.request.AllowWrite, p.readable)), shown)...)
 	own := append(p.realPaths(p.everyPlace(ownFolders[:], homes)), p.at.State)
 	own = append(own, p.configPlaces()...)
 	if err := p.guardConfigLinks(own); err != nil {

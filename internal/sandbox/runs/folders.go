@@ -88,5 +88,6 @@ func isProtected(r *roots.Root, path string, dir bool) bool {
 	rules := r.Policy()
 	allow, _ := rules.Rights(path, dir)
 	secret := rules.Secret(path) && r.Overlay.IsSecret(path)
-	return allow != policy.All || rules.Hidden(path, dir) || secret
+	masked, _ := rules.Masked(path)
+	return allow != policy.All || rules.Hidden(path, dir) || secret || masked != nil
 }

@@ -25,10 +25,10 @@ func TestALoginShowsOnlyWhileARunNeedsIt(t *testing.T) {
 	plain := &sandbox.Request{Home: dir + "/home", Hide: login, Native: []string{dir + "/ws/out"}}
 	agent := &sandbox.Request{Home: dir + "/home", Reveal: login}
 	var rs Runs
-	home, _, err := rs.join(c, plain)
+	homes, _, err := rs.join(c, plain)
 	testkit.Must(t, err)
 	shows := func() bool {
-		_, err := home.Files(0).Stat(".login")
+		_, err := homes[0].Files(0).Stat(".login")
 		return err == nil
 	}
 	before := shows()

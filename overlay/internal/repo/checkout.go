@@ -151,7 +151,8 @@ func (c *Checkout) PutFiles(draft *frozen.Draft, v *view.View) error {
 		}
 		names = slices.DeleteFunc(names, func(name string) bool {
 			path, inside := c.pathOf(part.owners, name)
-			return !inside || v.Policy.Hidden(path, false)
+			masked, _ := v.Policy.Masked(path)
+			return !inside || v.Policy.Hidden(path, false) || masked != nil
 		})
 		unfiltered, err := part.Write(names)
 		if len(unfiltered) > 0 {
