@@ -1,10 +1,12 @@
 package main
 
 import (
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/overlays"
 )
 
@@ -24,7 +26,8 @@ func removeCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := overlays.Remove(cmd.Context(), places[0], names, force); err != nil {
+			warn := func(warnings ...string) { display.Warn(os.Stderr, warnings...) }
+			if err := overlays.RemoveAndWarn(cmd.Context(), places[0], names, force, warn); err != nil {
 				return err
 			}
 			return a.say(map[string][]string{"removed": names}, "Removed %s.", strings.Join(names, ", "))

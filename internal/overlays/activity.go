@@ -33,6 +33,12 @@ func activityOf(ctx context.Context, place layout.Place) Activity {
 	return Activity{c.Command, c.Activity, c.StartedAt, c.EndedAt, c.ExitCode, sandbox.Ports}
 }
 
+// keepsSandbox reports whether an overlay's kept sandbox is up, with or without a command.
+func keepsSandbox(ctx context.Context, place layout.Place) bool {
+	sandbox, err := launch.Running(place).Sandbox(ctx)
+	return err == nil && sandbox.Up
+}
+
 // countLines returns the totals of `agentfs diff --stat`.
 func countLines(ctx context.Context, place layout.Place) (added, removed int, err error) {
 	served := func() error {

@@ -106,6 +106,9 @@ func (c *Collector) collectOverlay(ctx context.Context, place layout.Place, s Su
 		stored = &overlay.Stored{} // worthKeeping says so
 	}
 	why, disk := s.worthKeeping(place), measure(place)
+	if why == "" && keepsSandbox(ctx, place) {
+		why = "has a sandbox that is up, with its /tmp and processes"
+	}
 	if why == "" && lastUsed(place, stored).After(c.Before) {
 		why = "was last used " + display.Time(lastUsed(place, stored))
 	}

@@ -19,6 +19,11 @@ import (
 // without force, only one that is unused and holds no pending work.
 // With force, the last overlay of a workspace that is gone takes the rest of its state along.
 func Remove(ctx context.Context, place layout.Place, names []string, force bool) error {
+	return RemoveAndWarn(ctx, place, names, force, func(...string) {})
+}
+
+// RemoveAndWarn is Remove that says what goes with the overlays' kept sandboxes.
+func RemoveAndWarn(ctx context.Context, place layout.Place, names []string, force bool, warn func(...string)) error {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	for _, name := range names {
 		if err := place.Named(name).MustExist(); err != nil {
@@ -32,6 +37,11 @@ func Remove(ctx context.Context, place layout.Place, names []string, force bool)
 		}
 	}
 	for _, name := range names {
+		if keepsSandbox(ctx, place.Named(name)) {
+			if was, err := launch.Running(place.Named(name)).Stop(ctx, ctl.UnmountRequest{}); err == nil { // else remove fails
+				warn(was.Warnings...)
+			}
+		}
 		if err := remove(ctx, place.Named(name), force); err != nil {
 			return err
 		}
