@@ -110,6 +110,34 @@ func TestTheKeptSandboxsFlagsStay(t *testing.T) {
 	}
 }
 
+func TestAChangeOfConfigNeverWidensTheKeptSandboxByAccident(t *testing.T) {
+	b := newRunBox(t, nil)
+	b.untouched(b.Workspace)
+	const devices = "grep -c : /proc/net/dev"
+	b.Config("[sandbox]\nnet = 'host'\n")
+	b.execs("true", "")
+	b.Config("[sandbox]\nnet = 'none'\n")
+	b.says(2, execArgs("true", "--net", "none"), "up with other flags: --net host")
+	b.Run("stop")
+	b.execs(devices, "1")
+
+	b.Config("")
+	b.execs(devices, "1")
+	b.Run("stop")
+	b.says(0, execArgs("test $("+devices+") = 1"), "keeps the one that it had (--net none)")
+	b.Run("stop")
+	b.execs(devices, "2", "--net", "private")
+}
+
+func TestGCSparesASandboxThatIsUpAndRemoveSaysWhatGoes(t *testing.T) {
+	b := newRunBox(t, nil)
+	b.untouched(b.Workspace)
+	b.execs("echo work > /tmp/note", "")
+	b.Run("gc", "--older-than", "0s")
+	b.execs("cat /tmp/note", "work")
+	b.says(0, []string{"remove", "default"}, "this is gone: /tmp/note")
+}
+
 func TestTheKeptSandboxsVariablesStayWithoutTheirValues(t *testing.T) {
 	b := newRunBox(t, map[string]string{"vars": "B=secret-b\n"})
 	b.untouched(b.Workspace)

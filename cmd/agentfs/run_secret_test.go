@@ -283,3 +283,14 @@ func TestSecretWorksInAKeptSandbox(t *testing.T) {
 	w.Env = withoutSecret
 	w.says(2, []string{"exec", "true"}, "cannot take the secret TOKEN")
 }
+
+func TestTheOverlaysLogHasWhatATryDidOnTheNetwork(t *testing.T) {
+	w := newWorld(t, nil)
+	if w == nil {
+		return
+	}
+	server, _ := w.withSecret()
+	w.Run(tryArgs(bearer+"https://api.test; ! "+get+"https://other.test", append(forAPI, "--allow-host", "api.test")...)...)
+	server.got(t, "Bearer "+secretValue)
+	w.logs("use api.test:443: TOKEN", "other.test:443")
+}

@@ -76,6 +76,7 @@ func (a *app) try(ctx context.Context, options sandbox.Options, request sandbox.
 		return sandboxError(err)
 	}
 	fork := launch.Running(place.Named(trial.Name))
+	options.Log = launch.Running(place) // the trial's log goes with it
 	session, err := a.openTrial(ctx, fork, trial, options)
 	if err != nil {
 		return sandboxError(err)

@@ -29,7 +29,9 @@ func trialLock(place layout.Place) string { return filepath.Join(place.RunDir(),
 func WithTrial(c *verbs.Call, request sandbox.TryRequest, use func(sandbox.Trial)) (err error) {
 	removeAbandonedTrials(c.Ctx, c.Place)
 	saved := c.Settings.Get()
-	flags, err := sandbox.ForTrial(saved.Sandbox, saved.LastNetwork, c.Rules.Now().Config)
+	cfg := c.Rules.Now().Config
+	kept, _ := sandbox.Flags(saved.Sandbox).NoWiderThan(saved.SandboxNetwork, cfg)
+	flags, err := sandbox.ForTrial(kept, saved.LastNetwork, cfg)
 	if err != nil {
 		return err
 	}

@@ -94,6 +94,9 @@ func (k *Kept) Stop(grace time.Duration) (warnings []string) {
 // Ports returns those that are published now.
 func (k *Kept) Ports() []ctl.Port { return append([]ctl.Port{}, k.plan.opened.Ports()...) }
 
+// Config returns the one under which the sandbox was built.
+func (k *Kept) Config() *config.Config { return k.plan.config }
+
 // Outdated reports whether the config now asks for another sandbox than the one that was built.
 func (k *Kept) Outdated(now *config.Config) bool {
 	built := k.plan.config

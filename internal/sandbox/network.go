@@ -70,9 +70,9 @@ func WithoutArguments(described string) string {
 // record has the daemon log an event of the run's network. What happened stands, logged or not.
 func (s *Session) record(ctx context.Context, event ctl.Event) {
 	if event.Op == "connect" { // a daemon of any release takes these
-		_ = s.client.Call(ctx, http.MethodPost, RouteRefused, Refusal{event.Path, event.Detail}, nil)
+		_ = s.log.Call(ctx, http.MethodPost, RouteRefused, Refusal{event.Path, event.Detail}, nil)
 	} else {
-		_ = s.client.Call(ctx, http.MethodPost, RouteEvent, event, nil)
+		_ = s.log.Call(ctx, http.MethodPost, RouteEvent, event, nil)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
@@ -34,6 +35,8 @@ type Options struct {
 	// Environ is the environment of whoever asks for the sandbox, or nil for this process's. The daemon plans
 	// for others, so nothing that is worked out from Options may read the process's own.
 	Environ []string
+	// Log, unless it is nil, is the daemon that logs what the network does, in place of the sandbox's own.
+	Log *ctl.Client
 
 	explains bool   // the plan is only shown
 	usualNet string // if neither Net nor the config names one; empty for the host's

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -60,6 +61,20 @@ func Narrower(last, now Flags) bool {
 	return slices.ContainsFunc([]string{"allow-host", "host-port"}, func(name string) bool {
 		return slices.ContainsFunc(now[name], func(entry string) bool { return !slices.Contains(last[name], entry) })
 	})
+}
+
+// NoWiderThan keeps the default from widening a network that only a config had narrowed: one that has been emptied
+// since, or that a caller with another environment does not find. last is from [Request.Reach], and may be empty.
+func (f Flags) NoWiderThan(last Flags, cfg *config.Config) (narrowed Flags, warnings []string) {
+	last = last.only("net", "allow-host")
+	isChosen := len(f.only("net", "allow-host"))+len(cfg.Sandbox.AllowHost) > 0 || cfg.Sandbox.Net != ""
+	if isChosen || !Narrower(last, Flags{"net": {keptNet}}) {
+		return f, nil
+	}
+	narrowed = f.without()
+	maps.Copy(narrowed, last)
+	return narrowed, []string{"the config no longer names a network, so the sandbox keeps the one that it had (" +
+		last.String() + "); after `agentfs stop`, --net private widens it"}
 }
 
 // ForTrial returns the flags of a sandbox that is to keep nothing, and to have an overlay's network: that of its

@@ -98,6 +98,7 @@ type Session struct {
 	plan   *plan
 	jail   *jail.Jail
 	client *ctl.Client
+	log    *ctl.Client // takes the events of its network
 	stream *ctl.Stream
 	grant  Grant
 }
@@ -106,7 +107,7 @@ type Session struct {
 func Open(
 	ctx context.Context, client *ctl.Client, at layout.Position, cfg *config.Config, options Options,
 ) (s *Session, err error) {
-	s = &Session{client: client}
+	s = &Session{client: client, log: cmp.Or(options.Log, client)}
 	s.plan, s.jail, err = prepare(at, cfg, options, jail.Start, func(request *Request) (_ *Grant, err error) {
 		route := RouteRun + "?" + url.Values(request.Reach).Encode()
 		if s.stream, err = client.Open(ctx, http.MethodPost, route, request); err != nil {

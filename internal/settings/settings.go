@@ -39,6 +39,8 @@ type Settings struct {
 	Greeted bool `json:"greeted,omitempty"`
 	// Sandbox holds the flags of the kept sandbox, by name. It is nil until there has been one.
 	Sandbox map[string][]string `json:"sandbox,omitzero"`
+	// SandboxNetwork holds the flags that describe its network, also where the config chose that.
+	SandboxNetwork map[string][]string `json:"sandbox_network,omitempty"`
 	// SandboxEnv names the variables of its --env and --env-file, and holds no value.
 	SandboxEnv []string `json:"sandbox_env,omitempty"`
 	// LastNetwork holds the flags that describe the network and the secrets of the latest sandbox, kept or not.

@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -75,7 +76,7 @@ func launchOf(request ctl.ExecRequest) (l launch, err error) {
 	l = launch{
 		Wish:       sandbox.Wish{Argv: request.Argv, ByProgram: true, Cwd: request.Cwd, Env: request.Env},
 		background: request.Background, moreInput: request.Background,
-		timeout: time.Duration(min(request.TimeoutSeconds, maxTimeout.Seconds()) * float64(time.Second)),
+		timeout: time.Duration(math.Ceil(min(request.TimeoutSeconds, maxTimeout.Seconds()) * float64(time.Second))),
 	}
 	switch {
 	case (request.Command == "") == (len(request.Argv) == 0):

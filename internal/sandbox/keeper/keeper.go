@@ -93,21 +93,22 @@ func (k *Keeper) upLocked(c *verbs.Call, caller *sandbox.Caller, exact bool) (b 
 	if now.Fault != nil {
 		return nil, nil, now.Fault
 	}
-	flags := sandbox.Flags(c.Settings.Get().Sandbox)
+	b = k.box.Load()
+	isUp, cfg := b.isUp(), now.Config
+	if isUp {
+		cfg = b.Config() // flags that only repeat a newer config would not make it so
+	}
+	saved := c.Settings.Get()
+	flags := sandbox.Flags(saved.Sandbox)
 	if exact {
 		flags = caller.Flags
 	} else if caller != nil {
-		flags = flags.With(caller.Flags, now.Config)
+		flags = flags.With(caller.Flags, cfg)
 	}
-	b = k.box.Load()
-	if b.isUp() && !flags.Same(b.Flags, now.Config) {
-		const fix = "leave out the flags to use it as it is, or `agentfs stop` first, or choose another overlay with -n"
-		return nil, nil, problem.Usage(fix, "the overlay's sandbox is up with other flags (%s)", b.Flags)
-	}
-	if b.isUp() {
-		if names := b.OtherVariables(caller); len(names) > 0 {
-			const fix = "for one command, write `-- env NAME=value CMD`; for the sandbox, `agentfs stop` first"
-			return nil, nil, problem.Usage(fix, "the overlay's sandbox is up with another --env or --env-file: %s", display.Some(names))
+	flags, narrowed := flags.NoWiderThan(saved.SandboxNetwork, cfg)
+	if isUp {
+		if err := b.checkSame(flags, caller); err != nil {
+			return nil, nil, err
 		}
 		grant = new(sandbox.Grant)
 		if b.Outdated(now.Config) {
@@ -124,7 +125,23 @@ func (k *Keeper) upLocked(c *verbs.Call, caller *sandbox.Caller, exact bool) (b 
 	if b, err = k.buildLocked(c, flags, caller); err != nil {
 		return nil, nil, err
 	}
-	return b, &sandbox.Grant{Resumes: b.Resumes, Warnings: slices.Clone(b.Warnings)}, nil
+	return b, &sandbox.Grant{Resumes: b.Resumes, Warnings: slices.Concat(narrowed, b.Warnings)}, nil
+}
+
+// checkSame refuses a caller that asks for another sandbox than this one.
+func (b *box) checkSame(flags sandbox.Flags, caller *sandbox.Caller) error {
+	if !flags.Same(b.Flags, b.Config()) {
+		shown := sandbox.Flags{}
+		maps.Copy(shown, b.Flags)
+		maps.Copy(shown, b.reach.Network()) // which may be the config's
+		const fix = "leave out the flags to use it as it is, or `agentfs stop` first, or choose another overlay with -n"
+		return problem.Usage(fix, "the overlay's sandbox is up with other flags: %s", shown)
+	}
+	if names := b.OtherVariables(caller); len(names) > 0 {
+		const fix = "for one command, write `-- env NAME=value CMD`; for the sandbox, `agentfs stop` first"
+		return problem.Usage(fix, "the overlay's sandbox is up with another --env or --env-file: %s", display.Some(names))
+	}
+	return nil
 }
 
 // Preconditions: k.building is held, and no sandbox is up.
@@ -153,7 +170,7 @@ func (k *Keeper) buildLocked(c *verbs.Call, flags sandbox.Flags, caller *sandbox
 		return nil, err
 	}
 	// No command runs under flags that a restart would forget.
-	if err := k.save(flags, variables); err != nil {
+	if err := k.save(flags, reach.Network(), variables); err != nil {
 		kept.Stop(0)
 		release()
 		return nil, err
@@ -169,14 +186,17 @@ func (k *Keeper) buildLocked(c *verbs.Call, flags sandbox.Flags, caller *sandbox
 	return b, nil
 }
 
-func (k *Keeper) save(flags sandbox.Flags, variables sandbox.Variables) error {
+func (k *Keeper) save(flags, network sandbox.Flags, variables sandbox.Variables) error {
 	last := k.overlay.Settings.Get()
-	if last.Sandbox != nil && maps.EqualFunc(last.Sandbox, flags, slices.Equal) && slices.Equal(last.SandboxEnv, variables) {
+	if last.Sandbox != nil && maps.EqualFunc(last.Sandbox, flags, slices.Equal) &&
+		maps.EqualFunc(last.SandboxNetwork, network, slices.Equal) && slices.Equal(last.SandboxEnv, variables) {
 		return nil
 	}
 	saved := sandbox.Flags{}
 	maps.Copy(saved, flags)
-	return k.overlay.Settings.Save(func(s *settings.Settings) { s.Sandbox, s.SandboxEnv = saved, variables })
+	return k.overlay.Settings.Save(func(s *settings.Settings) {
+		s.Sandbox, s.SandboxNetwork, s.SandboxEnv = saved, network, variables
+	})
 }
 
 // logFaults is for warnings that may have nobody to hear them.
