@@ -155,7 +155,8 @@ func (s *settler) planEnd(set *change.Set, c *change.Change) (action, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := set.Diff.Settle(c.Change, prefer, text, set.IsBlocked)
+	staysOut := func(other *merge.Change) bool { return set.IsBlocked(other) || mixesUnreadable(set.Overlay, other) }
+	plan, err := set.Diff.Settle(c.Change, prefer, text, staysOut)
 	if errors.Is(err, merge.ErrEntangled) {
 		return nil, problem.New(err, commitInstead(c.Path), "the conflict at %q cannot be settled on its own", c.Path)
 	}

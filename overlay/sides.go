@@ -26,6 +26,27 @@ func reveals(v *view.View, paths ...string) bool {
 	return true
 }
 
+// mixesUnreadable reports whether merging a change would put lines of the owner's that the agent may not have into its file.
+func mixesUnreadable(v *view.View, c *merge.Change) bool {
+	if !c.Ours.IsRegular() || c.Ours.Follows() {
+		return false
+	}
+	if c.Twin != nil && c.Twin.Now.IsRegular() && !reveals(v, c.Path, c.Twin.Source) {
+		return true
+	}
+	return c.Now.IsRegular() && !reveals(v, c.Path, c.Source) && !c.Base.Same(c.Now)
+}
+
+// isHiddenSecret reports whether a path is that of a secret, other than one that only the agent has made.
+// A comment from the time when it was revealed may quote it.
+func isHiddenSecret(v *view.View, path string, inView bool) bool {
+	if !v.IsSecret(path, unix.S_IFREG) {
+		return false
+	}
+	owners, _ := v.Host.Stat(path)
+	return !inView || owners.IsRegular()
+}
+
 // Side is one version of a file, for the owner to look at. The zero Side is no file.
 type Side struct {
 	// Type is as in a Change.
@@ -56,7 +77,9 @@ func (s Side) IsText() bool { return s.Type == "file" && s.Content != nil && vie
 
 // Sides are the versions of one path. No symbolic link is followed to find them.
 type Sides struct {
-	Path                  string
+	Path string
+	// Source is the path of the base, if the file has changed.
+	Source                string
 	Base, View, Workspace Side
 	// Marked is the text with conflict markers, if the path is in conflict and its versions are texts.
 	Marked []byte
@@ -101,11 +124,15 @@ func sidesOf(set *change.Set, path string, c *change.Change) Sides {
 		sides.View = newSide(place.Type(), content)
 		sides.Readable = reveals(v, path, place.Origin)
 	}
+	if inView := sides.View.Type != ""; isHiddenSecret(v, path, inView) {
+		sides.Hidden, sides.Readable = sides.Hidden || !inView, false
+	}
 	if c == nil {
 		sides.Base, sides.Workspace = sides.View, sides.View
 		return sides
 	}
 	source, theirs := c.Theirs()
+	sides.Source = c.Source
 	sides.Base, sides.Workspace = newSide(c.Base.Mode, c.Before()), newSide(theirs.Mode, change.ContentOf(theirs))
 	sides.Readable = sides.Readable && reveals(v, c.Source, source)
 	sides.Stamp = fmt.Sprintf("%s-%.16x", stamp(c), view.Sum(sides.Workspace.Content))

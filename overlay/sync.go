@@ -76,7 +76,17 @@ func (o *Overlay) planSync(ctx context.Context, v *view.View) (action, error) {
 	}
 	// Both sides build on their own, and a merge of two builds is neither's.
 	isFrozen := v.Frozen() != nil
-	plan, err := set.Diff.Sync(func(c *merge.Change) bool { return set.IsBlocked(c) || isFrozen && set.Of(c).Ignored })
+	var unreadable []*merge.Change
+	plan, err := set.Diff.Sync(func(c *merge.Change) bool {
+		if set.IsBlocked(c) || isFrozen && set.Of(c).Ignored {
+			return true
+		}
+		mixes := !c.Void && mixesUnreadable(set.Overlay, c)
+		if mixes {
+			unreadable = append(unreadable, c)
+		}
+		return mixes
+	})
 	if err == nil {
 		err = check(set.Trees, plan)
 	}
@@ -91,6 +101,7 @@ func (o *Overlay) planSync(ctx context.Context, v *view.View) (action, error) {
 		Changes: convert(plan.Done, func(c *merge.Change) Change { return newChange(set.Of(c)) }),
 		Merged:  pathsOf(plan.Merged), Conflicts: convert(plan.Conflicts, newConflict), Notes: release.Notes,
 	}
+	result.note("%q is left as it was, since the agent may not read your version; a commit merges the two", pathsOf(unreadable)...)
 	left := leftNone
 	if o.syncLeftWork(v) || len(plan.Conflicts) > 0 {
 		left = leftWork

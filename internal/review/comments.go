@@ -12,6 +12,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay"
+	"github.com/agentfs-go/agentfs/policy"
 )
 
 // The limits keep the ledger small enough to write whole, and an answer small enough for a model to read.
@@ -40,6 +41,8 @@ type comment struct {
 }
 
 func (c *comment) forAgent() bool { return !c.Closed && !c.Lapsed }
+
+func (c *comment) isNews() bool { return c.forAgent() && c.New }
 
 // forOwner leaves out a rejection, which the owner sees as a verdict, until somebody has replied to it.
 func (c *comment) forOwner() bool { return !c.Closed && (!c.Rejected || len(c.Replies) > 0) }
@@ -226,32 +229,27 @@ func (l *Ledger) Comments(ctx context.Context, all bool) (comments []ctl.Comment
 			}
 		}
 		wanted := func(c *comment) bool { return c.forOwner() || all && (c.Closed || !c.Lapsed) }
-		comments, err = l.place(ctx, r, r.chosen(wanted), true)
+		comments, err = l.place(ctx, r, r.chosen(wanted), reader{owner: true})
 		return err
 	})
 	return comments, err
 }
 
-// Feedback gives the agent up to some of the comments and rejections, the new ones first if not all fit. They are then
-// new no longer, and the owner's round is over.
-func (l *Ledger) Feedback(ctx context.Context, limit int) (comments []ctl.Comment, total int, err error) {
+// Feedback gives a client of the agent's up to some of the comments and rejections, the new ones first if not all fit.
+// They are then new no longer, and the owner's round is over. narrow has the client's further rules, or is nil.
+func (l *Ledger) Feedback(ctx context.Context, limit int, narrow *policy.Policy) (comments []ctl.Comment, total int, err error) {
 	err = l.with(func(r *record) error {
 		if err := l.lapseAll(ctx, r); err != nil {
 			return err
 		}
-		chosen := slices.Concat(
-			r.chosen(func(c *comment) bool { return c.forAgent() && c.New }),
-			r.chosen(func(c *comment) bool { return c.forAgent() && !c.New }),
-		)
-		left := max(0, len(chosen)-limit)
-		chosen = chosen[:len(chosen)-left]
-		slices.SortFunc(chosen, func(a, b *comment) int { return a.ID - b.ID })
-		if comments, err = l.place(ctx, r, chosen, false); err != nil {
+		newFirst := slices.Concat(r.chosen((*comment).isNews), r.chosen(func(c *comment) bool { return c.forAgent() && !c.New }))
+		if comments, err = l.place(ctx, r, newFirst, reader{narrow: narrow}); err != nil {
 			return err
 		}
-		total = len(comments) + left
-		for _, c := range chosen {
-			if c.New {
+		total, comments = len(comments), comments[:min(len(comments), limit)]
+		slices.SortFunc(comments, func(a, b ctl.Comment) int { return a.ID - b.ID })
+		for _, given := range comments {
+			if c, err := r.find(given.ID); err == nil && c.New {
 				c.New, r.dirty = false, true
 				r.finishRound()
 			}
@@ -261,12 +259,15 @@ func (l *Ledger) Feedback(ctx context.Context, limit int) (comments []ctl.Commen
 	return comments, total, err
 }
 
-// NextNews returns nil if there is feedback that the agent has not fetched, and else a channel that is closed when
-// there may be.
-func (l *Ledger) NextNews(ctx context.Context) (news <-chan struct{}, err error) {
+// NextNews returns nil if Feedback would give something that the agent has not fetched, and else a channel that is
+// closed when it may.
+func (l *Ledger) NextNews(ctx context.Context, narrow *policy.Policy) (news <-chan struct{}, err error) {
 	err = l.with(func(r *record) error {
-		err := l.lapseAll(ctx, r)
-		if !slices.ContainsFunc(r.Comments, func(c *comment) bool { return c.forAgent() && c.New }) {
+		if err := l.lapseAll(ctx, r); err != nil {
+			return err
+		}
+		waiting, err := l.place(ctx, r, r.chosen((*comment).isNews), reader{narrow: narrow})
+		if len(waiting) == 0 {
 			news = l.news
 		}
 		return err
@@ -275,9 +276,9 @@ func (l *Ledger) NextNews(ctx context.Context) (news <-chan struct{}, err error)
 }
 
 // Await returns once there is feedback that the agent has not fetched.
-func (l *Ledger) Await(ctx context.Context) error {
+func (l *Ledger) Await(ctx context.Context, narrow *policy.Policy) error {
 	for {
-		news, err := l.NextNews(ctx)
+		news, err := l.NextNews(ctx, narrow)
 		if err != nil || news == nil {
 			return err
 		}

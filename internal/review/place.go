@@ -9,6 +9,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/overlay"
+	"github.com/agentfs-go/agentfs/policy"
 )
 
 const (
@@ -18,8 +19,29 @@ const (
 	maxCandidates = 100
 )
 
+// A reader is the owner, or a client of the agent's with its own further rules, which may be nil.
+type reader struct {
+	owner  bool
+	narrow *policy.Policy
+}
+
+// may says what a reader may have of a file: its name, and its lines.
+func (who reader) may(sides overlay.Sides) (see, read bool) {
+	if who.owner {
+		return true, true
+	}
+	see, read = !sides.Hidden, sides.Readable
+	for _, path := range []string{sides.Path, sides.Source} {
+		if path != "" && path != "." {
+			allow, _ := who.narrow.Rights(path, false)
+			see, read = see && !who.narrow.Hidden(path, sides.View.Type == "dir"), read && allow&policy.Read != 0
+		}
+	}
+	return see, read
+}
+
 // place says where some comments are now. The agent gets none on a hidden file, and no lines that it may not read.
-func (l *Ledger) place(ctx context.Context, r *record, comments []*comment, owner bool) ([]ctl.Comment, error) {
+func (l *Ledger) place(ctx context.Context, r *record, comments []*comment, who reader) ([]ctl.Comment, error) {
 	paths := map[string][]string{}
 	for _, c := range comments {
 		paths[c.Root] = append(paths[c.Root], c.Raw())
@@ -40,11 +62,12 @@ func (l *Ledger) place(ctx context.Context, r *record, comments []*comment, owne
 			return nil, err
 		}
 		// The lines may be those of its first path.
-		first, last := f.sides[c.Raw()], f.sides[now.Raw()]
-		if !owner && (f.root == nil || first.Hidden || last.Hidden) {
+		seesFirst, readsFirst := who.may(f.sides[c.Raw()])
+		seesLast, readsLast := who.may(f.sides[now.Raw()])
+		if !seesFirst || !seesLast || f.root == nil && !who.owner {
 			continue
 		}
-		if !owner && len(now.Lines) > 0 && (!first.Readable || !last.Readable) {
+		if len(now.Lines) > 0 && (!readsFirst || !readsLast) {
 			now = c.public()
 			now.Lines, now.Withheld = []string{}, true
 		}

@@ -16,7 +16,7 @@ func (l *Ledger) Export(ctx context.Context) (data []byte, err error) {
 			return err
 		}
 		chosen := r.chosen(func(c *comment) bool { return c.Root == "" && c.forAgent() })
-		shown, err := l.place(ctx, r, chosen, false)
+		shown, err := l.place(ctx, r, chosen, reader{})
 		if err != nil || len(shown) == 0 {
 			return err
 		}

@@ -6,22 +6,14 @@ import (
 	"io/fs"
 
 	"github.com/agentfs-go/agentfs/internal/problem"
-	"github.com/agentfs-go/agentfs/policy"
 )
 
 func (v agentView) Feedback(ctx context.Context, limit int) (encoded []json.RawMessage, total int, err error) {
-	comments, total, err := v.call.Review.Feedback(ctx, limit)
+	comments, total, err := v.call.Review.Feedback(ctx, limit, v.call.Narrow)
 	if err != nil {
 		return nil, 0, forTools(err)
 	}
 	for _, comment := range comments {
-		if v.call.Hides(comment.Raw(), "", false) {
-			total--
-			continue
-		}
-		if allow, _ := v.call.Narrow.Rights(comment.Raw(), false); allow&policy.Read == 0 {
-			comment.Lines, comment.Withheld = []string{}, true
-		}
 		one, err := json.Marshal(comment)
 		if err != nil {
 			return nil, 0, err

@@ -2,6 +2,7 @@ package verbs
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"sync/atomic"
@@ -43,7 +44,18 @@ func Commit(c *Call, request ctl.CommitRequest) (any, error) {
 	}
 	return c.withProgress(func(progress func(done, total int)) (*ctl.Result, error) {
 		options.Progress = progress
-		return Land(c, r, options)
+		declined := c.declined(r.Slug)
+		result, err := Land(c, r, options)
+		if err != nil {
+			return nil, err
+		}
+		for _, change := range result.Changes {
+			if _, byHunk := options.Hunks[change.Raw()]; declined[change.Raw()] && !byHunk {
+				const note = "%q lands whole, though in review you rejected some of it, or marked it to discard"
+				result.Notes = append(result.Notes, fmt.Sprintf(note, change.Raw()))
+			}
+		}
+		return result, nil
 	})
 }
 

@@ -2,9 +2,11 @@ package verbs
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/review"
 	"github.com/agentfs-go/agentfs/internal/roots"
 	"github.com/agentfs-go/agentfs/overlay"
 )
@@ -24,19 +26,19 @@ func (r reviewed) Root(slug string) *overlay.Overlay {
 }
 
 // Review returns the status of ?root, with the verdicts, comments and rounds.
-func Review(c *Call) (review *ctl.Review, err error) {
-	review = new(ctl.Review)
-	if review.Status, err = Status(c); err != nil {
+func Review(c *Call) (found *ctl.Review, err error) {
+	found = new(ctl.Review)
+	if found.Status, err = Status(c); err != nil {
 		return nil, err
 	}
-	if review.Verdicts, err = c.Review.Verdicts(c.Ctx, c.Query.Get("root")); err != nil {
+	if found.Verdicts, err = c.Review.Verdicts(c.Ctx, c.Query.Get("root")); err != nil {
 		return nil, err
 	}
-	if review.Comments, err = c.Review.Comments(c.Ctx, false); err != nil {
+	if found.Comments, err = c.Review.Comments(c.Ctx, false); err != nil {
 		return nil, err
 	}
-	review.Rounds, review.Last, err = c.Review.Rounds()
-	return review, err
+	found.Rounds, found.Last, err = c.Review.Rounds()
+	return found, err
 }
 
 // Decide records verdicts, and may finish the round.
@@ -50,6 +52,19 @@ func Decide(c *Call, request ctl.DecideRequest) (*ctl.Decided, error) {
 		err = c.Review.Finish(c.Ctx)
 	}
 	return &ctl.Decided{Stale: list(stale)}, err
+}
+
+// declined returns the files of a root of which the owner has turned down all or a part.
+func (c *Call) declined(slug string) map[string]bool {
+	declines := func(verdict string) bool { return verdict == review.Rejected || verdict == review.Discarded }
+	verdicts, _ := c.Review.Verdicts(c.Ctx, slug) // a damaged review stops no commit
+	files := map[string]bool{}
+	for _, v := range verdicts {
+		if !v.Group && (declines(v.Verdict) || slices.ContainsFunc(v.Hunks, declines)) {
+			files[v.Raw()] = true
+		}
+	}
+	return files
 }
 
 // Comments lists the open comments, and with ?all the rest too.
@@ -85,14 +100,14 @@ func CloseComments(c *Call, request ctl.CloseCommentsRequest) (any, error) {
 // AwaitFeedback says whether there is feedback that the agent has not fetched. With ?wait, it waits until there is.
 func AwaitFeedback(c *Call) (any, error) {
 	if !c.flag("wait") {
-		news, err := c.Review.NextNews(c.Ctx)
+		news, err := c.Review.NextNews(c.Ctx, c.Narrow)
 		return ctl.Feedback{New: news == nil}, err
 	}
 	// A call that has begun to answer counts as held, and so does not delay a stop.
 	if err := c.Stream.Send(ctl.Feedback{}); err != nil {
 		return nil, err
 	}
-	err := c.Review.Await(c.Ctx)
+	err := c.Review.Await(c.Ctx, c.Narrow)
 	if c.Ctx.Err() != nil {
 		return nil, problem.Stopping.New("try again", "the daemon stopped before there was feedback")
 	}

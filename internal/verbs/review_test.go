@@ -9,6 +9,7 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/review"
 	"github.com/agentfs-go/agentfs/internal/testkit"
+	"github.com/agentfs-go/agentfs/policy"
 )
 
 func reviewOf(t *testing.T, c *Call) *ctl.Review {
@@ -73,7 +74,7 @@ func TestAlikeHunksKeepTheirOwnVerdictsWhenOneLands(t *testing.T) {
 	_, err := Commit(c, request)
 	testkit.Must(t, err)
 	wantVerdicts(t, c, "rejected,")
-	feedback, _, err := c.Review.Feedback(c.Ctx, 10)
+	feedback, _, err := c.Review.Feedback(c.Ctx, 10, nil)
 	if err != nil || len(feedback) != 1 || feedback[0].Line != 16 || !feedback[0].Rejected {
 		t.Fatalf("the feedback is %+v, %v", feedback, err)
 	}
@@ -82,7 +83,7 @@ func TestAlikeHunksKeepTheirOwnVerdictsWhenOneLands(t *testing.T) {
 	testkit.Must(t, c.write("a", text("newer")))
 	_, err = c.Review.Reply(feedback[0].ID, "mended", false)
 	testkit.Must(t, err)
-	if feedback, _, _ = c.Review.Feedback(c.Ctx, 10); len(feedback) > 0 {
+	if feedback, _, _ = c.Review.Feedback(c.Ctx, 10, nil); len(feedback) > 0 {
 		t.Errorf("the rejection has outlasted the change: %+v", feedback)
 	}
 	if comments := reviewOf(t, c).Comments; len(comments) != 1 || comments[0].Replies[0].By != "agent" {
@@ -142,4 +143,80 @@ func TestADamagedReviewStopsNothingElse(t *testing.T) {
 	}
 	_, err := Commit(c, ctl.CommitRequest{})
 	testkit.Must(t, err)
+}
+
+func policyOf(t *testing.T, text string) *policy.Policy {
+	t.Helper()
+	source, err := policy.Parse("rules", []byte(text))
+	testkit.Must(t, err)
+	return policy.New(source)
+}
+
+func feedbackOf(t *testing.T, c *Call, narrow *policy.Policy) string {
+	t.Helper()
+	comments, _, err := c.Review.Feedback(c.Ctx, 10, narrow)
+	testkit.Must(t, err)
+	var told []string
+	for _, one := range comments {
+		told = append(told, fmt.Sprint(one.Path, " ", one.New, one.Lines))
+	}
+	return strings.Join(told, ", ")
+}
+
+func TestAClientWithFewerRightsTakesNoNewsFromTheOthers(t *testing.T) {
+	c := ownersCall(t, map[string]string{"ws/private": "words\n"})
+	_, err := Comment(c, ctl.CommentRequest{Name: ctl.NameOf("private"), Line: 1, Text: "why?"})
+	testkit.Must(t, err)
+	hiding := policyOf(t, `blacklist = ["private"]`)
+	if news, err := c.Review.NextNews(c.Ctx, hiding); err != nil || news == nil {
+		t.Errorf("a comment on a hidden file ends the wait: %v", err)
+	}
+	for _, step := range []struct {
+		narrow *policy.Policy
+		want   string
+	}{{hiding, ""}, {nil, "private true [words]"}} {
+		if got := feedbackOf(t, c, step.narrow); got != step.want {
+			t.Errorf("the feedback is %q, want %q", got, step.want)
+		}
+	}
+
+	// The lines stay those of the first name.
+	testkit.Must(t, c.Roots.Workspace().Files(0).Rename("private", "public"))
+	if got := feedbackOf(t, c, policyOf(t, "[[rule]]\npaths = [\"private\"]\nallow = []\n")); strings.Contains(got, "words") {
+		t.Errorf("after a rename, the feedback is %q", got)
+	}
+}
+
+func TestACommentKeepsNoSecretThatIsHiddenAgain(t *testing.T) {
+	c := ownersCall(t, map[string]string{"ws/.env": "KEY=words\n"})
+	root := c.Roots.Workspace().Overlay
+	revealing, err := policy.Lists("flags", nil, []string{".env"})
+	testkit.Must(t, err)
+	root.SetPolicy(policy.New(revealing))
+	_, err = Comment(c, ctl.CommentRequest{Name: ctl.NameOf(".env"), Line: 1, Text: "why?"})
+	testkit.Must(t, err)
+	if got := feedbackOf(t, c, nil); got != ".env true [KEY=words]" {
+		t.Fatalf("while it is revealed, the feedback is %q", got)
+	}
+	root.SetPolicy(policy.New())
+	if got := feedbackOf(t, c, nil); got != "" {
+		t.Errorf("once it is hidden, the feedback is %q", got)
+	}
+	testkit.Must(t, c.write(".env", "KEY=other\n"))
+	if got := feedbackOf(t, c, nil); got != ".env false []" {
+		t.Errorf("with the agent's own file there, the feedback is %q", got)
+	}
+}
+
+func TestAPlainCommitNamesWhatWasRejected(t *testing.T) {
+	c := ownersCall(t, map[string]string{"ws/a": "base\n"})
+	testkit.Must(t, c.write("a", "one\n"))
+	for verdict, want := range map[string]bool{"rejected": true, "discarded": true, "accepted": false} {
+		decide(t, c, verdict)
+		result, err := Commit(c, ctl.CommitRequest{DryRun: true})
+		testkit.Must(t, err)
+		if notes := result.(*ctl.Result).Notes; strings.Contains(fmt.Sprint(notes), `"a" lands whole`) != want {
+			t.Errorf("when it is %s, the notes are %q", verdict, notes)
+		}
+	}
 }

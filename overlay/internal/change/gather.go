@@ -279,11 +279,12 @@ func (g *gatherer) findDeletions(dir *folder, home string) {
 	}
 }
 
-// pairCopies takes a deleted file and an added one with the same content for a rename.
+// pairCopies takes a deleted file and an added one with the same content for a rename. That carries the owner's edits
+// to the new name, so it is not for a file that the agent may not read, and has only guessed or had from git.
 func (g *gatherer) pairCopies() {
 	sizes, bySum := map[int64]bool{}, map[string][]string{}
 	for source, file := range g.Base {
-		if !file.IsRegular() || g.taken[source] {
+		if !file.IsRegular() || g.taken[source] || !mayRead(g.Overlay, source) {
 			continue
 		}
 		if base := g.claimed(source); base.Sum != "" && base.Size > 0 && !g.holder().ignores(source, false) {

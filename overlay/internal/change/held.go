@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -242,7 +243,7 @@ func (h *holder) judgeMove(s *Set, c *Change) {
 				c.Blocked = denied(h.view, end, kind == unix.S_IFDIR, policy.Write)
 			}
 		}
-		if c.Blocked != "" {
+		if c.Blocked = cmp.Or(c.Blocked, exposes(h.view, source, path, kind == unix.S_IFDIR)); c.Blocked != "" {
 			return errEnough
 		}
 		return nil
@@ -269,10 +270,22 @@ func blocked(v *view.View, c *Change) string {
 	if c.Kind == merge.Deleted {
 		return denied(v, c.Source, c.IsDir(), policy.Delete)
 	}
-	if why := denied(v, c.Path, c.IsDir(), policy.Write); why != "" || c.Source == "" {
-		return why
+	why := denied(v, c.Path, c.IsDir(), policy.Write)
+	if why == "" && c.Source != "" {
+		why = denied(v, c.Source, c.IsDir(), policy.Write)
 	}
-	return denied(v, c.Source, c.IsDir(), policy.Write)
+	return cmp.Or(why, exposes(v, c.Source, c.Path, c.IsDir()), exposes(v, c.Ours.Origin, c.Path, c.IsDir()))
+}
+
+func mayRead(v *view.View, path string) bool { return v.Allowed(path, false)&policy.Read != 0 }
+
+// exposes says why a move cannot land, if it would give a file that the agent may not read a name that it may.
+func exposes(v *view.View, from, to string, dir bool) string {
+	moves := from != "" && from != to && !dir
+	if !moves || mayRead(v, from) || !mayRead(v, to) {
+		return ""
+	}
+	return fmt.Sprintf("read of %s is denied by %s, and the new name would allow it", from, v.Policy.Why(from, false, policy.Read))
 }
 
 // denied lets pass what a rule asks for: the change could be made only with the owner's approval.
