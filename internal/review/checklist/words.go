@@ -1,6 +1,9 @@
 package checklist
 
-import "unicode"
+import (
+	"strings"
+	"unicode"
+)
 
 // maxWordPairs bounds the table that compares two lines word by word.
 const maxWordPairs = 1 << 14
@@ -33,13 +36,24 @@ func words(line string) (all []string) {
 	return append(all, line[start:])
 }
 
+// sharedWords returns the length of a start that two lines share, and that ends with a word in both.
+// That is quicker to find than the words are.
+func sharedWords(a, b string) int {
+	same := 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	lastSpace := max(0, strings.LastIndexByte(a[:same], ' '))
+	return len(strings.TrimRight(a[:lastSpace], " "))
+}
+
 // markWords compares a removed line with the one that replaces it. Lines with little in common
 // get no marks, which would only be noise.
 func markWords(before, after string) (removed, added []Piece) {
-	a, b := words(before), words(after)
+	start, end := sharedWords(before, after), 0
+	a, b := words(before[start:]), words(after[start:])
 	plain := func() ([]Piece, []Piece) { return []Piece{{Text: before}}, []Piece{{Text: after}} }
 	// Most edits leave both ends alone, and only the middle needs the table.
-	start, end := 0, 0
 	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
 		start, a, b = start+len(a[0]), a[1:], b[1:]
 	}

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
 
@@ -14,19 +15,22 @@ import (
 // maxColoured is the length of the longest line that is split into spans. Longer ones are minified code.
 const maxColoured = 1000
 
-// A line is spans: by turns a class of the style sheet, and a text.
-type line []string
+// A line is spans: by turns a class of the style sheet and a text, with newlines between them. One string costs the
+// server and the browser much less than a list, and only the lines in sight are ever split.
+type line string
+
+func plainLine(text string) line { return line("\n" + display.EscapeText(text)) }
 
 // A text is one side of a file, with the class of each byte.
 type text struct {
-	content []byte
+	content string
 	classes []syntax.Class
 	starts  []int // of each line, and then the end
 	hideCR  bool
 }
 
 func newText(name string, content []byte) *text {
-	t := &text{content: content, classes: syntax.Classes(name, content), starts: []int{0}}
+	t := &text{content: string(content), classes: syntax.Classes(name, content), starts: []int{0}}
 	for one := range bytes.Lines(content) {
 		t.starts = append(t.starts, t.starts[len(t.starts)-1]+len(one))
 	}
@@ -40,31 +44,37 @@ func endsAllWithCR(content []byte) bool {
 // line returns a line by its number. The pieces, if any, say which of its words have changed.
 func (t *text) line(number int, pieces []checklist.Piece) line {
 	start := t.starts[number-1]
-	content := bytes.TrimSuffix(t.content[start:t.starts[number]], []byte("\n"))
+	content := strings.TrimSuffix(t.content[start:t.starts[number]], "\n")
 	if t.hideCR {
-		content = bytes.TrimSuffix(content, []byte("\r"))
+		content = strings.TrimSuffix(content, "\r")
 	}
 	if len(content) > maxColoured {
-		return line{"", display.EscapeText(string(content))}
+		return plainLine(content)
 	}
 	if pieces == nil {
-		pieces = []checklist.Piece{{Text: string(content)}}
+		pieces = []checklist.Piece{{Text: content}}
 	}
-	spans, at, classes := make(line, 0, 16), 0, t.classes[start:]
+	var spans strings.Builder
+	spans.Grow(2 * len(content))
+	at, classes := 0, t.classes[start:]
 	for _, piece := range pieces {
 		for end := min(at+len(piece.Text), len(content)); at < end; {
 			from := at
 			for at < end && classes[at] == classes[from] {
 				at++
 			}
-			class := classes[from].String()
-			if piece.Changed {
-				class += " w"
+			if from > 0 {
+				spans.WriteByte('\n')
 			}
-			spans = append(spans, class, display.EscapeText(string(content[from:at])))
+			spans.WriteString(classes[from].String())
+			if piece.Changed {
+				spans.WriteString(" w")
+			}
+			spans.WriteByte('\n')
+			spans.WriteString(display.EscapeText(content[from:at]))
 		}
 	}
-	return spans
+	return line(spans.String())
 }
 
 // has reports whether there is a line with a number.
@@ -81,7 +91,7 @@ func linesOf(name string, content []byte) []line {
 }
 
 func hunkOf(h review.Hunk, before, after *text) hunk {
-	shown := hunk{Header: display.Escape(h.Header), Old: h.Old, New: h.New}
+	shown := hunk{Header: display.Escape(h.Header), Old: h.Old, New: h.New, Lines: make([]line, 0, len(h.Lines))}
 	signs, old, now := make([]byte, len(h.Lines)), h.Old, h.New
 	for i, pieces := range checklist.MarkHunk(h.Lines) {
 		signs[i] = h.Lines[i][0]
@@ -100,7 +110,7 @@ func hunkOf(h review.Hunk, before, after *text) hunk {
 		if side.has(number) {
 			shown.Lines = append(shown.Lines, side.line(number, pieces))
 		} else {
-			shown.Lines = append(shown.Lines, line{"", display.EscapeText(h.Lines[i][1:])})
+			shown.Lines = append(shown.Lines, plainLine(h.Lines[i][1:]))
 		}
 	}
 	shown.Signs = string(signs)

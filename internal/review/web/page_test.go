@@ -8,12 +8,15 @@ import (
 	"image/png"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
+	"github.com/agentfs-go/agentfs/internal/browser"
 	"github.com/agentfs-go/agentfs/internal/e2e"
 	"github.com/agentfs-go/agentfs/internal/testkit"
 )
@@ -148,6 +151,7 @@ func TestAWholeRound(t *testing.T) {
 	p.click("dialog button", "Settle")
 	p.shows("dialog", "still has conflict markers")
 	p.set("dialog textarea", "# Shop\n\nIt listens on port 3000 or 9000.\n")
+	p.press(kb.Escape)
 	p.click("dialog button", "Settle")
 	p.shows("#toasts", "Settled README.md")
 
@@ -278,4 +282,26 @@ func TestTheAgentsTextStaysText(t *testing.T) {
 	p.shows("main", "has been used")
 	p.holds(`(location.assign("` + p.another() + `"), true)`)
 	p.shows(".overlay", "No changes")
+}
+
+func TestAPortIsALinkToTheAgentsServer(t *testing.T) {
+	testkit.NeedFUSE(t)
+	testkit.Need(t, "/usr/bin/python3")
+	device, err := os.OpenFile("/dev/net/tun", os.O_RDWR, 0)
+	if err != nil {
+		testkit.Skip(t, err.Error())
+	}
+	device.Close()
+	b := e2e.New(t, map[string]string{"index.html": "<h1>The shop</h1>"})
+	b.Run("start", "--net", "private", "--", "/usr/bin/python3", "-m", "http.server", "--bind", "127.0.0.1", "8000")
+	p := openTab(t, b)
+	link := browser.Find(`.overlay a[rel~="noopener"]`, "port 8000")
+	p.holds(link)
+	address, err := browser.Eval[string](p.ctx, link+".href")
+	testkit.Must(t, err)
+
+	// Even in the page's own tab, the agent's server finds no token. The test's browser looks up no names.
+	p.do(chromedp.Navigate(strings.Replace(address, "//localhost:", "//127.0.0.1:", 1)))
+	p.shows("h1", "The shop")
+	p.holds(`sessionStorage.length === 0 && document.cookie === ""`)
 }

@@ -69,7 +69,7 @@ func TestALineEndIsShownOnlyWhereItIsTheChange(t *testing.T) {
 			Patch: []byte("diff --git a/f b/f\n@@ -1,1 +1,1 @@\n-" + before + "+a\r\n"),
 		}, true)
 		var got string
-		for i, span := range shown.Hunks[0].Lines[1] {
+		for i, span := range strings.Split(string(shown.Hunks[0].Lines[1]), "\n") {
 			got += map[int]string{1: span}[i%2]
 		}
 		if got != want {

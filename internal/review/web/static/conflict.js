@@ -50,8 +50,13 @@ function paneOf(side) {
 /** @param {Row} row @param {string} marked @param {(text: string) => Promise<void>} settle */
 function mergeByHand(row, marked, settle) {
   const text = Object.assign(field("textarea", "The merged file"), { value: marked, className: "mono editor", spellcheck: false });
+  const untouched = text.value;
   const trouble = el("div", "");
   const editor = dialog(`Merge ${row.name}`, trouble, text, el("footer", "", el("span", "muted grow", "Remove the conflict markers."),
     button("Settle", "primary", () => settle(text.value).then(() => editor.close(), (error) => fill(trouble, explain(error))))));
   editor.classList.add("large");
+  // Escape must not lose the owner's merge.
+  editor.onkeydown = (event) => {
+    if (event.key === "Escape" && text.value !== untouched) event.preventDefault();
+  };
 }

@@ -20,9 +20,10 @@ const contextStep = 20;
 /** @param {Line} line @param {string} classes */
 export function code(line, classes) {
   const element = el("div", `code ${classes}`);
-  for (let i = 0; i < line.length; i += 2) {
-    const text = line[i + 1] ?? "";
-    element.append(line[i] ? el("span", line[i] ?? "", text) : text);
+  const spans = line ? line.split("\n") : [];
+  for (let i = 0; i < spans.length; i += 2) {
+    const text = spans[i + 1] ?? "";
+    element.append(spans[i] ? el("span", spans[i] ?? "", text) : text);
   }
   return element;
 }
@@ -59,7 +60,7 @@ function cellsOf(hunk) {
 }
 
 /** @type {Cell} */
-const blank = { sign: "", old: 0, now: 0, line: [] };
+const blank = { sign: "", old: 0, now: 0, line: "" };
 
 /** Puts each run of removed lines beside the added ones that follow it. @param {Cell[]} cells */
 function pair(cells) {

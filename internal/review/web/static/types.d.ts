@@ -2,8 +2,8 @@
 
 type Verdict = "" | "accepted" | "rejected" | "discarded" | "mixed";
 
-/** By turns a class of the style sheet, and a text. */
-type Line = string[];
+/** By turns a class of the style sheet and a text, with newlines between them. */
+type Line = string;
 
 /** Which root of which overlay a request is about, and the checkpoint that diffs compare with, or 0. */
 interface Scope { overlay: string; root: string; since: number }
