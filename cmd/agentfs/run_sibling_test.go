@@ -8,12 +8,13 @@ import (
 )
 
 func TestWorkInHomeIsNamedAndStopsRemove(t *testing.T) {
-	b := newRunBox(t, map[string]string{"home/src/lib/a": "1\n", "home/.profile": "p\n"})
+	b := newRunBox(t, map[string]string{"home/src/lib/a": "1\n", "home/.profile": "p\n", "home/.app/deep/f": ""})
 	b.untouched(b.Home)
 	if r := b.Exits(0, runArgs("mkdir ~/.cache; echo x > ~/.cache/x", nil)...); strings.Contains(r.Stderr, "your home") {
 		t.Errorf("a cache is reported: %s", r.Stderr)
 	}
-	b.says(0, runArgs("rm ~/.profile", nil), "1 deletion (.profile)")
+	b.says(0, runArgs("rm -r ~/.app; mkdir -p ~/.app/deep", nil), "1 deletion (.app/deep)")
+	b.says(0, runArgs("rm ~/.profile", nil), "2 deletions (.app/deep, .profile)")
 	b.Run("remove", "default")
 
 	b.says(0, runArgs("echo 2 >> ~/src/lib/a", nil), "In your home", "1 change (src/lib)")

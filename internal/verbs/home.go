@@ -18,6 +18,9 @@ const namedInHome = 5
 // AddHome tells the owner's status of what the agent did in home, beyond caches and settings.
 func (o *Overlay) AddHome(ctx context.Context, status *ctl.Status) error {
 	for _, r := range o.Roots.OfKind(roots.Private) {
+		if r.Overlay.OnlyWritesUnder(r.IsDotPath) {
+			continue // a large cache would slow every status
+		}
 		found, err := r.Status(ctx, true)
 		if err != nil {
 			return fmt.Errorf("in %s: %w", r.Path, err)
