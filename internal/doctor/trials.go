@@ -36,8 +36,8 @@ func tryMount(ctx context.Context, place layout.Place) (fuse, namespaces Finding
 	built := "a sandbox can be built"
 	err := withScratchMount(place, func(dir string) error {
 		// The process that serves a mount must not use it.
-		if out, err := exec.CommandContext(ctx, "test", "-f", dir+"/file").CombinedOutput(); err != nil {
-			return problem.Failed.New("see `dmesg` for what refuses it", "a trial mount does not show its file: %v %s", err, out)
+		if out, err := exec.CommandContext(ctx, "cat", dir+"/file").CombinedOutput(); err != nil {
+			return problem.Failed.New("see `dmesg` for what refuses it", "a trial mount cannot be read: %v %s", err, out)
 		}
 		unbuilt, built = sandbox.ProbeOn(ctx, dir), "a sandbox was built on the trial mount"
 		return nil
