@@ -69,7 +69,7 @@ func withScratchMount(place layout.Place, use func(dir string) error) (err error
 	if err != nil {
 		return problem.Failed.New("make room there", "cannot make a trial mount: %v", err)
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }() // no view shows what is left
 	files, view := scratch+"/files", scratch+"/view"
 	if err := errors.Join(os.Mkdir(files, 0o700), os.Mkdir(view, 0o700), os.WriteFile(files+"/file", nil, 0o600)); err != nil {
 		return err
@@ -116,7 +116,7 @@ func tryRenames(place layout.Place) Finding {
 	if err != nil {
 		return Finding{check, Warning, "a commit cannot write in the workspace: " + err.Error(), "make it writable, or use commit --branch"}
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }() // no view shows what is left
 	first, second := dir+"/first", dir+"/second"
 	err = errors.Join(os.WriteFile(dir+"/new", []byte("1"), 0o600), os.Rename(dir+"/new", first), os.WriteFile(second, []byte("2"), 0o600))
 	if err != nil {

@@ -71,9 +71,9 @@ func (g *HomeGuard) Withhold(c overlay.Change) string {
 	// A link or a moved folder brings along all that is below it.
 	carries := c.Type == "symlink" || c.Type == "dir" && c.From != ""
 	for _, path := range []string{c.Path, cmp.Or(c.From, c.Path)} {
-		real := filepath.Join(g.root.Path, path)
-		below := func(inner string) bool { return carries && layout.Holds(real, inner) }
-		if links, file := layout.Follow(g.config); file == real || below(file) || slices.Contains(links, real) {
+		full := filepath.Join(g.root.Path, path)
+		below := func(inner string) bool { return carries && layout.Holds(full, inner) }
+		if links, file := layout.Follow(g.config); file == full || below(file) || slices.Contains(links, full) {
 			return "it would change agentfs's own config"
 		}
 		if g.NeedsSensitive(path) || !g.sensitive && slices.ContainsFunc(g.obeyed, below) {
@@ -127,14 +127,14 @@ func (g *HomeGuard) projectAt(dir string) project {
 	if known {
 		return p
 	}
-	real := filepath.Join(g.root.Path, dir)
+	full := filepath.Join(g.root.Path, dir)
 	has := func(name string) bool {
-		_, err := os.Lstat(filepath.Join(real, name))
+		_, err := os.Lstat(filepath.Join(full, name))
 		return err == nil
 	}
 	if has(".git") || has(policy.WorkspaceFile) {
-		own, errOwn := config.WorkspacePolicy(real)
-		owners, errOwners := config.Load(g.config, real)
+		own, errOwn := config.WorkspacePolicy(full)
+		owners, errOwners := config.Load(g.config, full)
 		if p.fault = cmp.Or(errOwn, errOwners); p.fault == nil {
 			p.rules = policy.New(own, owners.Policy)
 		}

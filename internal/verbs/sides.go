@@ -1,7 +1,6 @@
 package verbs
 
 import (
-
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay"

@@ -47,21 +47,21 @@ func (v *View) standInSize(origin string) int64 {
 }
 
 // mask closes a file of the workspace, and returns its stand-in.
-func mask(path string, real *Content, show policy.Show) (*Content, error) {
-	defer real.Close()
-	data, err := host.ReadAll(real, min(real.Size, maskMax))
+func mask(path string, hidden *Content, show policy.Show) (*Content, error) {
+	defer hidden.Close()
+	data, err := host.ReadAll(hidden, min(hidden.Size, maskMax))
 	if err != nil {
 		return nil, err
 	}
 	data = show(path, data)
-	if real.Size > maskMax {
+	if hidden.Size > maskMax {
 		data = append(data, "\n# agentfs shows only the first 1 MiB of this file.\n"...)
 	}
 	fd, err := unix.MemfdCreate("masked", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
-	standIn := &Content{File: host.File(fd), Size: int64(len(data)), Host: real.Host}
+	standIn := &Content{File: host.File(fd), Size: int64(len(data)), Host: hidden.Host}
 	if _, err := standIn.File.WriteAt(data, 0); err != nil {
 		standIn.Close()
 		return nil, err
