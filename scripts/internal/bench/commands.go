@@ -14,11 +14,16 @@ func (b *bench) trial(name, dir string, argv ...string) trial {
 func (b *bench) remove(workspace string) { b.sh(workspace, "agentfs remove --force default") }
 
 func grep(b *bench) {
-	defer b.remove(b.tree)
 	for _, pattern := range []string{"statusteapot", `func \w+Timeout\(`, "teapot|kettle|samovar"} {
-		compare("grep "+pattern, 4*b.rounds+1,
-			b.trial("ripgrep", b.tree, "rg", "-in", "--hidden", "-g", "!.git", pattern, "."),
-			b.trial("agentfs", b.tree, "agentfs", "tool", "grep", fmt.Sprintf(`{"pattern": %q}`, pattern)))
+		ripgrep := b.trial("ripgrep", b.tree, "rg", "-in", "--hidden", "-g", "!.git", pattern, ".")
+		call := []string{"agentfs", "tool", "grep", fmt.Sprintf(`{"pattern": %q}`, pattern)}
+		compare("first grep "+pattern, 2*b.rounds+1, ripgrep, trial{"agentfs", func() time.Duration {
+			defer b.remove(b.tree)
+			b.time(b.tree, "agentfs", "tool", "list_dir", "{}") // starts the daemon
+			return b.time(b.tree, call...)
+		}})
+		compare("repeated grep "+pattern, 4*b.rounds+1, ripgrep, b.trial("agentfs", b.tree, call...))
+		b.remove(b.tree)
 	}
 }
 

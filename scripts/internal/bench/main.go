@@ -16,7 +16,7 @@ var sections = []struct {
 	name string
 	run  func(*bench)
 }{
-	{"repeat", repeatedReads}, {"first", firstReads}, {"write", writes}, {"rules", rules}, {"grep", grep}, {"start", starts},
+	{"repeat", repeatedReads}, {"pnpm", linkedReads}, {"first", firstReads}, {"write", writes}, {"rules", rules}, {"grep", grep}, {"start", starts},
 	{"live", live}, {"status", status}, {"commit", commits}, {"merge", merges},
 	{"page", page}, {"memory", memory}, {"build", builds}, {"network", network}, {"scale", scale},
 	{"freeze", freezes}, {"freeze10", freezesLarge},

@@ -80,6 +80,18 @@ func repeatedReads(b *bench) {
 	}
 }
 
+// linkedReads searches a node_modules whose files are hard links into pnpm's store.
+func linkedReads(b *bench) {
+	project := b.dir + "/linked"
+	fmt.Println(b.sh(b.dir, `npm install --silent --no-audit --prefix pnpm pnpm@9; mkdir linked; cd linked; echo {} > package.json
+		../pnpm/node_modules/.bin/pnpm add --silent --store-dir ../pnpm/store --package-import-method hardlink typescript@5 eslint@9 express@4 lodash@4
+		git init -q; echo node_modules > .gitignore; echo "$(find . -type f -links +1 | wc -l) files with several names"`))
+	defer b.remove(project)
+	view := b.sh(project, "agentfs mount 2>/dev/null")
+	search := []string{"rg", "-uu", "-c", "Teapot", "."}
+	compare("repeated rg after pnpm", 4*b.rounds+1, b.trial("native", project, search...), b.trial("agentfs", view, search...))
+}
+
 // onFresh compares the contenders on work that needs a new mount each time.
 func (b *bench) onFresh(work string, before func(c contender, view string), argv ...string) {
 	var trials []trial
