@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"os"
 	"strconv"
+	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/agentfs-go/agentfs/overlay"
@@ -16,6 +18,9 @@ const (
 	childName = "agentfs-warm"
 	// childWatches is the descriptor that it inherits.
 	childWatches = watches(3)
+	// listers is how many folders are listed at once. The kernel serves callers in turn, and git asks for single names
+	// on up to twenty threads: against those, one lister would come too late to spare them anything.
+	listers = 16
 )
 
 // An order is one of these letters, a path and a NUL.
@@ -34,7 +39,7 @@ func order(orders []byte, kind byte, path string) []byte {
 	return append(append(append(orders, kind), path...), 0)
 }
 
-// The child works here, on the main thread, so that requests carry its process id.
+// The child reads here, on the main thread, so that those requests carry its process id.
 func init() {
 	if len(os.Args) == 2 && os.Args[0] == childName {
 		obey(os.Args[1])
@@ -45,17 +50,18 @@ func init() {
 // obey holds nothing open between orders, so that the mount is not kept busy.
 func obey(mount string) {
 	var answer []byte
-	for orders, buffer := bufio.NewReader(os.Stdin), make([]byte, 32<<10); ; {
+	var listings errgroup.Group
+	listings.SetLimit(listers)
+	for orders := bufio.NewReader(os.Stdin); ; {
 		order, err := orders.ReadString(0)
 		if err != nil {
 			return
 		}
 		switch path := mount + "/" + order[1:len(order)-1]; order[0] {
 		case listFolder:
-			use(path, unix.S_IFDIR, func(fd int, _ int64) {
-				for n, _ := unix.Getdents(fd, buffer); n > 0; n, _ = unix.Getdents(fd, buffer) {
-					continue
-				}
+			listings.Go(func() error {
+				use(path, unix.S_IFDIR, list)
+				return nil
 			})
 		case probeNames:
 			use(path, unix.S_IFDIR, func(fd int, _ int64) {
@@ -66,9 +72,20 @@ func obey(mount string) {
 		case readFile:
 			answer = binary.NativeEndian.AppendUint32(answer, uint32(read(path)))
 		case acknowledge:
+			_ = listings.Wait() // none fails
 			_, _ = os.Stdout.Write(binary.NativeEndian.AppendUint32(answer, 0))
 			answer = answer[:0]
 		}
+	}
+}
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+func list(fd int, _ int64) {
+	buffer := buffers.Get().(*[32 << 10]byte)
+	defer buffers.Put(buffer)
+	for n, _ := unix.Getdents(fd, buffer[:]); n > 0; n, _ = unix.Getdents(fd, buffer[:]) {
+		continue
 	}
 }
 

@@ -7,7 +7,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
@@ -166,34 +169,52 @@ func (t *Tables) Paths() map[uint64][]string {
 
 // A Verifier reads stored contents, each once.
 type Verifier struct {
-	store *store.Store
+	store *store.Store // immutable
+
+	mu    sync.Mutex
 	found map[store.Version]error
 }
 
 // NewVerifier returns one that has read nothing yet.
 func NewVerifier(contents *store.Store) *Verifier {
-	return &Verifier{contents, map[store.Version]error{}}
+	return &Verifier{store: contents, found: map[store.Version]error{}}
 }
 
 func (v *Verifier) verify(record any) error {
 	version, _ := versionOf(record)
+	v.mu.Lock()
 	err, known := v.found[version]
-	if !known {
-		err = v.store.Verify(version.ID, version.Size)
-		v.found[version] = err
+	v.mu.Unlock()
+	if known {
+		return err
 	}
+	err = v.store.Verify(version.ID, version.Size)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.found[version] = err
 	return err
 }
 
+// readers is how many contents are verified at once. Most of the time goes in waiting for the disk.
+const readers = 8
+
 // Damaged lists the damaged files of one state, among the wanted paths.
 func (v *Verifier) Damaged(t *Tables, wanted func(path string) bool) (found []Damage, err error) {
+	var reading errgroup.Group
+	var foundMu sync.Mutex
+	reading.SetLimit(readers)
 	judge := func(record any, path string, base bool) {
-		failed := v.verify(record)
-		if why, damaged := errors.AsType[store.Damage](failed); damaged {
-			found = append(found, Damage{Path: path, Base: base, Blob: blobOf(record), Why: why})
-		} else if failed != nil {
-			err = fmt.Errorf("reading the stored content of %q: %w", path, failed)
-		}
+		reading.Go(func() error {
+			failed := v.verify(record)
+			if why, damaged := errors.AsType[store.Damage](failed); damaged {
+				foundMu.Lock()
+				defer foundMu.Unlock()
+				found = append(found, Damage{Path: path, Base: base, Blob: blobOf(record), Why: why})
+			} else if failed != nil {
+				return fmt.Errorf("reading the stored content of %q: %w", path, failed)
+			}
+			return nil
+		})
 	}
 	paths := t.Paths()
 	for id, inode := range t.inodes {
@@ -211,6 +232,7 @@ func (v *Verifier) Damaged(t *Tables, wanted func(path string) bool) (found []Da
 			judge(base, path, true)
 		}
 	}
+	err = reading.Wait()
 	slices.SortFunc(found, func(a, b Damage) int { return strings.Compare(a.String(), b.String()) })
 	return found, err
 }
