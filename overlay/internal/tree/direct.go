@@ -113,7 +113,7 @@ func (t *Tree) UntouchedVersion(path string) uint64 {
 	if !plain || place.Host.Ctime > now()-int64(settledAfter) {
 		return 0
 	}
-	if allow, _ := v.Rights(&place); allow&policy.Read == 0 || v.HidesOrigin(origin, unix.S_IFREG) || v.Hides(&place) {
+	if allow, _ := v.Rights(&place); allow&policy.Read == 0 || v.Hides(&place) || v.IsStandIn(&place) {
 		return 0
 	}
 	return place.Host.Hash()

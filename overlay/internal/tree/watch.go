@@ -158,7 +158,7 @@ func (t *Tree) unwatchLocked(n *node) {
 	if w == nil || n.dir == nil || n.dir.watched == "" {
 		return
 	}
-	if id, real := w.ids[n]; real {
+	if id, known := w.ids[n]; known {
 		_ = w.inotify.Remove(w.prefix + "/" + n.dir.watched) // it went with its directory
 		delete(w.dirs, n.dir.watched)
 		delete(w.files, id)
