@@ -35,6 +35,8 @@ type comment struct {
 	ctl.Comment
 	// Version is the key of the fingerprint in which its lines count. Without one, it stays where it is.
 	Version string `json:"version,omitempty"`
+	// Moved is where its file was last found, if that is elsewhere. Once a rename has landed, nothing else tells of it.
+	Moved ctl.Name `json:"moved,omitzero"`
 	// Rejects is the key of the rejection that it stands for, and Lapsed says that this has ended.
 	Rejects string `json:"rejects,omitempty"`
 	Lapsed  bool   `json:"lapsed,omitempty"`
@@ -52,7 +54,8 @@ func (r *record) isSound(c *comment) bool {
 	version, followed := r.Versions[c.Version]
 	inText := !followed || len(version)%hashSize == 0 && c.EndLine <= version.lines()
 	wholeOrLines := c.Line == 0 && c.EndLine == 0 || c.Line > 0 && c.Line <= c.EndLine
-	return inText && wholeOrLines && filepath.IsLocal(c.Raw()) && !strings.Contains(c.Raw(), "\x00")
+	isPath := func(path string) bool { return filepath.IsLocal(path) && !strings.Contains(path, "\x00") }
+	return inText && wholeOrLines && isPath(c.Raw()) && isPath(cmp.Or(c.Moved.Raw(), "."))
 }
 
 func (r *record) add(c *comment) {

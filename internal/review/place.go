@@ -61,6 +61,9 @@ func (l *Ledger) place(ctx context.Context, r *record, comments []*comment, who 
 		if err != nil {
 			return nil, err
 		}
+		if now.Raw() != c.Raw() && now.Raw() != c.Moved.Raw() {
+			c.Moved, r.dirty = now.Name, true
+		}
 		// The lines may be those of its first path.
 		seesFirst, readsFirst := who.may(f.sides[c.Raw()])
 		seesLast, readsLast := who.may(f.sides[now.Raw()])
@@ -104,13 +107,11 @@ func (f *finder) follow(c *comment, then fingerprint) (ctl.Comment, error) {
 	if c.Closed || c.Rejected {
 		return now, nil
 	}
-	if c.sideIn(f.sides[c.Raw()]).Type == "" && f.root != nil {
-		path, err := f.movedTo(c.Raw(), then)
-		if err != nil {
-			return now, err
-		}
-		now.Name = ctl.NameOf(path)
+	path, err := f.pathOf(c, then)
+	if err != nil {
+		return now, err
 	}
+	now.Name = ctl.NameOf(path)
 	side := c.sideIn(f.sides[now.Raw()])
 	switch {
 	case side.Type == "":
@@ -130,6 +131,23 @@ func (f *finder) follow(c *comment, then fingerprint) (ctl.Comment, error) {
 		}
 	}
 	return now, nil
+}
+
+// pathOf returns where a comment's file is now, starting from its first path, and then from its last.
+func (f *finder) pathOf(c *comment, then fingerprint) (string, error) {
+	isThere := func(path string) bool { return c.sideIn(f.sides[path]).Type != "" }
+	for _, path := range []string{c.Raw(), c.Moved.Raw()} {
+		if path == "" || f.root == nil {
+			break
+		}
+		if err := f.read(path); err != nil || isThere(path) {
+			return path, err
+		}
+		if moved, err := f.movedTo(path, then); err != nil || moved != path {
+			return moved, err
+		}
+	}
+	return c.Raw(), nil
 }
 
 // movedTo returns the new path of a file that has gone: by a rename of it or its folder, or else by its content. If

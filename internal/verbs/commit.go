@@ -45,6 +45,7 @@ func Commit(c *Call, request ctl.CommitRequest) (any, error) {
 	return c.withProgress(func(progress func(done, total int)) (*ctl.Result, error) {
 		options.Progress = progress
 		declined := c.declined(r.Slug)
+		_, _ = c.Review.Comments(c.Ctx, false) // so that they follow the renames while those can still be seen
 		result, err := Land(c, r, options)
 		if err != nil {
 			return nil, err

@@ -220,3 +220,17 @@ func TestAPlainCommitNamesWhatWasRejected(t *testing.T) {
 		}
 	}
 }
+
+func TestACommentFollowsARenameThatHasLanded(t *testing.T) {
+	c := ownersCall(t, map[string]string{"ws/a": "one\ntwo\n"})
+	_, err := Comment(c, ctl.CommentRequest{Name: ctl.NameOf("a"), Line: 2, Text: "why?"})
+	testkit.Must(t, err)
+	for _, move := range [][2]string{{"a", "b"}, {"b", "c"}, {"c", "a"}} {
+		testkit.Must(t, c.Roots.Workspace().Files(0).Rename(move[0], move[1]))
+		_, err = Commit(c, ctl.CommitRequest{})
+		testkit.Must(t, err)
+		if got := reviewOf(t, c).Comments[0]; got.Path != move[1] || got.Line != 2 || got.Lost {
+			t.Errorf("after the move %q, the comment is %+v", move, got)
+		}
+	}
+}

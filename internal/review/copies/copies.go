@@ -53,6 +53,9 @@ func shell(command string, files ...string) *exec.Cmd {
 // readBack reads a copy, which must still be a regular file.
 func readBack(name string) ([]byte, error) {
 	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, syscall.ELOOP) {
+		return nil, errors.New("the copy has become a symbolic link, which is never followed")
+	}
 	if err != nil {
 		return nil, err
 	}
