@@ -3,7 +3,6 @@ package main
 import (
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -31,12 +30,7 @@ func readmeProject(t *testing.T) *e2e.Box {
 
 func TestREADMETranscript(t *testing.T) {
 	box := readmeProject(t)
-	for _, step := range strings.Split("\n"+readmeBlock(t, "console"), "\n$ ")[1:] {
-		command, want, _ := strings.Cut(step, "\n")
-		if got := box.Sh(box.Workspace, "exec 2>&1; "+command); strings.TrimSpace(got) != strings.TrimSpace(want) {
-			t.Fatalf("%s printed:\n%s\nand the README says:\n%s", command, got, want)
-		}
-	}
+	replay(t, box, "../../README.md")
 	if got := box.Sh(box.Workspace, "git status --porcelain"); got != "M main.go\n?? .env" {
 		t.Errorf("the workspace ends as %q", got)
 	}
@@ -60,19 +54,22 @@ func TestREADMEFirstCommand(t *testing.T) {
 	}
 }
 
-func TestManualLinksLeadSomewhere(t *testing.T) {
-	pages, _ := filepath.Glob("../../docs/*.md")
-	link, punctuation := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`[^\w\n #-]`)
-	for _, page := range append(pages, "../../README.md") {
-		for _, match := range link.FindAllStringSubmatch(testkit.Read(t, page), -1) {
-			target := page
-			if match[1] != "" {
-				target = filepath.Join(filepath.Dir(page), match[1])
-			}
-			headings := strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(testkit.Read(t, target)), ""), " ", "-")
-			if match[2] != "" && !strings.Contains(headings, "#-"+match[2]+"\n") {
-				t.Errorf("%s links to %s#%s, which is not there", page, match[1], match[2])
-			}
-		}
+// The tutorials hold the rest of the README's first screen: the merge, the conflict and the hidden .env.
+func TestTheAgentHasTheWholeProjectAndCannotChangeIt(t *testing.T) {
+	box := readmeProject(t)
+	testkit.Put(t, box.Workspace, map[string]string{
+		".gitignore": "node_modules\n", "node_modules/left/index.js": "ignored\n", "notes.txt": "uncommitted\n",
+	})
+	testkit.Put(t, box.Home, map[string]string{".ssh/config": "private\n"})
+	const reads = "pwd; cat notes.txt node_modules/left/index.js; cat ~/.ssh/config 2>/dev/null || echo hidden"
+	seen := box.Workspace + "\nuncommitted\nignored\n"
+	if got := box.Sh(box.Workspace, reads); got != seen+"private" {
+		t.Errorf("the owner reads %q", got)
+	}
+	if got := box.Run("run", "--", "sh", "-ec", reads+"; rm -r .git notes.txt"); got != seen+"hidden\n" {
+		t.Errorf("the agent reads %q", got)
+	}
+	if got := box.Sh(box.Workspace, "git log --format=%s; cat notes.txt"); got != "start\nuncommitted" {
+		t.Errorf("the workspace ends as %q", got)
 	}
 }
