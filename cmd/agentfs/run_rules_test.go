@@ -84,6 +84,27 @@ func TestTheOverlaysConfigIsMaskedInTheSandbox(t *testing.T) {
 	}
 }
 
+func TestAClientsPolicyIsMaskedInTheSandbox(t *testing.T) {
+	const text = "blacklist = ['private']"
+	b := newRunBox(t, map[string]string{"home/own.toml": text, "out/deep/own.toml": text, "links/other": ""})
+	b.untouched(b.Workspace)
+	for _, file := range []string{b.Home + "/own.toml", b.Dir + "/out/deep/own.toml"} {
+		read := "cat " + file + " 2>/dev/null || true"
+		b.prints(read, text)
+		b.Run("serve", "--until-eof", "--policy", file)
+		b.Run("stop")
+		b.prints(read, "")
+	}
+	b.Try(runArgs("echo > $D/out/deep/own.toml || mv $D/out/deep $D/out/aside", []string{"--allow-write", b.Dir + "/out"})...)
+	if got := testkit.Read(t, b.Dir, "out/deep/own.toml"); got != text {
+		t.Errorf("through --allow-write, the policy became %q", got)
+	}
+	b.Sh(b.Dir, "ln -s ../out/deep/own.toml links/own.toml")
+	b.prints("echo ran", "ran", "--allow-write", b.Dir+"/links")
+	b.Run("serve", "--until-eof", "--policy", b.Dir+"/links/own.toml")
+	b.Sh(b.Workspace, "agentfs run --allow-write ../links -- true 2>&1 | grep 'is a link on the way'")
+}
+
 func TestARunGoesByTheDaemonsConfigAndNotTheCallers(t *testing.T) {
 	const text = "[sandbox]\nhide = ['~/private']"
 	b := newRunBox(t, map[string]string{"home/private": "private", "first/agentfs/config.toml": text})

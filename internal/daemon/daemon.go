@@ -29,8 +29,6 @@ type daemon struct {
 
 	// autoCommits counts the `serve --auto-commit` that use the usual agent socket.
 	autoCommits atomic.Int32
-	// runSockets counts the agent sockets that have been named for runs.
-	runSockets atomic.Int64
 
 	closed  func() error   // waits for the calls, and closes everything, once
 	parting sync.WaitGroup // the calls of stop, which answer after all is closed

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/agentfs-go/agentfs/internal/problem"
 )
 
 // filesPrefix starts the routes whose last part is a whole path, and whose body is a file's bytes.
@@ -34,6 +36,11 @@ func getFile(c *call) (any, error) {
 
 func putFile(c *call) (any, error) {
 	c.w.Header().Set("Connection", "close") // a refusal leaves the body unread
+	for name := range c.Query {
+		if name != "mode" { // the rest of a path with a bare "?" arrives so, and another file would be replaced
+			return nil, problem.Usage(`the only one is mode; in a path, write "?" as %3F`, "there is no parameter %.100q", name)
+		}
+	}
 	return c.daemon.tools.Put(&c.Call, c.allowedTools(), c.name, upload{c}, c.request.ContentLength)
 }
 

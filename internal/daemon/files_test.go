@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -46,6 +47,7 @@ func TestRawFiles(t *testing.T) {
 	answers(t, agent, "GET /v1/files/../agentfs/config.toml", "", "403", "outside")
 	answers(t, agent, "GET /v1/files/a", "", "409", "is_a_directory")
 	answers(t, agent, "PUT /v1/files/c?mode=4755", "", "400")
+	answers(t, agent, "PUT /v1/files/empty?.txt", "other", "400", "%3F")
 
 	conn, err := net.Dial("unix", agent.Socket)
 	testkit.Must(t, err)
@@ -102,7 +104,7 @@ func TestAClientsOwnPolicy(t *testing.T) {
 		answers(t, narrow, look[0], look[1], "!CANARY", "!private", "dump")
 		answers(t, coder, look[0], look[1], "CANARY")
 	}
-	answers(t, narrow, "GET /v1/status", "", "!private", "dump")
+	answers(t, narrow, "GET /v1/status", "", "!private", "dump", "!agent.sock")
 	answers(t, narrow, "POST /v1/tools/list_dir", `{"recursive": true}`, "!private", "dump")
 	answers(t, narrow, "GET /v1/files/d/private", "", "404")
 	answers(t, narrow, "PUT /v1/files/frozen", "", "403", ".agentfs.toml")
@@ -124,4 +126,35 @@ func TestAClientsOwnPolicy(t *testing.T) {
 	answers(t, narrow, "PUT /v1/files/tests/b", "", "403")
 	save("blacklist = [")
 	answers(t, narrow, "GET /v1/files/new/file", "", `"policy"`)
+}
+
+func TestAClientsOwnPolicyClosesGit(t *testing.T) {
+	owner, _, _ := served(t, map[string]string{"ws/.git/objects/a": "history", "ws/.git/info/exclude": "built", "ws/built": ""})
+	for _, c := range []struct{ policy, read, write string }{
+		{"", "200", "200"},
+		{"rule = [{paths = ['.'], allow = ['read']}]", "200", "403"},
+		{"rule = [{paths = ['dump'], allow = ['write', 'delete']}]", "403", "403"},
+		{"blacklist = ['private']", "403", "403"},
+	} {
+		file := testkit.Dir(t) + "/policy.toml"
+		testkit.Must(t, os.WriteFile(file, []byte(c.policy), 0o600))
+		narrow := serveNarrowed(t, owner, ctl.ServeRequest{Policy: file})
+		answers(t, narrow, "GET /v1/files/.git/objects/a", "", c.read+" ")
+		answers(t, narrow, "PUT /v1/files/.git/hooks/pre-commit", "", c.write+" ")
+		answers(t, narrow, "POST /v1/tools/glob", `{"pattern": "*"}`, `"success":true`, `!"built"`)
+		if c.write == "403" {
+			answers(t, narrow, "POST /v1/tools/manage_path", `{"operation": "delete", "path": ".git", "recursive": true}`, "closes .git")
+		}
+	}
+}
+
+func TestTheNextDaemonGivesNoClientsSocketToAnother(t *testing.T) {
+	names := map[string]bool{}
+	for range 2 {
+		owner, _, _ := served(t, nil)
+		names[filepath.Base(serveNarrowed(t, owner, ctl.ServeRequest{ReadOnly: true}).Socket)] = true
+	}
+	if len(names) != 2 {
+		t.Errorf("two daemons both named a socket %v", names)
+	}
 }

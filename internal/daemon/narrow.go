@@ -19,6 +19,9 @@ func narrowing(c *call, request ctl.ServeRequest) (*toolcall.Narrow, error) {
 		return nil, problem.Usage("leave out one of them", "--read-only cannot go with --auto-commit")
 	}
 	sources, err := c.Rules.Now().ForClient(c.Place, request.ReadOnly, request.Policy)
+	if err == nil && request.Policy != "" {
+		err = c.Rules.Guard(request.Policy)
+	}
 	return &toolcall.Narrow{ReadOnly: request.ReadOnly, PolicyFile: request.Policy, AtStart: sources}, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 
@@ -159,6 +160,32 @@ func TestRealAnswersFitTheDocument(t *testing.T) {
 		{"POST /v1/serve", `{"read_only": true}`}, {"POST /v1/unmount"}, {"POST /v1/stop", `{"force": true}`},
 	} {
 		d.exchange(t, owner, step[0], step[1])
+	}
+}
+
+func TestRealAnswersAboutTheOwnersDecisionsFitTheDocument(t *testing.T) {
+	owner, agent, _ := served(t, map[string]string{"ws/a": "1\n", "ws/.agentfs.toml": "[[rule]]\npaths = ['asked']\nask = ['write']\n"})
+	d := strictDocument(t, agent)
+	info, err := owner.Info(t.Context())
+	testkit.Must(t, err)
+	events := request(t, owner, "GET /v1/events", nil)
+	answers(t, agent, "PUT /v1/files/asked", "", "403")
+	event, err := bufio.NewReader(events.Body).ReadBytes('\n')
+	testkit.Must(t, err)
+	d.check(t, "GET /v1/events", d.Paths["/v1/events"]["get"].Responses["200"], events.Header.Get("Content-Type"), event)
+
+	answers(t, agent, "PUT /v1/files/a", "2\n", "200")
+	testkit.Must(t, os.WriteFile(info.Workspace+"/a", []byte("the owner's\n"), 0o644))
+	for _, step := range [][3]string{
+		{"GET /v1/approvals", "", `"asked"`}, {"POST /v1/approvals", `{"ids": [1]}`, `"asked"`},
+		{"GET /v1/status", "", `"conflict":true`}, {"GET /v1/sides?path=a", "", `"marked":"`},
+		{"POST /v1/settle", `{"path": "a", "text": "Mwo="}`, `"checkpoint"`},
+		{"POST /v1/touchup", `{"files": [{"path": "a", "was": "Mwo=", "now": "NAo="}]}`, `"modified"`},
+		{"POST /v1/touchup", `{"files": [{"path": "a", "was": "Mwo=", "now": "NQo="}]}`, `"conflicts"`},
+	} {
+		if line := d.exchange(t, owner, step[0], step[1]); !strings.Contains(string(line), step[2]) {
+			t.Errorf("%s gave %s, without %s", step[0], line, step[2])
+		}
 	}
 }
 

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
+	"math/rand/v2"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"syscall"
 
@@ -65,6 +68,10 @@ func (e *endpoint) close() {
 
 // listenAsUsual opens the owner socket and the usual agent socket. unlink takes their names away.
 func (d *daemon) listenAsUsual() (unlink func(), err error) {
+	left, _ := fs.Glob(os.DirFS(d.Place.RunDir()), "agent-*.sock") // by a daemon that was killed
+	for _, name := range left {
+		_ = os.Remove(filepath.Join(d.Place.RunDir(), name))
+	}
 	shortDir, removeLink := socket.Shorten(d.Place.RunDir(), d.Place.ID())
 	d.AgentSocket = filepath.Join(shortDir, agentSocketName)
 	d.OwnerSocket = filepath.Join(shortDir, filepath.Base(d.Place.Socket()))
@@ -89,7 +96,8 @@ func (d *daemon) listenForRun(offline bool) (path string, closeSocket func(), er
 }
 
 func (d *daemon) listenInState(options socketOptions) (path string, closeSocket func(), err error) {
-	path = filepath.Join(d.Place.RunDir(), fmt.Sprintf("agent-%d.sock", d.runSockets.Add(1)))
+	// A client may outlive its daemon. Were the sockets counted, the next daemon would give its name to one with other rights.
+	path = filepath.Join(d.Place.RunDir(), fmt.Sprintf("agent-%d.sock", rand.Uint32()))
 	opened, err := d.listen(path, options)
 	if err != nil {
 		return "", nil, err

@@ -1,11 +1,14 @@
 package rules
 
 import (
+	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/settings"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
@@ -29,4 +32,27 @@ func (r *Rules) ForClient(place layout.Place, readOnly bool, file string) ([]*po
 	}
 	source, err := config.ClientPolicy(file)
 	return []*policy.Source{ceiling, source}, err
+}
+
+// Guard has the overlay's sandboxes mask the FILE of a --policy from now on.
+func (s *Store) Guard(file string) error {
+	if slices.Contains(s.Settings.Get().ClientPolicies, file) {
+		return nil
+	}
+	return s.Settings.Save(func(saved *settings.Settings) {
+		saved.ClientPolicies = append(slices.Clip(saved.ClientPolicies), file)
+	})
+}
+
+// ClientPolicies returns those files that a --policy of one of the workspace's overlays has named, and that still exist.
+func ClientPolicies(place layout.Place) (files []string) {
+	for _, overlay := range append(siblings(place), place) {
+		saved, _ := settings.Read(overlay) // whoever opens the overlay reports what is wrong with them
+		for _, file := range saved.ClientPolicies {
+			if _, err := os.Stat(file); err == nil {
+				files = append(files, file)
+			}
+		}
+	}
+	return files
 }

@@ -55,13 +55,18 @@ func (p *plan) configPlaces() []string {
 	return places
 }
 
-// guardConfigLinks refuses a run that could point a link on the way to the config elsewhere. A link cannot be masked.
-func (p *plan) guardConfigLinks(masked []string) error {
+// guardConfigLinks refuses a run that could point a link on the way to the config, or to a client's policy, elsewhere.
+// A link cannot be masked.
+func (p *plan) guardConfigLinks(masked, policies []string) error {
 	links, _ := layout.Follow(p.config.Path)
+	for _, file := range policies {
+		more, _ := layout.Follow(file)
+		links = append(links, more...)
+	}
 	for _, link := range links {
 		if anyHolds(p.request.AllowWrite, link) && !anyHolds(masked, link) {
 			const fix = "an agent that could replace it could change its own policy: name a folder beside it"
-			return problem.Usage(fix, "--allow-write: %s is a link on the way to the config", link)
+			return problem.Usage(fix, "--allow-write: %s is a link on the way to the config or to a --policy", link)
 		}
 	}
 	return nil

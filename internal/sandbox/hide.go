@@ -9,6 +9,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/rules"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 )
 
@@ -44,8 +45,9 @@ func (p *plan) hide(options Options) error {
 	p.noteGitCrypt()
 	hidden = append(hidden, Except(p.veilAgents(homes, slices.Concat(p.request.Reveal, p.request.AllowWrite, p.readable)), shown)...)
 	own := append(p.realPaths(p.everyPlace(ownFolders[:], homes)), p.at.State)
-	own = append(own, p.configPlaces()...)
-	if err := p.guardConfigLinks(own); err != nil {
+	policies := rules.ClientPolicies(p.at.Place)
+	own = slices.Concat(own, p.configPlaces(), p.realPaths(policies))
+	if err := p.guardConfigLinks(own, policies); err != nil {
 		return err
 	}
 	for _, dir := range own {

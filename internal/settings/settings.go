@@ -28,6 +28,8 @@ type Settings struct {
 	Waiting   []ctl.Approval `json:"waiting,omitempty"`
 	Granted   []ctl.Approval `json:"granted,omitempty"`
 	LastID    int            `json:"last_id,omitempty"`
+	// ClientPolicies are the files that --policy has named. A client may start again with one at any time.
+	ClientPolicies []string `json:"client_policies,omitempty"`
 	// Landings says, oldest first, what the commits since there was a follower have changed.
 	Landings []Landing `json:"landings,omitempty"`
 	// MirrorFrom, if set, is the id of the first checkpoint that a program can have taken with only

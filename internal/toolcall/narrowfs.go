@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -26,6 +27,7 @@ type files interface {
 	Rights(name string) (read, write, remove bool)
 	DeniedBy(name, right string) string
 	Peek(name string) (afero.File, error)
+	Version(name string) uint64
 }
 
 // narrowFs is a root under one client's further rules. What they allow still passes the overlay's own gate.
@@ -65,13 +67,32 @@ func (f narrowFs) allowed(name string, dir bool) policy.Rights {
 		return 0
 	}
 	allow, _ := f.call.Narrow.Rights(rules.PolicyPath(name), dir)
-	return allow
+	return allow &^ f.closedInGit(name)
+}
+
+// closedInGit returns the rights that the client lacks because a name lies in .git. Patterns stop there so that git
+// can work. But this client runs no git, and would read hidden files from the objects, or delete another's commits.
+func (f narrowFs) closedInGit(name string) policy.Rights {
+	const change = policy.Write | policy.Delete
+	own := f.call.Narrow
+	keepsSecrets := own.HasBlacklist() || own.Restricts(policy.Read)
+	switch {
+	case !strings.Contains("/"+name+"/", "/.git/"):
+		return 0
+	case keepsSecrets && !strings.HasSuffix("/"+name, "/.git/info/exclude"): // which glob and grep go by
+		return policy.All
+	case keepsSecrets || own.Restricts(change):
+		return change
+	}
+	return 0
 }
 
 // rule names what withholds a right.
 func (f narrowFs) rule(name string, dir bool, right policy.Rights) string {
 	if f.hides(name, dir) {
 		right = 0
+	} else if f.closedInGit(name)&right != 0 {
+		return "this client's own policy, which closes .git too"
 	}
 	return f.call.Narrow.Why(rules.PolicyPath(name), dir, right).String()
 }
@@ -158,6 +179,14 @@ func (f narrowFs) Peek(name string) (afero.File, error) {
 		return nil, cmp.Or[error](f.see(name), &fs.PathError{Op: "open", Path: name, Err: syscall.EACCES})
 	}
 	return f.files.Peek(name)
+}
+
+// Version is unknown for a file that the client may not read, or grep would answer from what other clients have read.
+func (f narrowFs) Version(name string) uint64 {
+	if f.allowed(name, false)&policy.Read == 0 {
+		return 0
+	}
+	return f.files.Version(name)
 }
 
 func (f narrowFs) Open(name string) (afero.File, error) { return f.OpenFile(name, os.O_RDONLY, 0) }

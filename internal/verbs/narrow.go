@@ -11,8 +11,9 @@ func (c *Call) Hides(path, from string, dir bool) bool {
 	return c.Narrow.Hidden(path, dir) || from != "" && c.Narrow.Hidden(from, dir)
 }
 
-// narrowStatus takes out of a status what the caller's own rules hide.
+// narrowStatus takes out of a status what the caller's own rules hide, and the ways to the overlay that have more rights.
 func (c *Call) narrowStatus(status *ctl.Status) {
+	status.AgentSocket, status.Mountpoint = "", ""
 	hiddenChange := func(change ctl.Change) bool { return c.Hides(change.Raw(), change.RawFrom(), change.Type == "dir") }
 	hiddenRepository := func(r ctl.Repository) bool { return c.Hides(r.Path, "", true) }
 	status.Changes = slices.DeleteFunc(status.Changes, hiddenChange)
