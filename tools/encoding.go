@@ -13,8 +13,8 @@ import (
 	"github.com/agentfs-go/agentfs/tools/internal/toolerr"
 )
 
-// The rule for text that is not UTF-8: an edit that would lose some of it is refused, and one that
-// mixes or changes encodings says so in its note.
+// The rule for text that is not UTF-8: an edit that would lose some of it, or mix two encodings, is refused.
+// Where the caller has said that it means to, or the encoding changes whole, the note says what happened.
 
 // encodingArgs let the caller say what a file's bytes are.
 type encodingArgs struct {
@@ -61,41 +61,56 @@ func (a encodingArgs) explainMiss(content []byte, err error) error {
 	return miss.Hintf("the file is not UTF-8, so its letters beyond ASCII do not match: %s\n%s", text.EncodingHint, miss.Hint)
 }
 
-// mixing returns the note for an edit that leaves two encodings in one file, or "".
-func (a encodingArgs) mixing(before, after []byte) string {
+// mixing refuses an edit that would leave two encodings in one file. If the caller means to, it returns a note.
+// exact says that the caller gave the very bytes, and not a text.
+func (a encodingArgs) mixing(p fileview.Place, before, after []byte, exact bool) (note string, err error) {
 	charset := a.stated.Of(before)
-	if charset.Converts() && charset.Mark != "" || a.stated.Name == "utf-8" {
-		return ""
-	}
 	was, is := text.Count(before), text.Count(after)
-	switch {
-	case is.Stray == 0 || is.Wide == 0:
-	case was.Stray == 0 && was.Wide > 0:
-		return "the file was UTF-8, but the new text was not written as UTF-8, so it now mixes two encodings"
-	case is.Wide > was.Wide && was.Stray > 0 && !charset.Converts():
-		return "the file is not UTF-8, but the new text was written as UTF-8, so it now mixes two encodings: " +
-			"take the edit back, and " + text.EncodingHint
+	if charset.Converts() && charset.Mark != "" || is.Stray == 0 || is.Wide == 0 {
+		return "", nil
 	}
-	return ""
+	intoUTF8 := was.Stray == 0 && was.Wide > 0
+	intoOther := was.Stray > 0 && is.Wide > was.Wide && !charset.Converts()
+	mostlyUTF8 := was.Wide > was.Stray // as a log is that has one damaged line
+	switch {
+	case intoUTF8 && charset.Converts():
+		return "", toolerr.Invalid.New("%q is UTF-8, and new text in %s would mix two encodings", p, charset).
+			Hintf("nothing was written: leave encoding out, or replace the file whole with write_file")
+	case intoUTF8:
+		return "the file was UTF-8, but the new text is not, so it now mixes two encodings", nil
+	case !intoOther:
+		return "", nil
+	case exact || mostlyUTF8 || a.stated.Name == "utf-8":
+		return "the file has bytes that are not UTF-8, and the new text was written as UTF-8, so it mixes two encodings: " +
+			"if that is not meant, take the edit back, and " + text.EncodingHint, nil
+	}
+	return "", toolerr.Invalid.New("%q is not UTF-8, and new text in UTF-8 would mix two encodings", p).
+		Hintf(`nothing was written: %s. To mix them all the same, give "utf-8"`, text.EncodingHint)
 }
 
 // replacement returns the bytes with which content replaces a whole file, and a note if that changes its encoding.
 func (a encodingArgs) replacement(p fileview.Place, before []byte, content string) (after []byte, note string, err error) {
+	standIns := strings.Count(content, text.Replacement) > bytes.Count(before, []byte(text.Replacement))
+	marked := text.Detect(before)
+	legacy := !marked.Wide() && !utf8.Valid(before) && !text.IsBinary(before)
 	if a.Encoding != "" {
 		charset := a.stated
-		if unmarkedUTF16 := text.Detect(before) == text.Plain && bytes.IndexByte(before, 0) >= 0; unmarkedUTF16 {
+		if unmarkedUTF16 := marked == text.Plain && bytes.IndexByte(before, 0) >= 0; unmarkedUTF16 {
 			charset.Mark = ""
 		}
 		if charset.Mark != "" {
 			content = strings.TrimPrefix(content, text.BOM)
 		}
 		after, err = charset.File(content)
-		return after, "", err
+		if standIns && legacy {
+			note = "the file was not UTF-8, and U+FFFD now stands where it had letters: if that is not meant, take the edit back, " +
+				"read the file again, and " + text.EncodingHint
+		} else if standIns {
+			note = standInNote
+		}
+		return after, note, err
 	}
 	after = []byte(content)
-	marked := text.Detect(before)
-	legacy := !marked.Wide() && !utf8.Valid(before) && !text.IsBinary(before)
-	standIns := strings.Count(content, text.Replacement) > bytes.Count(before, []byte(text.Replacement))
 	switch {
 	case legacy && standIns:
 		return nil, "", toolerr.Invalid.New("%q is not UTF-8, and content has U+FFFD in place of its letters, which would be lost", p).

@@ -28,6 +28,7 @@ func TestOtherKindsOfDiffAreNamed(t *testing.T) {
 	run(t, "apply_patch", []step{
 		refused("coloured", "\x1b[1m--- a/f\x1b[m\n\x1b[1m+++ b/f\x1b[m\n\x1b[36m@@ -1 +1 @@\x1b[m\n\x1b[31m-a\x1b[m\n"),
 		refused("context diff", "*** a/f\n--- b/f\n***************\n*** 1 ****\n! a\n--- 1 ----\n! b\n"),
+		refused("coloured", "\x1b[36m1c1\x1b[0m\n\x1b[31m< a\x1b[0m\n---\n\x1b[32m> b\x1b[0m\n"),
 		refused("normal diff", "1c1\n< a\n---\n> b\n"),
 		{"escapes as content", files{"f": "a\n"}, object{"patch": "--- a/f\n+++ b/f\n@@\n-a\n+\x1b[1m--- b\n"}, ``, files{"f": "\x1b[1m--- b\n"}},
 	})

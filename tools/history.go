@@ -45,7 +45,7 @@ type changesArgs struct {
 	Diff     bool      `arg:"diff" default:"true" doc:"Include the diff."`
 	Since    args.Name `arg:"since" doc:"List and show only what has changed since this checkpoint, by label or id."`
 	Limit    int       `arg:"limit" default:"500" min:"1" doc:"The most changes to list."`
-	MaxChars int       `arg:"max_chars" default:"50000" min:"1" doc:"The most characters of diff to return."`
+	MaxChars int       `arg:"max_chars" default:"45000" min:"1" doc:"The most characters of diff to return."`
 }
 
 type changesResult struct {

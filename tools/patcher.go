@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agentfs-go/agentfs/tools/internal/fileview"
 	"github.com/agentfs-go/agentfs/tools/internal/patchtext"
@@ -215,7 +216,9 @@ func (p *patcher) change(r *patched, f patchtext.File, place fileview.Place, ver
 		return toolerr.Within(fmt.Sprintf("no file was changed: %q", cmp.Or(r.From, r.File)), err)
 	}
 	if f.Binary == nil {
-		r.Note = p.mixing(r.before, r.after)
+		if r.Note, err = p.mixing(place, r.before, r.after, f.IsFromGit() || !utf8.ValidString(p.Patch)); err != nil {
+			return toolerr.Within("no file was changed", err)
+		}
 	}
 	if r.after == nil {
 		r.after = []byte{}

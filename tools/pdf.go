@@ -96,7 +96,7 @@ func readPDFTool() declaration {
 
 type readPDFArgs struct {
 	pdfArgs
-	MaxChars int `arg:"max_chars" default:"50000" min:"1" doc:"The most characters to return."`
+	MaxChars int `arg:"max_chars" default:"45000" min:"1" doc:"The most characters to return."`
 }
 
 type readPDFResult struct {

@@ -31,13 +31,17 @@ type readArgs struct {
 	EndLine     int    `arg:"end_line" min:"1" doc:"The last line to read, inclusive."`
 	Offset      int    `arg:"offset" min:"0" doc:"How many lines to skip. Instead of start_line."`
 	Limit       int    `arg:"limit" min:"1" doc:"How many lines to read. Instead of end_line."`
-	MaxChars    int    `arg:"max_chars" default:"50000" min:"1" doc:"The most characters to return. Above 4,000,000 it counts as that."`
+	MaxChars    int    `arg:"max_chars" min:"1" doc:"The most characters to return. Without it, the whole answer stays under 50,000. Above 4,000,000 it counts as that."`
 	StartColumn int    `arg:"start_column" min:"1" doc:"The character of the first line to start at, from 1. For paging through one very long line."`
 	encodingArgs
 }
 
 // maxChars bounds the text of one result, whatever the caller asks for.
 const maxChars = 4_000_000
+
+// defaultRoom is for the path and the content, unless the caller gives max_chars. Claude Code shows a model only 2 KB of
+// an answer of over 50,000 UTF-16 units, and the rest of an answer takes under 1,000.
+const defaultRoom = 49_000
 
 type readResult struct {
 	Path       string `json:"path" doc:"The file that was read."`
@@ -83,6 +87,10 @@ func readFile(ctx context.Context, c *call, a readArgs) (*readResult, error) {
 		return nil, err
 	}
 	r := &readResult{Path: p.String(), StartLine: window.First, Format: extension(p.Name)}
+	if a.MaxChars == 0 {
+		const escaped = len(`\xff`) // what a byte of a name may grow to
+		window.MaxChars, window.UTF16 = max(defaultRoom-escaped*len(r.Path), 2), true
+	}
 	charset, sum, err := stream(ctx, p, a.stated, window)
 	if err != nil {
 		return nil, err
@@ -105,7 +113,7 @@ func readFile(ctx context.Context, c *call, a readArgs) (*readResult, error) {
 	}
 	if r.Truncated && whole == 0 {
 		r.Rest = fmt.Sprintf("line %d is cut: for more of it, call again with start_line=%[1]d and start_column=%d",
-			window.First, max(a.StartColumn, 1)+window.MaxChars)
+			window.First, max(a.StartColumn, 1)+utf8.RuneCountInString(r.Content))
 	} else if r.Truncated {
 		r.Rest = fmt.Sprintf("for the rest, call again with start_line=%d", r.NextLine)
 	}

@@ -124,7 +124,11 @@ func (a updateArgs) update(ctx context.Context, c *call, name string, done map[s
 			r.Note = "nothing changed: new_string is what was there"
 			return nil, mayWrite(p)
 		}
-		r.Note = cmp.Or(a.mixing(before, after), r.Note)
+		note, err := a.mixing(p, before, after, false)
+		if err != nil {
+			return nil, err
+		}
+		r.Note = cmp.Or(note, r.Note)
 		return []string{r.File}, a.store(e, p, after)
 	})
 	if err == nil && !done[r.File] {

@@ -69,7 +69,7 @@ func writeFile(ctx context.Context, c *call, a writeArgs) (*writeResult, error) 
 			return nil, err
 		}
 		if a.Mode == "append" {
-			after, r.Note, err = a.continuation(before)
+			after, r.Note, err = a.continuation(p, before)
 			r.Written, after = len(after), slices.Concat(before, after)
 		} else {
 			after, r.Note, err = a.replacement(p, before, a.Content)
@@ -115,7 +115,7 @@ func appendTo(c *call, p fileview.Place, a writeArgs) (*writeResult, error) {
 			file.Close()
 		}
 	}
-	added, note, err := a.continuation(before)
+	added, note, err := a.continuation(p, before)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func appendTo(c *call, p fileview.Place, a writeArgs) (*writeResult, error) {
 }
 
 // continuation returns the bytes that add the content to a file that starts with head, and a note if they do not fit it.
-func (a writeArgs) continuation(head []byte) (added []byte, note string, err error) {
+func (a writeArgs) continuation(p fileview.Place, head []byte) (added []byte, note string, err error) {
 	charset, content := a.stated.Of(head), a.Content
 	start := charset.Decode(head)
 	if last := strings.LastIndexByte(start, '\n'); last > 0 && start[last-1] == '\r' && !charset.IsBinary(head) {
@@ -144,9 +144,12 @@ func (a writeArgs) continuation(head []byte) (added []byte, note string, err err
 		added, err = charset.File(content)
 		return added, "", err
 	}
-	added, err = charset.Encode(content)
-	if charset.IsBinary(head) && a.Encoding == "" {
-		return added, "the file is binary, or UTF-16 with no byte order mark, and the text was added as UTF-8", err
+	if added, err = charset.Encode(content); err != nil {
+		return nil, "", err
 	}
-	return added, a.mixing(head, slices.Concat(head, added)), err
+	if charset.IsBinary(head) && a.Encoding == "" {
+		return added, "the file is binary, or UTF-16 with no byte order mark, and the text was added as UTF-8", nil
+	}
+	note, err = a.mixing(p, head, slices.Concat(head, added), false)
+	return added, note, err
 }

@@ -92,7 +92,7 @@ configured nothing is sent anywhere: the images are listed, and --output saves t
 	flags.Var(&f.pages, "pages", "only these pages of a PDF, such as 1,3-5")
 	flags.StringVar(&f.password, "password", "", "the PDF's password")
 	flags.IntVar(&f.dpi, "dpi", 0, "render pages at `N` dots an inch (default 300)")
-	flags.IntVar(&f.maxChars, "max-chars", 0, "print at most `N` characters of a PDF's text (default 50000)")
+	flags.IntVar(&f.maxChars, "max-chars", 0, "print at most `N` characters of a PDF's text (default 45000)")
 	flags.StringVarP(&f.output, "output", "o", "", "with no model, save the images and rendered pages in the folder `DIR`")
 	a.jsonFlag(cmd)
 	return cmd

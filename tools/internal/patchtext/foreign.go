@@ -28,7 +28,7 @@ func (p *parser) refuseForeign(firstHeader int) error {
 
 // isColouredHeader and isEdCommand compile as they are called, which is seldom, and not at every start.
 func isColouredHeader(line string) bool {
-	return regexp.MustCompile(`^(\x1b\[[0-9;]*m)+(diff |--- |\+\+\+ |@@)`).MatchString(line)
+	return regexp.MustCompile(`^(\x1b\[[0-9;]*m)+(diff |--- |\+\+\+ |@@|\d+(,\d+)?[acd]\d)`).MatchString(line)
 }
 
 func isEdCommand(line string) bool {

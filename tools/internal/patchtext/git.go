@@ -55,6 +55,9 @@ func isBlob(id, content string) bool {
 	return strings.HasPrefix(fmt.Sprintf("%x", sha1.Sum(blob)), id) || strings.HasPrefix(fmt.Sprintf("%x", sha256.Sum256(blob)), id)
 }
 
+// IsFromGit reports whether the header names a blob, as that of a patch does which a program made from real files.
+func (f *File) IsFromGit() bool { return f.oldID != "" }
+
 // gitHeader is what the lines before --- say about a file's names.
 type gitHeader struct {
 	name      string

@@ -54,15 +54,24 @@ func Named(name string) (Charset, error) {
 		name = "iso-8859-1"
 	case "cp932":
 		name = "shift_jis"
+	case "cp949":
+		name = "euc-kr"
+	case "macroman":
+		name = "macintosh"
 	}
-	codec, _ := ianaindex.IANA.Encoding(name)
-	if codec == nil {
-		codec, _ = htmlindex.Get(name)
-	}
+	codec := cmp.Or(codecNamed(name), codecNamed(strings.ReplaceAll(name, "_", "-")))
 	if codec == nil || codec == encoding.Replacement {
 		return Charset{}, toolerr.Invalid.New("the encoding %q is not known", Clip(name, 80)).Hintf(EncodingHint)
 	}
 	return Charset{Name: name, codec: codec}, nil
+}
+
+func codecNamed(name string) encoding.Encoding {
+	codec, _ := ianaindex.IANA.Encoding(name)
+	if codec == nil {
+		codec, _ = htmlindex.Get(name)
+	}
+	return codec
 }
 
 // Of returns the charset of a file that starts with head, if c is what the caller stated.

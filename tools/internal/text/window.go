@@ -2,6 +2,7 @@ package text
 
 import (
 	"bytes"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -11,6 +12,7 @@ type Window struct {
 	First, Last int // the lines to keep, from 1
 	Skip        int // characters to leave out at the start of First
 	MaxChars    int
+	UTF16       bool // a character that takes two units of UTF-16 counts twice, as in JavaScript
 
 	kept    []byte
 	ends    int  // line endings seen
@@ -75,6 +77,9 @@ func (w *Window) Lines() int {
 // end of a line, unless the first line alone is too long.
 func (w *Window) Text() (kept string, cut bool) {
 	kept = Head(string(w.kept), w.MaxChars)
+	if w.UTF16 {
+		kept = headUnits(kept, w.MaxChars)
+	}
 	if len(kept) == len(w.kept) {
 		return kept, false
 	}
@@ -82,4 +87,14 @@ func (w *Window) Text() (kept string, cut bool) {
 		kept = kept[:end+1]
 	}
 	return kept, true
+}
+
+// headUnits returns as much of s as fits in n units of UTF-16.
+func headUnits(s string, n int) string {
+	for i, r := range s {
+		if n -= utf16.RuneLen(r); n < 0 {
+			return s[:i]
+		}
+	}
+	return s
 }
