@@ -77,8 +77,9 @@ export class Overlay extends Client {
   }
 
   /** Drops the changes, after a checkpoint. */
-  async discard({ paths }: { paths?: string[] } = {}): Promise<Result> {
-    return this.call("POST", "/v1/discard", { paths: somePaths(paths) });
+  async discard({ paths, ...rest }: { paths?: string[] } = {}): Promise<Result> {
+    // The daemon refuses a misspelt option. Were that left out here, everything would be dropped.
+    return this.call("POST", "/v1/discard", { ...rest, paths: somePaths(paths) });
   }
 
   /** Returns the log's events from now on, until you leave the loop or abort the signal. */

@@ -41,6 +41,7 @@ await test("history", async (t) => {
   assert.deepEqual(readdirSync(scratch.workspace), ["a"]);
   writeFileSync(`${scratch.workspace}/b`, "mine\n");
   await assert.rejects(fork.commit(), { code: "conflict" });
+  await assert.rejects(fork.discard({ path: ["b"] } as object), { code: "invalid" });
   assert.equal((await fork.discard({ paths: ["b"] })).changes[0]?.path, "b");
 });
 
