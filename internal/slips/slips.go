@@ -56,7 +56,7 @@ func Find(ctx context.Context, top string, sources []*policy.Source) (warnings [
 		}
 		why := habit(pattern)
 		if why == "" && whole {
-			why = nearMiss(pattern, entries)
+			why = nearMiss(pattern, path.Base(top), entries)
 		}
 		if why != "" {
 			warnings = append(warnings, fmt.Sprintf("%s matches nothing, and may be a slip: %s", written, why))
@@ -125,8 +125,8 @@ func habit(pattern string) string {
 	return ""
 }
 
-// nearMiss names a path that a small correction of the pattern would match.
-func nearMiss(pattern string, entries []entry) string {
+// nearMiss names a path that a small correction of the pattern would match. folder is the name of the top.
+func nearMiss(pattern, folder string, entries []entry) string {
 	if found := firstMatch(pattern, entries, true); found != "" {
 		return fmt.Sprintf("%q differs in upper and lower case", found)
 	}
@@ -134,6 +134,9 @@ func nearMiss(pattern string, entries []entry) string {
 	corrections := []string{strings.TrimSuffix(pattern, "/"), "**/" + name}
 	if strings.HasPrefix(name, ".") && !strings.Contains(pattern, "/") {
 		corrections = append(corrections, "*"+name)
+	}
+	if inside, fromAbove := strings.CutPrefix(name, folder+"/"); fromAbove {
+		corrections = append(corrections, "/"+inside)
 	}
 	for _, corrected := range corrections {
 		// A slash at the start says that the top is meant.

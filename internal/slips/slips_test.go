@@ -9,7 +9,7 @@ import (
 )
 
 func TestFind(t *testing.T) {
-	top := testkit.Dir(t)
+	top := testkit.Dir(t) + "/shop"
 	testkit.Put(t, top, map[string]string{"secrets/a.pem": "", "app/conf/prod.yml": "", "dump": "", "a,b": ""})
 	for patterns, want := range map[string]string{
 		"secrets/": "", "*.key": "", "later/": "", "a,b": "", "my notes/": "", ".env.*": "", "/conf": "",
@@ -17,6 +17,7 @@ func TestFind(t *testing.T) {
 		"Secrets/":                  "upper and lower case",
 		"sercets/":                  `there is "secrets"`,
 		"secret/**":                 `there is "secrets"`,
+		"shop/secrets/":             `"/secrets" would match`,
 		"dump/":                     `"dump" would match`,
 		".pem":                      `"*.pem" would match`,
 		"conf/prod.yml":             `"**/conf/prod.yml" would match`,
