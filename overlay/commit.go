@@ -48,7 +48,10 @@ type CommitOptions struct {
 	// Squash, with Branch, makes one commit of the agent's changes, and leaves its own commits out.
 	Squash bool
 	// Withhold, if set, is asked about each chosen change. A reason keeps that change in the overlay, as Blocked.
+	// It is also asked about each path that git history touches, and a reason puts that history on a side branch.
 	Withhold func(Change) (why string)
+	// Projects is for a folder of repositories. The history of each one that Paths name whole lands too.
+	Projects bool
 }
 
 // whole reports whether the commit is a full one.
@@ -93,7 +96,7 @@ func (o *Overlay) Commit(ctx context.Context, options CommitOptions) (landed *Re
 	c.prefer, c.request = prefer, change.Request{Paths: paths, Ignored: options.Ignored, Sensitive: options.Sensitive}
 	// A full commit replaces the view's refs, which would fail a git that is moving one. A lock that lasts is stale.
 	for wait := 5 * time.Millisecond; ; wait *= 2 {
-		c.patient = wait < time.Second && options.whole() && !options.DryRun && options.Branch == ""
+		c.patient = wait < time.Second && (options.whole() || options.Projects) && !options.DryRun && options.Branch == ""
 		result, err := c.exclusively(ctx, func() (*Result, error) { return c.act(c.plan) })
 		if work := c.options.WorkTree; err == nil && work != nil && !options.DryRun {
 			work.repos.ForgetDiscarded(o.repos)
@@ -146,10 +149,11 @@ func (c *committer) plan(v *view.View) (action, error) {
 	}
 	c.withhold(set)
 	chosen, history, err := c.choose(set, c.request)
+	c.nameProjects(history)
 	if err == nil && onSnapshot {
 		err = c.expectShown(c.ctx, v, c.options.Expect, c.request.Paths, true)
 	} else if err == nil {
-		withHistory := history.Whole || c.options.Branch != ""
+		withHistory := history.Whole || len(history.Named) > 0 || c.options.Branch != ""
 		err = c.expect(set, c.options.Expect, c.request.Paths, chosen.Of(set.Diff), withHistory)
 	}
 	if err == nil {

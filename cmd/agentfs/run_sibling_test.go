@@ -65,13 +65,39 @@ func TestCommitLandsWhatIsNamedInHome(t *testing.T) {
 	landed("./.notes/m ./dots/rc ./lib/a ./lib/locked/b ./lib/new/c ./other ./tools/ls")
 }
 
-func TestCommitsInASiblingProjectStopRemove(t *testing.T) {
-	b := newRunBox(t, map[string]string{"home/lib/a": "1\n"})
-	b.Sh(b.Home, "cd lib; git init -q; git add -A; git commit -qm start")
-	b.prints("cd ~/lib; echo 2 >> a; git commit -qam agent", "")
+func TestNamingAProjectLandsItsCommits(t *testing.T) {
+	b := newRunBox(t, map[string]string{"home/lib/a": "1\n", "home/other/a": "1\n"})
+	b.Sh(b.Home, "for d in lib other; do (cd $d; git init -q; git add -A; git commit -qm start); done")
+	b.prints("for d in lib other; do cd ~/$d; echo 2 >> a; git commit -qam agent; done", "")
+	has := func(project, want string) {
+		t.Helper()
+		if got := b.Sh(b.Home, "cd "+project+"; git fsck --no-dangling; git log --format=%s; git status -s"); got != want {
+			t.Errorf("%s has %q, want %q", project, got, want)
+		}
+	}
+	b.Run("commit", "--root", "home", "../home/lib")
+	has("lib", "agent\nstart")
+	has("other", "start")
+	b.Run("undo", "--root", "home")
+	has("lib", "start")
+	b.Run("commit", "--root", "home", "lib", "other/a")
+	has("other", "start\n M a")
+	b.says(1, []string{"remove", "default"}, "in your home")
+	b.Run("commit", "--root", "home", "other")
+	has("other", "agent\nstart")
+	b.Run("remove", "default")
+}
+
+func TestAProjectsPolicyHoldsForItsCommits(t *testing.T) {
+	b := newRunBox(t, map[string]string{
+		"home/lib/locked": "1\n", "home/lib/app.env": "A=1\n", "home/lib/.agentfs.toml": "[[rule]]\npaths = ['locked']\nallow = ['read']\n",
+	})
+	b.Config("mask = ['app.env']\n")
+	b.Sh(b.Home, "cd lib; git init -q; git add locked .agentfs.toml; git commit -qm start")
+	b.prints("cd ~/lib; echo 2 > locked; git commit -qam agent; echo 1 > locked; echo A=2 > app.env", "")
 	b.Run("commit", "--root", "home", "lib")
-	if got := b.Sh(b.Home, "cd lib; git fsck; git log --format=%s; git status -s"); got != "start\n M a" {
+	got := b.Sh(b.Home, "cd lib; cat app.env; git log --format=%s; git branch --format='%(subject)' --list 'agentfs/*'")
+	if got != "A=1\nstart\nagent" {
 		t.Errorf("the project has %q", got)
 	}
-	b.says(1, []string{"remove", "default"}, "in your home")
 }

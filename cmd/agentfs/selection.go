@@ -2,6 +2,7 @@ package main
 
 import (
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +16,7 @@ func (a *app) rootFlag(cmd *cobra.Command) {
 }
 
 // selection returns the root and the paths that the user chose. Paths are relative to the current
-// folder if that is in the workspace, and with --root to the top of that root.
+// folder if that is in the workspace, and with --root to the top of that root, unless they start with ../ .
 func (a *app) selection(typed []string) (ctl.Selection, error) {
 	at, err := a.position()
 	if err != nil {
@@ -27,6 +28,8 @@ func (a *app) selection(typed []string) (ctl.Selection, error) {
 		case path == "":
 			// Most likely an unset shell variable, which must not come to mean everything.
 			return ctl.Selection{}, usage("an empty string is not a path", "use . for the current folder")
+		case a.root != "" && strings.HasPrefix(path, "../"):
+			paths[i] = filepath.Join(at.Workspace, at.Here, path)
 		case a.root != "":
 			paths[i] = filepath.Clean(path)
 		default:

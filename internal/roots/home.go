@@ -23,6 +23,7 @@ func (r *Root) IsDotPath(path string) bool {
 
 // HomeGuard judges the changes of a private root for one commit.
 type HomeGuard struct {
+	set       *Set
 	root      *Root
 	config    string   // the owner's file
 	obeyed    []string // real paths whose files the host runs or reads as settings
@@ -37,8 +38,8 @@ type project struct {
 }
 
 // NewHomeGuard takes the folders on the owner's PATH, to which it adds the daemon's.
-func NewHomeGuard(r *Root, configFile string, searchPath []string, sensitive bool) *HomeGuard {
-	g := &HomeGuard{root: r, config: configFile, sensitive: sensitive, projects: map[string]project{}}
+func NewHomeGuard(set *Set, r *Root, configFile string, searchPath []string, sensitive bool) *HomeGuard {
+	g := &HomeGuard{set: set, root: r, config: configFile, sensitive: sensitive, projects: map[string]project{}}
 	// Most systems put ~/bin on PATH once it exists, and dot files are often links into a plain folder.
 	named := slices.Concat(searchPath, filepath.SplitList(os.Getenv("PATH")), []string{r.Path + "/bin"})
 	for _, pattern := range []string{".*", ".*/*", ".config/*/*", ".local/bin/*", "bin/*"} {
@@ -76,6 +77,9 @@ func (g *HomeGuard) Withhold(c overlay.Change) string {
 		if links, file := layout.Follow(g.config); file == full || below(file) || slices.Contains(links, full) {
 			return "it would change agentfs's own config"
 		}
+		if outer, _ := g.set.Around(full); outer != nil && outer != g.root {
+			return "it lands only with " + outer.Path
+		}
 		if g.NeedsSensitive(path) || !g.sensitive && slices.ContainsFunc(g.obeyed, below) {
 			return "in home, dot paths and folders on PATH need --sensitive"
 		}
@@ -110,11 +114,14 @@ func (g *HomeGuard) denied(path string, isDir bool, right policy.Rights) string 
 	for dir := filepath.Dir(path); dir != "."; dir = filepath.Dir(dir) {
 		p, inside := g.projectAt(dir), path[len(dir)+1:]
 		allow, _ := p.rules.Rights(inside, isDir)
+		masked, _ := p.rules.Masked(inside)
 		switch {
 		case p.fault != nil:
 			return fmt.Sprintf("the policy of ~/%s is wrong: %v", dir, p.fault)
 		case p.rules.Hidden(inside, isDir):
 			return fmt.Sprintf("~/%s forbids it by %s", dir, p.rules.Why(inside, isDir, 0))
+		case masked != nil && !isDir:
+			return fmt.Sprintf("in ~/%s it never lands, by %s", dir, masked)
 		case allow&right == 0:
 			return fmt.Sprintf("~/%s denies %s by %s", dir, right, p.rules.Why(inside, isDir, right))
 		}
@@ -136,7 +143,7 @@ func (g *HomeGuard) projectAt(dir string) project {
 		own, errOwn := config.WorkspacePolicy(full)
 		owners, errOwners := config.Load(g.config, full)
 		if p.fault = cmp.Or(errOwn, errOwners); p.fault == nil {
-			p.rules = policy.New(own, owners.Policy)
+			p.rules = policy.New(own, owners.Policy, owners.Masks)
 		}
 	}
 	g.projects[dir] = p

@@ -74,12 +74,12 @@ func guardHome(c *Call, r *roots.Root, request ctl.CommitRequest, options *overl
 	case options.Branch != "":
 		return problem.Usage("leave out --branch", "the root %s has no branch of its own", r.Slug)
 	}
-	guard := roots.NewHomeGuard(r, c.Rules.Now().Config.Path, request.SearchPath, options.Sensitive)
+	guard := roots.NewHomeGuard(c.Roots, r, c.Rules.Now().Config.Path, request.SearchPath, options.Sensitive)
 	if at := slices.IndexFunc(options.Paths, guard.NeedsSensitive); at >= 0 {
 		fix := fmt.Sprintf("read it with `agentfs diff --root %s`, then add --sensitive", r.Slug)
 		return problem.Usage(fix, "%q is a dot path of home or on your PATH, where files run unasked", options.Paths[at])
 	}
-	options.Withhold = guard.Withhold
+	options.Withhold, options.Projects = guard.Withhold, true
 	return nil
 }
 

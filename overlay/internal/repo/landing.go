@@ -21,6 +21,10 @@ type Commit struct {
 	Chosen, Held []*change.Change
 	// Whole is set for a commit of everything, and WithSensitive if that lands sensitive files.
 	Whole, WithSensitive, DryRun bool
+	// Named are the repositories whose history lands though the commit is not whole.
+	Named []*change.Repo
+	// Withheld, unless it is nil, reports further paths that must not reach the owner through history.
+	Withheld func(path string) bool
 	// WorkTree is the commit of a linked worktree's files, if this is that of its git directory.
 	WorkTree *Commit
 	Keeper   *Keeper
@@ -86,11 +90,13 @@ func (k *Keeper) CanLand(set *change.Set) bool {
 // Land imports the agent's objects, unless the run is dry, and plans the rest of git's part of a commit.
 func (c *Commit) Land() (release *Release, err error) {
 	release = &Release{set: c.Set, notes: map[string]string{noteLanded: ""}}
+	repos := c.Named
 	if c.Whole {
 		release.notes[noteLinked], release.notes[noteRebased] = "", ""
-		if err := c.landRepos(release); err != nil {
-			return nil, err
-		}
+		repos = c.Repos
+	}
+	if err := c.landRepos(repos, release); err != nil {
+		return nil, err
 	}
 	c.describeMade(release)
 	staying := slices.DeleteFunc(slices.Clone(c.Repos), func(repo *change.Repo) bool {
@@ -103,12 +109,12 @@ func (c *Commit) Land() (release *Release, err error) {
 	return release, err
 }
 
-func (c *Commit) landRepos(release *Release) error {
+func (c *Commit) landRepos(repos []*change.Repo, release *Release) error {
 	var workTree *Keeper
 	if c.WorkTree != nil {
 		workTree = c.WorkTree.Keeper
 	}
-	for _, repo := range c.Repos {
+	for _, repo := range repos {
 		r := c.Keeper.open(c.Overlay, &repo.Place, workTree)
 		switch {
 		case r == nil && (&repository{dir: &repo.Place}).midway(c.Overlay) != "":
@@ -206,6 +212,9 @@ func (c *Commit) holds(work string, stored func(blob string) int64) git.Holds {
 	return git.Holds{
 		Path: func(path string) bool {
 			path = host.Join(work, path)
+			if c.Withheld != nil && c.Withheld(path) {
+				return true
+			}
 			return held.Cover(path) || change.Protects(c.Overlay, path) || !c.WithSensitive && c.Sensitive(path)
 		},
 		Discarded: func(path string, version git.Version) bool { return dropped(host.Join(work, path), version) },
