@@ -89,3 +89,14 @@ func TestMaskKeepsACommitsFileOutOfTheSnapshot(t *testing.T) {
 	b.Run("stop")
 	b.Sh(b.Dir, "if grep -r hush state/; then exit 1; fi")
 }
+
+func TestMaskFollowsLinks(t *testing.T) {
+	b := newRunBox(t, map[string]string{"home/keys/app": realDotenv, "elsewhere/app": realDotenv, "ws/conf/web": realDotenv, "ws/apps/web/": ""})
+	b.Sh(b.Workspace, "ln -s ~/keys/app .env; ln -s $D/elsewhere/app linked.env; ln -s ../../conf/web apps/web/.env")
+	b.untouched(b.Workspace, b.Home)
+	b.Config(maskConfig)
+	for _, path := range []string{".env", "linked.env", "apps/web/.env"} {
+		b.guards("grep -q hush " + path)
+	}
+	b.prints("cat .env; echo x 2> /dev/null >> .env || cat apps/web/.env", maskedDotenv+"\n"+maskedDotenv)
+}

@@ -23,6 +23,8 @@ func TestAgentsSeeOnlyTheirOwnFilesOfThisProject(t *testing.T) {
 	b.prints(files, "")
 	b.prints(files, "./.codex/config.toml ./.codex/sessions/2026/01/own.jsonl", "--profile", "codex")
 	b.prints(files, "./.claude/CLAUDE.md ./"+own+"/t.jsonl", "--profile", "claude")
+	b.Sh(b.Workspace, `cd ~; mkdir .cursor; cd .cursor; for d in chats/$(printf %s $D/ws | md5sum | cut -c-32) chats/other; do mkdir -p $d; echo $d > $d/t; done`)
+	b.prints("cat ~/.cursor/chats/*/t | wc -c", "39", "--profile", "cursor")
 	b.prints(files, "./.pi/agent/auth.json", "--profile", "pi")
 	b.prints("cat ~/.claude/projects/*r/*", "hush", "--allow-read", b.Home+"/.claude/projects/-other")
 	b.want(b.during("true", func() { testkit.Put(t, b.Home, map[string]string{".codex/sessions/2026/02/late.jsonl": "hush"}) },
@@ -43,7 +45,7 @@ func TestSettingsAreShownWithoutTheirSecrets(t *testing.T) {
 	})
 	b.Sh(b.Workspace, "git init -q; git config include.path ~/tmp/a; git config includeIf.gitdir:/none/.path $D/runner/b")
 	b.untouched(b.Home)
-	b.says(0, runArgs("true", nil), "~/.npmrc", "~/.keys", "/runner/b", "--allow-read", "git-crypt has decrypted: a.sec")
+	b.says(0, runArgs("true", nil), "~/.npmrc", "~/.keys", "/runner/b", "--allow-read", "blank and read-only: a.sec")
 	for _, path := range []string{"~/.npmrc", "~/.bash_profile", "~/.keys", "~/tmp/a", "$D/runner/b", ".git/git-crypt"} {
 		b.guards("grep -rsq hush " + path)
 	}
@@ -54,8 +56,19 @@ func TestSettingsAreShownWithoutTheirSecrets(t *testing.T) {
 	}
 	b.Run("stop")
 	b.prints("grep -c hush ~/.npmrc", "1", "--allow-read", b.Home+"/.npmrc")
-	b.Sh(b.Workspace, "git config http.extraheader 'AUTHORIZATION: basic x'")
-	b.says(0, runArgs("true", nil), "can read a credential in")
+}
+
+func TestStartupFilesAreFollowed(t *testing.T) {
+	b := newRunBox(t, map[string]string{
+		"home/.bash_profile": "for f in ~/.sh.d/*.sh; do . \"$f\"; done\n. ${NO_SUCH:-$HOME/.more}/keys\nexport C_KEY=\"$(cat ~/key)\" SHOWN=1\n",
+		"home/.sh.d/a.sh":    "export A_TOKEN=hush\n", "home/.more/keys": "export B_TOKEN=hush\n", "home/key": "hush",
+	})
+	b.untouched(b.Home)
+	for _, name := range []string{"A_TOKEN", "B_TOKEN", "C_KEY"} {
+		b.guards("bash -lc 'test $" + name + " = hush'")
+	}
+	b.guards("cat ~/key")
+	b.prints("bash -lc 'echo $SHOWN' 2>&1", "1")
 }
 
 func TestWhatIsDroppedIsNamedOnce(t *testing.T) {

@@ -20,6 +20,8 @@ type Config struct {
 	Policy *policy.Source
 	// Masks is Mask and Plain as a source of policy. It may be nil.
 	Masks *policy.Source
+	// MaskedElsewhere are the files outside the workspace that masked ones link to.
+	MaskedElsewhere []string
 	// Path is the file that this was read from, which need not exist.
 	Path string
 	// Chosen is set if --config named that file.

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,16 +28,14 @@ func (s *Settings) checkMask(doc *policy.Document, table string) error {
 	return nil
 }
 
-// masks returns the source for Mask. Where a pattern names a link at the top of the workspace, its target is masked.
+// masks returns the source for Mask, and sets MaskedElsewhere. Where a pattern names a link, its target is masked.
 func (c *Config) masks(workspace string) (*policy.Source, error) {
 	patterns := slices.Clone(c.Mask)
-	for _, pattern := range c.Mask {
-		named, _ := filepath.Glob(filepath.Join(literal.Replace(workspace), pattern)) // a bad one names no link
-		for _, path := range named {
-			target, _ := filepath.EvalSymlinks(path)
-			if inside, ok := strings.CutPrefix(target, workspace+"/"); ok && target != path {
-				patterns = append(patterns, "/"+literal.Replace(inside))
-			}
+	for _, target := range linkTargets(workspace, c.Mask) {
+		if inside, ok := strings.CutPrefix(target, workspace+"/"); ok {
+			patterns = append(patterns, "/"+literal.Replace(inside))
+		} else {
+			c.MaskedElsewhere = append(c.MaskedElsewhere, target)
 		}
 	}
 	plain := c.Plain
@@ -45,3 +44,25 @@ func (c *Config) masks(workspace string) (*policy.Source, error) {
 
 // literal makes a pattern of a path.
 var literal = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, `{`, `\{`)
+
+// linkTargets returns the files that the links which some patterns name lead to. For a bare name it looks
+// as deep as apps/web/.env, and spares every command a walk of the workspace.
+func linkTargets(workspace string, patterns []string) (targets []string) {
+	for _, pattern := range patterns {
+		pattern = strings.TrimPrefix(pattern, "**/")
+		folders := []string{"", "*", "*/*"}
+		if strings.Contains(pattern, "/") {
+			folders = folders[:1]
+		}
+		for _, folder := range folders {
+			named, _ := filepath.Glob(filepath.Join(literal.Replace(workspace), folder, pattern)) // a bad one names no link
+			for _, path := range named {
+				target, _ := filepath.EvalSymlinks(path)
+				if info, err := os.Stat(target); err == nil && info.Mode().IsRegular() && target != path {
+					targets = append(targets, target)
+				}
+			}
+		}
+	}
+	return targets
+}

@@ -38,11 +38,12 @@ type Set struct {
 	opening sync.Mutex              // guards changes to opened and to every root's policy, and rules
 	opened  atomic.Pointer[[]*Root] // the workspace first; replaced, never changed
 	rules   *rules.Rules
+	masks   map[*Root][]*policy.Source // see SetMasks
 }
 
 // New returns the set of an overlay that the caller owns.
 func New(place layout.Place, saved *settings.File, log *eventlog.Log) *Set {
-	s := &Set{place: place, settings: saved, log: log}
+	s := &Set{place: place, settings: saved, log: log, masks: map[*Root][]*policy.Source{}}
 	s.opened.Store(new([]*Root))
 	return s
 }
@@ -158,6 +159,14 @@ func (s *Set) Add(spec Spec, sources ...*policy.Source) (*Root, error) {
 	return s.setLocked(spec, sources)
 }
 
+// SetMasks adds sources to a root's policy, in place of those that it added before. They outlast a change of the rules.
+func (s *Set) SetMasks(r *Root, masks ...*policy.Source) error {
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	s.masks[r] = masks
+	return s.ruleLocked(r, r.Sources())
+}
+
 // setLocked makes spec the root that has its slug.
 // Preconditions: s.opening is held.
 func (s *Set) setLocked(spec Spec, sources []*policy.Source) (*Root, error) {
@@ -210,7 +219,7 @@ func (s *Set) ruleLocked(r *Root, sources []*policy.Source) error {
 // optionsLocked gives a root its policy, and returns those options of its engine that the rules decide.
 // Preconditions: s.opening is held.
 func (s *Set) optionsLocked(r *Root, sources []*policy.Source) overlay.Options {
-	built := s.rules.Policy(r.Slug, sources)
+	built := s.rules.Policy(r.Slug, slices.Concat(sources, s.masks[r]))
 	r.mu.Lock()
 	r.sources, r.policy = sources, built
 	r.mu.Unlock()

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bufio"
+	"crypto/md5"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -66,7 +67,8 @@ func (p *plan) ofThisProject(dir string) (own []string) {
 		dashed := notAlphanumeric().ReplaceAllString(project, "-")  // Claude Code's name for it
 		hashed := fmt.Sprintf("%x", sha256.Sum256([]byte(project))) // Gemini's
 		slashless := strings.ReplaceAll(project, "/", "-")          // Factory's, and with more dashes pi's
-		for _, name := range []string{dashed, hashed, slashless, "-" + slashless + "--"} {
+		summed := fmt.Sprintf("%x", md5.Sum([]byte(project)))       // Cursor's for chats. Its other lacks the first dash
+		for _, name := range []string{dashed, hashed, slashless, "-" + slashless + "--", summed, dashed[1:]} {
 			own = append(own, filepath.Join(dir, name))
 		}
 	}

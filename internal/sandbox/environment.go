@@ -59,7 +59,7 @@ func (p *plan) setEnvironment(options Options) error {
 		}
 	}
 	env := p.inherit(named)
-	env.fitGit()
+	env.fitGit(p.cryptSettings()...)
 	p.notices.add(noticeGit, "core.fsmonitor", "gc.auto", "maintenance.auto")
 	if os.Geteuid() == 0 {
 		p.notices.add(noticeRoot, "chown")
@@ -131,13 +131,13 @@ func (p *plan) inherit(named []string) environment {
 func lists(patterns []string, name string) bool { return dotenv.Lists(patterns, name) }
 
 // fitGit turns off what the owner's config may ask of git, and the sandbox cannot give or has no use for.
-func (env environment) fitGit() {
+func (env environment) fitGit(more ...[2]string) {
 	count, _ := strconv.Atoi(env["GIT_CONFIG_COUNT"])
-	for _, setting := range [][2]string{
+	for _, setting := range append([][2]string{
 		{"commit.gpgSign", "false"}, {"tag.gpgSign", "false"}, // the keys are hidden
 		{"core.fsmonitor", "false"},                     // the owner's monitor is out of reach, and watches the workspace, not the view
 		{"gc.auto", "0"}, {"maintenance.auto", "false"}, // that would copy all objects into the overlay
-	} {
+	}, more...) {
 		env[fmt.Sprint("GIT_CONFIG_KEY_", count)], env[fmt.Sprint("GIT_CONFIG_VALUE_", count)] = setting[0], setting[1]
 		count++
 	}

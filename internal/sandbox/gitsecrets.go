@@ -7,9 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/agentfs-go/agentfs/internal/config"
-	"github.com/agentfs-go/agentfs/policy"
 )
 
 const gitConfigs = `~/.gitconfig ${XDG_CONFIG_HOME:-~/.config}/git/config $GIT_CONFIG_GLOBAL ${GIT_CONFIG_SYSTEM:-/etc/gitconfig}`
@@ -41,17 +38,18 @@ func (p *plan) findGitSecrets(homes []string) (configs, stores []string) {
 		if text == "" {
 			continue
 		}
-		locate := func(parts []string) string {
-			return absolute(strings.Trim(strings.TrimSpace(parts[1]), `"`), filepath.Dir(configs[i]), p.request.Home)
+		locate := func(parts []string, from string) string {
+			return filepath.Clean(absolute(strings.Trim(strings.TrimSpace(parts[1]), `"`), from, p.request.Home))
 		}
 		for _, parts := range gitInclude().FindAllStringSubmatch(text, -1) {
-			if path := filepath.Clean(locate(parts)); !slices.Contains(configs, path) {
+			if path := locate(parts, filepath.Dir(configs[i])); !slices.Contains(configs, path) {
 				configs = append(configs, path)
 			}
 		}
 		for _, parts := range gitStore().FindAllStringSubmatch(text, -1) {
-			if info, err := os.Stat(locate(parts)); err == nil && info.Mode().IsRegular() {
-				stores = append(stores, filepath.Clean(locate(parts)))
+			path := locate(parts, p.at.Workspace)
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+				stores = append(stores, path)
 			}
 		}
 		if gitSigns().MatchString(text) {
@@ -61,23 +59,28 @@ func (p *plan) findGitSecrets(homes []string) (configs, stores []string) {
 	return configs, stores
 }
 
-// noteGitCrypt names the files that git-crypt has decrypted. Policy hides its key as a secret.
-func (p *plan) noteGitCrypt() {
-	if len(matches(p.gitDir()+"/git-crypt/keys/*")) == 0 {
-		return
+// listFiles runs git ls-files in the workspace.
+func (p *plan) listFiles(args ...string) ([]string, error) {
+	git := []string{"-C", p.at.Workspace, "-c", "core.fsmonitor=false", "-c", "safe.directory=" + p.at.Workspace, "ls-files", "-z"}
+	names, err := exec.Command("git", append(git, args...)...).Output()
+	return strings.FieldsFunc(string(names), func(r rune) bool { return r == 0 }), err
+}
+
+// tracks reports whether git tracks a file, which the history then gives away.
+func (p *plan) tracks(path string) bool {
+	names, _ := p.listFiles("--", ":(literal)"+path) // it fails for what is not in the work tree
+	return len(names) > 0
+}
+
+// concealInWorkspace settles which of git's configs and git-crypt's files have a stand-in while the command runs.
+func (p *plan) concealInWorkspace() error {
+	configs, decrypted := p.request.GitConfigs, p.findDecrypted()
+	p.request.GitConfigs, p.request.Decrypted = p.spare(configs), p.spare(decrypted)
+	for _, path := range p.request.GitConfigs {
+		p.notices.add(noticeRedacted, p.short(path))
 	}
-	p.notices.add(noticeCryptKey, ".git/git-crypt/keys")
-	list := exec.Command("git", "-C", p.at.Workspace, "-c", "core.fsmonitor=false", "-c", "safe.directory="+p.at.Workspace,
-		"ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", ":(attr:filter=git-crypt)")
-	names, err := list.Output()
-	if err != nil {
-		p.notices.add(noticeDecrypted, "all that .gitattributes gives to git-crypt")
+	for _, path := range p.request.Decrypted {
+		p.notices.add(noticeDecrypted, strings.TrimPrefix(path, p.at.Workspace+"/"))
 	}
-	own, _ := config.WorkspacePolicy(p.at.Workspace) // the daemon refuses a wrong one
-	rules := policy.New(own, p.config.Policy, p.config.Masks)
-	for name := range strings.FieldsFuncSeq(string(names), func(r rune) bool { return r == 0 }) {
-		if masked, _ := rules.Masked(name); masked == nil && !rules.Hidden(name, false) {
-			p.notices.add(noticeDecrypted, name)
-		}
-	}
+	return p.checkSpared(slices.Concat(configs, decrypted))
 }

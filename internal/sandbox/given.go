@@ -99,11 +99,29 @@ func (p *plan) giveFile(g gift) error {
 	case !g.mode.IsRegular() && !g.mode.IsDir() || holds("/dev", g.real) && !holds("/dev/shm", g.real):
 		return problem.Usage("use --allow-socket for a socket, and --device for a device", "%s: %s is not a file or a folder", g.flag, g.real)
 	case anyHolds(p.roots(), g.real) && !p.inHome(g.real):
-		return problem.Usage("`agentfs policy why` says what hides a file there, and --reveal shows a secret",
-			"%s: %s is in the workspace or a [[root]], where policy decides", g.flag, g.real)
+		p.spared = append(p.spared, g)
+		return nil
 	}
 	p.readable = append(p.readable, g.real)
 	p.bindGift(jail.Readable, g, p.isPrivate(g.real))
+	return nil
+}
+
+// spare leaves out the files that --allow-read names.
+func (p *plan) spare(paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		return slices.ContainsFunc(p.spared, func(g gift) bool { return holds(g.real, path) })
+	})
+}
+
+// checkSpared refuses --allow-read in the workspace or a [[root]], but for what the sandbox itself conceals there.
+func (p *plan) checkSpared(concealed []string) error {
+	for _, g := range p.spared {
+		if !slices.ContainsFunc(concealed, func(path string) bool { return holds(g.real, path) }) {
+			return problem.Usage("`agentfs policy why` says what hides a file there, and --reveal shows a secret",
+				"%s: %s is in the workspace or a [[root]], where policy decides", g.flag, g.real)
+		}
+	}
 	return nil
 }
 

@@ -39,10 +39,12 @@ func (p *plan) hide(options Options) error {
 	// In the workspace, policy alone decides: it may be the repository of the owner's dotfiles.
 	inWorkspace := func(path string) bool { return holds(p.at.Workspace, path) }
 	hidden := slices.DeleteFunc(credentials, inWorkspace)
-	hidden = append(hidden, p.redactMixed(homes, shown)...)
+	hidden = slices.Concat(hidden, p.redactMixed(homes, shown), p.maskLinked(shown))
 	hidden = Except(append(hidden, configured...), shown)
 	p.noteHidden(hidden)
-	p.noteGitCrypt()
+	if err := p.concealInWorkspace(); err != nil {
+		return err
+	}
 	hidden = append(hidden, Except(p.veilAgents(homes, slices.Concat(p.request.Reveal, p.request.AllowWrite, p.readable)), shown)...)
 	own := append(p.realPaths(p.everyPlace(ownFolders[:], homes)), p.at.State)
 	policies := rules.ClientPolicies(p.at.Place)

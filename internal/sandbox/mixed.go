@@ -17,16 +17,19 @@ ${XDG_CONFIG_HOME:-~/.config}/go/env`
 func (p *plan) redactMixed(homes, shown []string) (hidden []string) {
 	configs, stores := p.findGitSecrets(homes)
 	settings := p.realPaths(append(p.everyPlace(strings.Fields(mixedSettings), homes), configs...))
-	settings = slices.DeleteFunc(settings, func(path string) bool {
-		text := readSettings(path)
-		return text == "" || string(RedactSettings(path, []byte(text))) == text
-	})
+	settings = slices.DeleteFunc(settings, func(path string) bool { return !hasSecretSetting(path) })
+	gits := p.realPaths(slices.Concat(configs, stores))
+	p.request.GitConfigs = nil
 	place := func(paths []string, redact bool) (inHome []string) {
 		for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
 			switch {
 			case slices.Contains(shown, path):
 			case holds(p.at.Workspace, path) || holds(p.gitDir(), path):
-				p.notices.add(noticeInWorkspace, p.short(path))
+				if slices.Contains(gits, path) && hasSecretSetting(path) && !p.tracks(path) {
+					p.request.GitConfigs = append(p.request.GitConfigs, path)
+				} else {
+					p.notices.add(noticeInWorkspace, p.short(path))
+				}
 			case redact && p.inHome(path):
 				inHome = append(inHome, path)
 				p.notices.add(noticeRedacted, p.short(path))
@@ -38,7 +41,29 @@ func (p *plan) redactMixed(homes, shown []string) (hidden []string) {
 	}
 	place(p.realPaths(stores), false)
 	p.request.RedactSettings = place(settings, true)
-	p.request.RedactScripts = place(p.findStartupSecrets(homes), true)
+	scripts, keyFiles := p.findStartupSecrets(homes)
+	p.request.RedactScripts = place(scripts, true)
+	place(keyFiles, false)
+	return hidden
+}
+
+func hasSecretSetting(path string) bool {
+	text := readSettings(path)
+	return text != "" && string(RedactSettings(path, []byte(text))) != text
+}
+
+// maskLinked masks the files outside the workspace that masked ones link to. It returns those outside home, to be hidden.
+func (p *plan) maskLinked(shown []string) (hidden []string) {
+	p.request.Dotenvs = nil
+	for _, path := range p.config.MaskedElsewhere {
+		switch {
+		case slices.Contains(shown, path):
+		case p.inHome(path):
+			p.request.Dotenvs = append(p.request.Dotenvs, path)
+		default:
+			hidden = append(hidden, path)
+		}
+	}
 	return hidden
 }
 

@@ -35,8 +35,8 @@ const (
 
 	noticeInWorkspace notice = "the agent can read a credential in %s; move it to a file outside the workspace, and have git include that"
 	noticeComputed    notice = "your shell's start-up files get these from a command, which may work inside too: %s; [sandbox] hide can hide what it reads"
-	noticeCryptKey    notice = "git-crypt's key is hidden, so git fails inside where it must encrypt or compare such a file; --reveal '%s/*' shows it"
-	noticeDecrypted   notice = "the agent can read what git-crypt has decrypted: %s; blacklist or mask those files, or run `git-crypt lock`"
+	noticeCryptKey    notice = "without git-crypt's key, git inside cannot add or change an encrypted file; --reveal '%s/*' shows the key and those files"
+	noticeDecrypted   notice = "while git-crypt's key is hidden, what it has decrypted is blank and read-only: %s; --allow-read PATH shows one"
 )
 
 // routine are the notices that hold for nearly everyone and seldom matter. Only --explain prints them.

@@ -64,6 +64,7 @@ type plan struct {
 	notices  notices
 	given    []string // by --allow-read, --allow-socket and --device
 	readable []string // the real paths of the first two, which are not to be hidden
+	spared   []gift   // those of --allow-read in the workspace or a [[root]]
 }
 
 // newPlan goes as far as the network, which is all that a jail needs to start.
@@ -97,7 +98,7 @@ func (p *plan) settle(options Options) error {
 	// JSON would turn such a path into another, and the daemon would hide the wrong one.
 	r := p.request
 	for _, path := range slices.Concat([]string{r.Home, r.GitDir}, r.Hide, r.Reveal, r.AllowWrite, r.Native, r.Databases,
-		r.Linked, r.Veil, r.RedactSettings, r.RedactScripts) {
+		r.Linked, r.Veil, r.RedactSettings, r.RedactScripts, r.Dotenvs, r.GitConfigs, r.Decrypted) {
 		if !utf8.ValidString(path) {
 			return problem.Usage("rename it", "the sandbox cannot take the path %q, which is not UTF-8", path)
 		}

@@ -17,7 +17,8 @@ import (
 func TestWhatLooksLikeACredential(t *testing.T) {
 	for want, entries := range map[bool]string{
 		true: `AWS_SECRET_ACCESS_KEY AWS_ACCESS_KEY_ID GITHUB_TOKEN PGPASSWORD MYSQL_PWD DB_PASS npm_config__authToken SSH_AUTH_SOCK
-			GOOGLE_APPLICATION_CREDENTIALS SENTRY_DSN stripeApiKey TOKEN2 DATABASE_URL=postgres://me:pw@db/x X=ghp_0123456789abcdefghij`,
+			GOOGLE_APPLICATION_CREDENTIALS SENTRY_DSN stripeApiKey TOKEN2 DATABASE_URL=postgres://me:pw@db/x X=ghp_0123456789abcdefghij
+			X=https://ghp_0123456789abcdefghij@github.com/x X=postgres://me:p/w@db/x JAVA_OPTS=-Ddb.token=01234567`,
 		false: `PATH HOME PWD GIT_AUTHOR_NAME GIT_CONFIG_KEY_0 MAX_THINKING_TOKENS TOKENIZERS_PARALLELISM KEYMAP GOPRIVATE COMPASS
 			DATABASE_URL=postgres://db:5432/x@y REMOTE=ssh://git@host:22/x LANG=sk-SK`,
 	} {

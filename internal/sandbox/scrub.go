@@ -43,12 +43,24 @@ func looksSecret(value string) bool {
 			return true
 		}
 	}
+	if embeddedSecret().MatchString(value) {
+		return true
+	}
 	lower := strings.ToLower(value)
 	return hasPasswordURL(value) || strings.Contains(value, "PRIVATE KEY-----") || strings.Contains(lower, "authorization:") || strings.Contains(lower, "password=")
 }
 
-// hasPasswordURL finds scheme://user:password@host.
+// embeddedSecret finds one among a program's options, or in the query of a URL.
+var embeddedSecret = pattern(`(?i)(?:token|secret|api[_-]?key)=[^\s&$]{8,}`)
+
+// hasPasswordURL finds scheme://user:password@host and scheme://token@host.
 func hasPasswordURL(text string) bool {
+	if !strings.Contains(text, "@") {
+		return false
+	}
+	if withoutLogins(text) != text {
+		return true
+	}
 	for _, rest := range strings.Split(text, "://")[1:] {
 		authority, _, _ := strings.Cut(rest, "/")
 		if user, _, found := strings.Cut(authority, "@"); found && strings.Contains(user, ":") {

@@ -22,6 +22,10 @@ var (
 	shellAssignment = pattern(`(?s)(\bexport[ \t]+|\b)([A-Za-z_]\w*)=` + shellWord)
 	otherAssignment = pattern(`(?s)\b(setenv[ \t]+|set(?:[ \t]+-[\w-]+)+[ \t]+)([A-Za-z_]\w*)[ \t]+` + shellWord)
 	sourced         = pattern(`(?m)(?:^|[\s;&{])(?:source|\\?\.)[ \t]+` + shellWord)
+	// A loop may read each file of a folder.
+	looped = pattern(`\bfor[ \t]+\w+[ \t]+in[ \t]+([^;\n]+)`)
+	// As in export A_KEY="$(cat ~/key)".
+	fromFile = pattern(`\b([A-Za-z_]\w*)=("?)\$\((?:cat[ \t]|[ \t]*<)[ \t]*` + shellWord + `[ \t]*\)("?)`)
 )
 
 // RedactScript is a policy.Show for a shell's start-up file. An assignment of a secret becomes that of another
@@ -34,9 +38,19 @@ func RedactScript(_ string, content []byte) []byte {
 type script struct {
 	// computed are the credentials that it gets from a command, which may work in the sandbox too.
 	computed []string
+	// keyFiles are the words that name the files which it reads a credential from.
+	keyFiles []string
 }
 
 func (s *script) redact(text string) string {
+	text = fromFile().ReplaceAllStringFunc(text, func(match string) string {
+		parts := fromFile().FindStringSubmatch(match)
+		if name := parts[1]; name != strings.ToUpper(name) || !isCredential(name, "") {
+			return match
+		}
+		s.keyFiles = append(s.keyFiles, parts[3])
+		return "AGENTFS_HIDDEN=" + parts[2] + "1" + parts[4]
+	})
 	text = otherAssignment().ReplaceAllStringFunc(text, func(match string) string {
 		if parts := otherAssignment().FindStringSubmatch(match); s.isSecret(parts[2], parts[3], true) {
 			return parts[1] + "AGENTFS_HIDDEN 1"
@@ -73,8 +87,9 @@ func (s *script) isSecret(name, value string, exported bool) bool {
 	return isLiteral(value)
 }
 
-// findStartupSecrets returns the start-up files that hold a secret, with those that they read by a plain name.
-func (p *plan) findStartupSecrets(homes []string) (paths []string) {
+// findStartupSecrets returns the start-up files that hold a secret, with those that they read by a plain name or
+// in a loop, and the files that they take a credential from.
+func (p *plan) findStartupSecrets(homes []string) (paths, keyFiles []string) {
 	queue := p.realPaths(p.everyPlace(strings.Fields(startupFiles), homes))
 	for i := 0; i < min(len(queue), maxStartupFiles); i++ {
 		if slices.Index(queue, queue[i]) < i {
@@ -85,12 +100,36 @@ func (p *plan) findStartupSecrets(homes []string) (paths []string) {
 			paths = append(paths, queue[i])
 		}
 		p.notices.add(noticeComputed, found.computed...)
-		for _, parts := range sourced().FindAllStringSubmatch(text, -1) {
-			named := p.realPaths(p.expandAll([]string{strings.NewReplacer(`"`, "", `'`, "").Replace(parts[1])}))
-			queue = append(queue, slices.DeleteFunc(named, isProgramsScript)...)
-		}
+		keyFiles = append(keyFiles, p.filesNamed(found.keyFiles)...)
+		queue = append(queue, slices.DeleteFunc(p.filesNamed(sourcedWords(text)), isProgramsScript)...)
 	}
-	return paths
+	return paths, keyFiles
+}
+
+// sourcedWords returns the words that may name the scripts which a script reads.
+func sourcedWords(text string) (words []string) {
+	for _, parts := range sourced().FindAllStringSubmatch(text, -1) {
+		words = append(words, parts[1])
+	}
+	if len(words) == 0 {
+		return nil
+	}
+	for _, parts := range looped().FindAllStringSubmatch(text, -1) {
+		words = append(words, strings.Fields(parts[1])...)
+	}
+	return words
+}
+
+// filesNamed returns the real paths of the regular files that some words of a shell name.
+func (p *plan) filesNamed(words []string) (paths []string) {
+	plain := strings.NewReplacer(`"`, "", `'`, "", ":-$HOME", ":-~", ":-${HOME}", ":-~")
+	for _, word := range words {
+		paths = append(paths, p.realPaths(p.expandAll([]string{plain.Replace(word)}))...)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool {
+		info, err := os.Stat(path)
+		return err != nil || !info.Mode().IsRegular()
+	})
 }
 
 // isProgramsScript passes over what a package has installed, such as nvm.sh, which is long and holds nobody's keys.

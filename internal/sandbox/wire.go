@@ -54,6 +54,13 @@ type Request struct {
 	// These files are shown through [RedactSettings] and [RedactScript].
 	RedactSettings []string `json:"redact_settings,omitempty"`
 	RedactScripts  []string `json:"redact_scripts,omitempty"`
+	// Dotenvs are the files in home that the workspace's masked ones link to.
+	Dotenvs []string `json:"dotenvs,omitempty"`
+	// GitConfigs, in the workspace or its git directory, are shown through [RedactSettings].
+	GitConfigs []string `json:"git_configs,omitempty"`
+	// Decrypted are git-crypt's files. They are shown through [Blank], unless policy reveals one of CryptKeys.
+	Decrypted []string `json:"decrypted,omitempty"`
+	CryptKeys []string `json:"crypt_keys,omitempty"`
 }
 
 // Homes returns home, and then the folders that it links to.

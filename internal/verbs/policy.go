@@ -78,6 +78,14 @@ func (o *Overlay) trackedWarning() []string {
 	if err != nil {
 		return []string{"cannot tell whether git tracks a protected file: " + err.Error()}
 	}
+	// What only a run masks is git-crypt's, and the history has that encrypted.
+	workspace := o.Roots.Workspace()
+	lasting := policy.New(workspace.Sources()...)
+	tracked = slices.DeleteFunc(tracked, func(path string) bool {
+		now, _ := workspace.Policy().Masked(path)
+		always, _ := lasting.Masked(path)
+		return now != nil && always == nil
+	})
 	if len(tracked) == 0 {
 		return nil
 	}

@@ -87,6 +87,7 @@ func (rs *Runs) ruleHomeLocked(c *verbs.Call, active []*sandbox.Request) error {
 	for _, run := range active {
 		for _, dir := range run.Homes() {
 			slug, patterns := slugOf(run, dir), patternsFor(dir, active)
+			patterns.plain = c.Rules.Now().Config.Plain
 			if now := rs.homes[slug]; now.root != nil && now.root.Path == dir && reflect.DeepEqual(now.patterns, patterns) {
 				continue
 			}

@@ -8,14 +8,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentfs-go/agentfs/internal/dotenv"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/roots"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
+const redacted = "shown without its secrets; see --allow-read"
+
 // homePatterns are the policy of home, or of a folder that it links to.
-type homePatterns struct{ hidden, revealed, veiled, settings, scripts []string }
+type homePatterns struct{ hidden, revealed, veiled, settings, scripts, dotenvs, plain []string }
 
 // patternsFor gathers what some runs need. They share one view, so what one of them is shown shows to all.
 func patternsFor(dir string, active []*sandbox.Request) homePatterns {
@@ -37,16 +40,19 @@ func patternsFor(dir string, active []*sandbox.Request) homePatterns {
 		veiled:   veilPatterns(dir, all(func(r *sandbox.Request) []string { return r.Veil }), unveil),
 		settings: unlessShown(func(r *sandbox.Request) []string { return r.RedactSettings }),
 		scripts:  unlessShown(func(r *sandbox.Request) []string { return r.RedactScripts }),
+		dotenvs:  unlessShown(func(r *sandbox.Request) []string { return r.Dotenvs }),
 	}
 }
 
 func (h homePatterns) sources() ([]*policy.Source, error) {
-	const redacted = "shown without its secrets; see --allow-read"
 	lists, errLists := policy.Lists("hidden from the sandbox; see --profile and --allow-read", h.hidden, h.revealed)
 	veiled, errVeiled := policy.Mask("another agent's or another project's; see --profile", h.veiled, nil)
 	settings, errSettings := policy.Mask(redacted, h.settings, sandbox.RedactSettings)
 	scripts, errScripts := policy.Mask(redacted, h.scripts, sandbox.RedactScript)
-	return []*policy.Source{lists, veiled, settings, scripts}, errors.Join(errLists, errVeiled, errSettings, errScripts)
+	dotenvs, errDotenvs := policy.Mask("a masked file links to it", h.dotenvs,
+		func(_ string, content []byte) []byte { return dotenv.Mask(content, h.plain) })
+	err := errors.Join(errLists, errVeiled, errSettings, errScripts, errDotenvs)
+	return []*policy.Source{lists, veiled, dotenvs, settings, scripts}, err
 }
 
 // veilPatterns match all in dir that is at or below a path of veil, now or later, but for what is below one of unveil.

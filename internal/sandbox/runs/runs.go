@@ -25,6 +25,8 @@ type Runs struct {
 	mu     sync.Mutex // taken before any lock of the roots
 	active []*sandbox.Request
 	homes  map[string]ruledHome // by slug
+	// concealing has what each run masks in the workspace and its git directory.
+	concealing []*concealed
 
 	lastID   atomic.Int64
 	statuses sync.Map // by a run's id, an *int that is nil until it has said how it ended
@@ -89,6 +91,11 @@ func (rs *Runs) hold(h *Held, c *verbs.Call, request *sandbox.Request, openSocke
 		return err
 	}
 	h.undo = append(h.undo, func() { rs.leave(c, request) })
+	readable, err := rs.conceal(h, c, request)
+	if err != nil {
+		return err
+	}
+	warnings = append(warnings, readable...)
 	if err := checkAllowWrite(c.Roots, request.AllowWrite); err != nil {
 		return err
 	}
