@@ -54,3 +54,12 @@ func TestGitCryptsFilesAreHiddenAndGitWorks(t *testing.T) {
 		t.Errorf("with the key, the history has %q", got)
 	}
 }
+
+func TestCredentialsOfASiblingRepositoryAreHidden(t *testing.T) {
+	b := newRunBox(t, map[string]string{"home/src/app/a": "1\n"})
+	b.Sh(b.Home, "cd src; git init -q lib; git -C lib remote add origin https://x:hush@h.test/r; git -C lib remote -v | grep hush")
+	defer b.Run("-C", b.Home+"/src/app", "stop")
+	if got := b.Run("-C", b.Home+"/src/app", "run", "git", "-C", "../lib", "remote", "get-url", "origin"); got != "https://h.test/r\n" {
+		t.Errorf("the sandbox has %q", got)
+	}
+}

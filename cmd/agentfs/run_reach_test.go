@@ -107,6 +107,10 @@ func TestLinkedDotFoldersAreRoots(t *testing.T) {
 	if got := b.Sh(b.Workspace, "cat ~/.claude/.credentials.json; git log --format=%s; git status -s"); got != "[2]agent\nstart" {
 		t.Errorf("the host has %q", got)
 	}
+	b.says(2, []string{"commit", "--root", "home", ".claude/x"}, "--sensitive")
+	b.says(2, []string{"commit", "--root", "home", "--sensitive", ".claude/x", ".cache/x"}, "different roots")
+	b.Run("commit", "--root", "home", "--sensitive", ".claude/x")
+	b.Sh(b.Workspace, "test -f $D/disk/claude/x; test -L ~/.claude; test ! -e ~/.cache/x")
 	b.Run("remove", "default")
 }
 

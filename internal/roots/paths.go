@@ -1,11 +1,13 @@
 package roots
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
 )
@@ -90,7 +92,40 @@ func (s *Set) Resolve(selection ctl.Selection, owner bool) (*Root, []string, err
 		}
 		paths = append(paths, inside)
 	}
+	if r.Slug == config.HomeSlug && r.Kind == Private {
+		return s.pastLinks(r, paths)
+	}
 	return r, paths, nil
+}
+
+// pastLinks follows paths of home into the root that a dot entry links to, as ~/.claude may.
+func (s *Set) pastLinks(home *Root, paths []string) (*Root, []string, error) {
+	var chosen *Root
+	var inner []string
+	for _, given := range paths {
+		r, inside := s.pastLink(home, given)
+		if chosen != nil && r != chosen {
+			return nil, nil, problem.Usage("name each in a command of its own", "%q and %q are in different roots", paths[0], given)
+		}
+		chosen, inner = r, append(inner, inside)
+	}
+	return cmp.Or(chosen, home), inner, nil
+}
+
+func (s *Set) pastLink(home *Root, given string) (*Root, string) {
+	for dir := given; home.IsDotPath(dir); dir = path.Dir(dir) {
+		// The agent may have replaced the link, which is a change of home's.
+		if _, err := home.Files(0).ReadlinkIfPossible(dir); err != nil {
+			continue
+		}
+		_, target := layout.Follow(path.Join(home.Path, dir))
+		for _, r := range s.OfKind(Private) {
+			if r != home && r.Path == target {
+				return r, path.Join(".", given[len(dir):])
+			}
+		}
+	}
+	return home, given
 }
 
 func (s *Set) hintOutside(given string) string {

@@ -59,6 +59,16 @@ func (p *plan) findGitSecrets(homes []string) (configs, stores []string) {
 	return configs, stores
 }
 
+// siblingConfigs returns the configs of the repositories in home that lie beside the workspace.
+func (p *plan) siblingConfigs() (configs []string) {
+	if parent := filepath.Dir(p.at.Workspace); p.inHome(parent) {
+		for _, project := range matches(parent + "/*") {
+			configs = append(configs, project+"/.git/config")
+		}
+	}
+	return configs
+}
+
 // listFiles runs git ls-files in the workspace.
 func (p *plan) listFiles(args ...string) ([]string, error) {
 	git := []string{"-C", p.at.Workspace, "-c", "core.fsmonitor=false", "-c", "safe.directory=" + p.at.Workspace, "ls-files", "-z"}

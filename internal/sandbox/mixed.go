@@ -16,7 +16,7 @@ ${XDG_CONFIG_HOME:-~/.config}/go/env`
 // It returns the ones to hide whole, since the sandbox shows them as the host has them.
 func (p *plan) redactMixed(homes, shown []string) (hidden []string) {
 	configs, stores := p.findGitSecrets(homes)
-	settings := p.realPaths(append(p.everyPlace(strings.Fields(mixedSettings), homes), configs...))
+	settings := p.realPaths(slices.Concat(p.everyPlace(strings.Fields(mixedSettings), homes), configs, p.siblingConfigs()))
 	settings = slices.DeleteFunc(settings, func(path string) bool { return !hasSecretSetting(path) })
 	gits := p.realPaths(slices.Concat(configs, stores))
 	p.request.GitConfigs = nil
