@@ -43,6 +43,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
+	"github.com/agentfs-go/agentfs/overlay/internal/workcopy"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
@@ -109,6 +110,7 @@ type Overlay struct {
 	tree           *tree.Tree
 	host           *host.Root
 	repos          *repo.Keeper
+	copy           *workcopy.Copy
 	stateDir, name string
 	close          func() error
 	memory
@@ -220,7 +222,8 @@ func open(options Options) (_ *Overlay, err error) {
 	for _, note := range notes {
 		options.Events(Event{Kind: EventFault, Reason: note})
 	}
-	opened = append(opened, t)
+	o.copy = workcopy.New(t, db, o.repos, state.Dir(stateDir, options.Name))
+	opened = append(opened, t, o.copy)
 	o.SetFreezeLimits(options.FreezeLimits)
 	t.SetMaxBytes(options.MaxBytes)
 	t.SetReportReads(options.ReportReads)
@@ -320,6 +323,9 @@ func Remove(stateDir, name string) error {
 		return err
 	}
 	defer held.Close()
+	if err := workcopy.Remove(state.Dir(stateDir, name)); err != nil {
+		return err
+	}
 	if err := state.Remove(stateDir, name); err != nil {
 		return err
 	}
