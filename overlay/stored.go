@@ -8,6 +8,7 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/land"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
+	"github.com/agentfs-go/agentfs/overlay/internal/workcopy"
 )
 
 // Stored describes an overlay from its state directory alone.
@@ -44,9 +45,13 @@ func Inspect(stateDir, name string) (*Stored, error) {
 	if snapshot := snapshotIn(stateDir, db); snapshot != nil {
 		size = snapshot.Size()
 	}
+	overrides := db.Tables.Overrides()
+	if workcopy.IsOut(state.Dir(stateDir, name)) {
+		overrides++ // its work has not been counted
+	}
 	return &Stored{
 		Snapshot:  size,
-		Overrides: db.Tables.Overrides(), Written: info.ModTime(), Checkpoints: convert(db.Checkpoints(), newCheckpoint),
+		Overrides: overrides, Written: info.ModTime(), Checkpoints: convert(db.Checkpoints(), newCheckpoint),
 		Present: convert(present, db.Store.Path), Past: convert(past, db.Store.Path),
 	}, nil
 }

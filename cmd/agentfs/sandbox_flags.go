@@ -26,6 +26,7 @@ func (a *app) sandboxFlags(cmd *cobra.Command, options *sandbox.Options) {
 	flags.StringArrayVar(&options.AllowRead, "allow-read", nil, "show `PATH`, which is hidden or lies in the host's /tmp or /run")
 	flags.StringArrayVar(&options.AllowSocket, "allow-socket", nil, "let the command connect to the host's Unix socket at `PATH`")
 	flags.StringArrayVar(&options.Device, "device", nil, "give the command the device at `PATH`, such as /dev/kvm or /dev/dri")
+	copyFlags(cmd, options)
 	_ = cmd.RegisterFlagCompletionFunc("profile", a.completeProfiles)
 	_ = cmd.MarkFlagDirname("allow-write")
 	_ = cmd.MarkFlagDirname("native")

@@ -74,7 +74,7 @@ func (d *daemon) serve(w http.ResponseWriter, r *http.Request, options socketOpt
 		c.finish(nil, err)
 		return
 	}
-	c.finish(found.handler.run(c))
+	c.finish(c.runInStep(found.handler))
 }
 
 func (c *call) checkPeer() error {

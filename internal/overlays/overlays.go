@@ -11,6 +11,7 @@ import (
 	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/rules"
+	"github.com/agentfs-go/agentfs/internal/sandbox/runs"
 	"github.com/agentfs-go/agentfs/internal/users"
 	"github.com/agentfs-go/agentfs/internal/verbs"
 	"github.com/agentfs-go/agentfs/overlay"
@@ -194,6 +195,9 @@ func withOpen(place layout.Place, work func(*verbs.Overlay) error) error {
 	opened, err := verbs.Open(place, rules.Flags{})
 	if err != nil {
 		return err
+	}
+	if err := new(runs.Copies).BeforeReading(opened); err != nil { // a kill may have left work in a copy
+		return errors.Join(err, opened.Close())
 	}
 	return errors.Join(work(opened), opened.Close())
 }

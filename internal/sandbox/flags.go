@@ -32,6 +32,7 @@ func (o *Options) fields() (texts map[string]*string, lists map[string]*[]string
 	lists = map[string]*[]string{"allow-host": &o.AllowHost, "allow-write": &o.AllowWrite, "native": &o.Native}
 	lists["host-port"], lists["publish"], lists["secret"] = &o.HostPort, &o.Publish, &o.Secret
 	lists["allow-read"], lists["allow-socket"], lists["device"] = &o.AllowRead, &o.AllowSocket, &o.Device
+	texts["copy"], texts["unconfined"] = &o.Copy, &o.Unconfined
 	return texts, lists
 }
 
@@ -140,6 +141,10 @@ func (f Flags) normal(cfg *config.Config) Flags {
 	for name, values := range f {
 		values = slices.Clone(values)
 		switch name {
+		case "copy", "unconfined":
+			if !slices.Contains(values, on) {
+				continue
+			}
 		case "allow-host", "host-port", "publish":
 			values = strings.Split(strings.ReplaceAll(strings.Join(values, ","), " ", ""), ",")
 		case "allow-write", "native", "allow-read", "allow-socket", "device":
@@ -161,7 +166,11 @@ func (f Flags) String() string {
 	var words []string
 	for _, name := range slices.Sorted(maps.Keys(f)) {
 		for _, value := range f[name] {
-			words = append(words, "--"+name, layout.Quote(value))
+			if name != "copy" && name != "unconfined" {
+				words = append(words, "--"+name, layout.Quote(value))
+			} else if value == on {
+				words = append(words, "--"+name)
+			}
 		}
 	}
 	return cmp.Or(strings.Join(words, " "), "none")

@@ -55,7 +55,7 @@ func Keep(
 		k.basic = pick(first.Environ, strings.Fields(basicVariables))
 		k.given = variables.values(first)
 	}
-	p, j, err := prepare(layout.Position{Place: place, Here: "."}, cfg, k.options, jail.StartKept, daemon.Grant, daemon.Record)
+	p, j, err := prepare(layout.Position{Place: place, Here: "."}, cfg, k.options, jail.Walls.StartKept, daemon.Grant, daemon.Record)
 	if err != nil {
 		return nil, err
 	}
@@ -162,6 +162,7 @@ func (k *Kept) Plan(wish Wish) (*Planned, error) {
 		dirs = []string{absolute(wish.Cwd, workspace, p.environ["HOME"])}
 	}
 	planned.Command = jail.Command{Argv: wish.Argv, Env: p.network.Secrets.Conceal(env.entries()...), Dirs: dirs, Umask: caller.Umask}
+	p.relocate(planned.Argv, &planned.Env, planned.Dirs)
 	planned.Warnings = p.warnings
 	if wish.Caller != nil && !wish.ByProgram { // else the owner may not hear
 		planned.Warnings = append(planned.Warnings, p.notices.tellOnce(p.at.Place)...)

@@ -32,6 +32,8 @@ type Options struct {
 	Device      []string
 	// TrialOf names the overlay that is tried, which remembers what its owner has been told.
 	TrialOf string
+	// Copy and Unconfined are "true" or "false" if their flags are given.
+	Copy, Unconfined string
 	// Environ is the environment of whoever asks for the sandbox, or nil for this process's. The daemon plans
 	// for others, so nothing that is worked out from Options may read the process's own.
 	Environ []string
@@ -58,6 +60,8 @@ type plan struct {
 	spec     jail.Spec
 	network  *network.Plan
 	opened   *network.Network // once the jail has started
+	walls    jail.Walls
+	tmp      string // of a sandbox that has no namespaces
 	trial    bool
 	resumes  string
 	warnings []string

@@ -24,9 +24,9 @@ import (
 // The plan's network is open, and is to be closed when the jail has ended.
 func prepare(
 	at layout.Position, cfg *config.Config, options Options,
-	startJail func(jail.Net) (*jail.Jail, error), ask func(*Request) (*Grant, error), record func(ctl.Event),
+	startJail func(jail.Walls, jail.Net) (*jail.Jail, error), ask func(*Request) (*Grant, error), record func(ctl.Event),
 ) (*plan, *jail.Jail, error) {
-	p, err := newPlan(at, cfg, options)
+	p, err := planWithWalls(at, cfg, &options)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -35,7 +35,7 @@ func prepare(
 	started := make(chan error)
 	go func() {
 		var err error
-		if j, err = startJail(p.network.Jail()); err == nil {
+		if j, err = startJail(p.walls, p.network.Jail()); err == nil {
 			p.opened, err = network.Open(p.network, j.Namespace(), record)
 		}
 		started <- explain(err)
@@ -71,6 +71,7 @@ func (p *plan) bindGranted(ask func(*Request) (*Grant, error)) error {
 	p.bind(jail.View, append(grant.Views, Folder{grant.Workspace, p.at.Workspace})...)
 	p.bind(jail.Direct, grant.Native...)
 	p.bind(jail.ReadOnly, Folder{grant.Socket, insideSocket}, Folder{self, filepath.Join(insideBin, "agentfs")})
+	p.bindCopy(grant.Copy)
 	p.resumes, p.warnings = grant.Resumes, append(grant.Warnings, p.warnings...)
 	return nil
 }
@@ -108,7 +109,7 @@ func Open(
 	ctx context.Context, client *ctl.Client, at layout.Position, cfg *config.Config, options Options,
 ) (s *Session, err error) {
 	s = &Session{client: client, log: cmp.Or(options.Log, client)}
-	s.plan, s.jail, err = prepare(at, cfg, options, jail.Start, func(request *Request) (_ *Grant, err error) {
+	s.plan, s.jail, err = prepare(at, cfg, options, jail.Walls.Start, func(request *Request) (_ *Grant, err error) {
 		route := RouteRun + "?" + url.Values(request.Reach).Encode()
 		if s.stream, err = client.Open(ctx, http.MethodPost, route, request); err != nil {
 			return nil, err

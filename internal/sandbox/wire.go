@@ -46,6 +46,9 @@ type Request struct {
 	Settings   []string `json:"settings,omitempty"`
 	Databases  []string `json:"databases,omitempty"`
 
+	// Copy, if set, asks for no mounts.
+	Copy *CopyRequest `json:"copy,omitempty"`
+
 	// Linked are the folders outside home that its dot entries link to. Each is a root, under home's rules.
 	Linked []string `json:"linked,omitempty"`
 	// Veil hides the host's files there, but for those in Unveil, and lets the command make its own.
@@ -78,6 +81,8 @@ type Grant struct {
 	Config *ConfigFile `json:"config,omitempty"`
 	// ID is for the run's Ending. It is 0 from a daemon that takes none.
 	ID int64 `json:"id,omitempty"`
+	// Copy is set if the request's was.
+	Copy *CopyGrant `json:"copy,omitempty"`
 }
 
 // Ending is how a run's command ended.

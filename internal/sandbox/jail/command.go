@@ -63,7 +63,7 @@ func openTerminalLike(model int) (master *os.File, terminal int, err error) {
 	if err := errors.Join(errSettings, errSize, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0)); err != nil {
 		return nil, -1, err
 	}
-	if terminal, err = unix.Open("/dev/pts/0", flags, 0); err != nil { // the first of a new devpts
+	if terminal, err = openPeer(fd, flags); err != nil {
 		return nil, -1, err
 	}
 	return os.NewFile(uintptr(fd), "terminal"), terminal, errors.Join(

@@ -97,6 +97,9 @@ func (p *initProcess) build() error {
 	if p.spec = decodeSpec(string(text)); p.spec == nil {
 		return io.ErrUnexpectedEOF
 	}
+	if ownWalls != Namespaces {
+		return p.buildBare()
+	}
 	if err := buildTree(p.spec, func(protection string) { p.control.send(message{kind: msgLacks, text: protection}) }); err != nil {
 		return err
 	}
@@ -115,10 +118,10 @@ func (p *initProcess) obey() {
 		m, err := p.control.receive()
 		switch {
 		case err != nil:
-			_ = unix.Kill(-1, unix.SIGTERM)
-			_ = unix.Kill(-1, unix.SIGCONT)
+			signalJail(unix.SIGTERM)
+			signalJail(unix.SIGCONT)
 			time.Sleep(leftoverGrace)
-			_ = unix.Kill(-1, unix.SIGKILL)
+			signalJail(unix.SIGKILL)
 			return
 		case m.kind == msgForeground:
 			_ = unix.IoctlSetPointerInt(p.streams.terminal, unix.TIOCSPGRP, p.command)

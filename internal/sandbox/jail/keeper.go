@@ -144,7 +144,7 @@ func (k *keeper) fork(c *keptCommand) (master *os.File, err error) {
 	how := &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Setsid: true}}
 	if first := slices.Index(command.Streams[:], nil); first >= 0 {
 		var terminal *os.File
-		if master, terminal, err = openTerminal(&command.Size); err != nil {
+		if master, terminal, err = newTerminal(&command.Size); err != nil {
 			return nil, fmt.Errorf("making a terminal: %w", err)
 		}
 		how.Sys.Setctty, how.Sys.Ctty = true, first
@@ -196,9 +196,9 @@ func receiveCommand(control channel) (command Command, err error) {
 	return command, err
 }
 
-func openTerminal(size *unix.Winsize) (master, terminal *os.File, err error) {
+func openTerminal(device string, size *unix.Winsize) (master, terminal *os.File, err error) {
 	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	fd, err := unix.Open("/dev/pts/ptmx", flags, 0)
+	fd, err := unix.Open(device, flags, 0)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -213,12 +213,12 @@ func openTerminal(size *unix.Winsize) (master, terminal *os.File, err error) {
 		master.Close()
 		return nil, nil, err
 	}
-	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.TIOCGPTPEER, flags)
-	if errno != 0 {
+	peer, err := openPeer(fd, flags)
+	if err != nil {
 		master.Close()
-		return nil, nil, errno
+		return nil, nil, err
 	}
-	return master, os.NewFile(peer, "terminal"), nil
+	return master, os.NewFile(uintptr(peer), "terminal"), nil
 }
 
 func (k *keeper) reap() { reapEnded(k.reaped) }

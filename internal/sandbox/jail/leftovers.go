@@ -36,11 +36,11 @@ type Report struct {
 
 // emptyJail ends every process but init, with SIGTERM and after grace with SIGKILL, and reaps them.
 func emptyJail(grace time.Duration, reaped func(int, unix.WaitStatus)) {
-	_ = unix.Kill(-1, unix.SIGTERM)
-	_ = unix.Kill(-1, unix.SIGCONT)
+	signalJail(unix.SIGTERM)
+	signalJail(unix.SIGCONT)
 	for deadline := time.Now().Add(grace); reapEnded(reaped); time.Sleep(lookEvery) {
 		if time.Now().After(deadline) {
-			_ = unix.Kill(-1, unix.SIGKILL)
+			signalJail(unix.SIGKILL)
 		}
 	}
 }
@@ -67,7 +67,7 @@ func statusOf(how unix.WaitStatus) int {
 // workInTmp returns the entries of the jail's /tmp that are or hold a regular file. What is bound there does not count.
 func workInTmp() (paths []string) {
 	var tmp unix.Stat_t
-	if unix.Stat("/tmp", &tmp) != nil {
+	if ownWalls != Namespaces || unix.Stat("/tmp", &tmp) != nil {
 		return nil
 	}
 	entries, _ := filepath.Glob("/tmp/*")

@@ -1,11 +1,6 @@
 package jail
 
-import (
-	"os"
-	"strconv"
-
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // A mark tells one command's processes from the others in a kept jail, however they have left its session, its
 // parentage and its environment. It is the soft RLIMIT_LOCKS, which every process inherits and which Linux has not
@@ -26,10 +21,8 @@ func setMark(n uint64) (mark, error) {
 
 // processes returns those that have the mark. Preconditions: this thread's /proc is the jail's.
 func (m mark) processes() (pids []int) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || pid == 1 {
+	for _, pid := range jailProcesses() {
+		if pid == 1 {
 			continue
 		}
 		var limit unix.Rlimit

@@ -89,7 +89,10 @@ func applySeccomp() error {
 		f.refuse(0, chownCalls()...)
 	}
 	f.answer(unix.SECCOMP_RET_ALLOW)
+	return f.install()
+}
 
+func (f filter) install() error {
 	program := unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}
 	// Before Linux 5.16, a filter without this flag slows every process under it.
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&program))); errno != 0 {

@@ -18,6 +18,7 @@ type Jail struct {
 	// Report is set once Run has returned.
 	Report Report
 
+	walls         Walls
 	pid           int
 	spec          *os.File // init reads it to its end
 	control, dial channel
@@ -25,17 +26,14 @@ type Jail struct {
 }
 
 // Start starts an init. An error is a [*BuildError].
-func Start(network Net) (*Jail, error) {
-	j := new(Jail)
-	return j.start(network, j.pumps.open)
-}
+func Start(network Net) (*Jail, error) { return Namespaces.Start(network) }
 
 // StartKept is Start for a jail that is to Keep. It gets none of this process's streams.
-func StartKept(network Net) (*Jail, error) {
-	return new(Jail).start(network, func() ([3]*os.File, error) {
-		null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-		return [3]*os.File{null, null, null}, err
-	})
+func StartKept(network Net) (*Jail, error) { return Namespaces.StartKept(network) }
+
+func nullStreams() ([3]*os.File, error) {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	return [3]*os.File{null, null, null}, err
 }
 
 func (j *Jail) start(network Net, openStreams func() ([3]*os.File, error)) (*Jail, error) {
@@ -47,7 +45,7 @@ func (j *Jail) start(network Net, openStreams func() ([3]*os.File, error)) (*Jai
 	theirs := append(streams[:], theirSpec, theirControl, theirDial)
 	err := errors.Join(errSpec, errControl, errDial, errStreams)
 	if err == nil {
-		j.pid, err = forkInit(network, theirs)
+		j.pid, err = forkInit(j.walls, network, theirs)
 	}
 	for _, file := range theirs {
 		if file != os.Stdin && file != os.Stdout && file != os.Stderr {
@@ -62,7 +60,7 @@ func (j *Jail) start(network Net, openStreams func() ([3]*os.File, error)) (*Jai
 }
 
 // forkInit leaves the mount namespace for init to make: the views may not be mounted yet.
-func forkInit(network Net, files []*os.File) (pid int, err error) {
+func forkInit(walls Walls, network Net, files []*os.File) (pid int, err error) {
 	attr := &syscall.ProcAttr{
 		Dir: "/",
 		Env: []string{"GOMAXPROCS=1", "GORACE=atexit_sleep_ms=0"}, // to start, and to end, sooner
@@ -81,7 +79,11 @@ func forkInit(network Net, files []*os.File) (pid int, err error) {
 	for _, file := range files {
 		attr.Files = append(attr.Files, file.Fd())
 	}
-	if pid, err = syscall.ForkExec("/proc/self/exe", []string{initName, string(network)}, attr); err != nil {
+	argv := []string{initName, string(network)}
+	if walls != Namespaces {
+		argv, attr.Sys = []string{bareInitName, string(network), string(walls)}, &syscall.SysProcAttr{Setsid: true}
+	}
+	if pid, err = syscall.ForkExec("/proc/self/exe", argv, attr); err != nil {
 		return 0, fmt.Errorf("creating namespaces: %w", err)
 	}
 	return pid, nil
@@ -105,7 +107,12 @@ func ownIDs(id int, table string) (ids []syscall.SysProcIDMap) {
 }
 
 // kill may be called until Abandon is: init is not reaped before, so the id is still its.
-func (j *Jail) kill() { _ = unix.Kill(j.pid, unix.SIGKILL) }
+func (j *Jail) kill() {
+	if j.walls != Namespaces {
+		killDescendants(j.pid)
+	}
+	_ = unix.Kill(j.pid, unix.SIGKILL)
+}
 
 // Abandon ends the jail. It does not wait while the kernel takes the mounts apart.
 func (j *Jail) Abandon() {

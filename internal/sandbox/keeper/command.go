@@ -122,7 +122,14 @@ func (k *Keeper) beginLocked(c *verbs.Call, l launch, cmd *command) (grant *sand
 			return nil, err
 		}
 		grant.Warnings = append(grant.Warnings, lent.Grant.Warnings...)
-		cmd.undo = append(cmd.undo, func() { cmd.warnings = lent.Release() })
+		cmd.undo = append(cmd.undo, func() { cmd.warnings = append(cmd.warnings, lent.Release()...) })
+	}
+	if cmd.box.OnCopy() {
+		leave, err := k.runs.Copies.Enter(k.overlay)
+		if err != nil {
+			return nil, err
+		}
+		cmd.undo = append(cmd.undo, func() { cmd.warnings = append(cmd.warnings, leave(!l.background)...) })
 	}
 	if l.start && cmd.box == earlier { // else the sandbox has just taken one
 		if err := runs.Checkpoint(c, grant); err != nil {

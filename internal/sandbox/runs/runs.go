@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/agentfs-go/agentfs/ctl"
-	"github.com/agentfs-go/agentfs/fs"
 	"github.com/agentfs-go/agentfs/internal/roots"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/internal/sandbox/homecopy"
@@ -28,6 +27,9 @@ type Runs struct {
 	// concealing has what each run masks in the workspace and its git directory.
 	concealing []*concealed
 
+	// Copies is in use only where a sandbox has been given --copy.
+	Copies Copies
+
 	lastID   atomic.Int64
 	statuses sync.Map // by a run's id, an *int that is nil until it has said how it ended
 	ports    sync.Map // by a run's id, an *atomic.Value with its []ctl.Port
@@ -45,6 +47,10 @@ func (rs *Runs) Serve(c *verbs.Call, request *sandbox.Request, openSocket OpenSo
 	if err != nil {
 		return nil, err
 	}
+	if err := rs.runOnCopies(views, c); err != nil {
+		views.Release()
+		return nil, err
+	}
 	views.Grant.Warnings = append(views.Grant.Warnings, NoteNetwork(c.Overlay, request.Reach)...)
 	var ended func()
 	views.Grant.ID, ended = rs.Record(c, "run", request.Command)
@@ -52,6 +58,7 @@ func (rs *Runs) Serve(c *verbs.Call, request *sandbox.Request, openSocket OpenSo
 	defer rs.show(views.Grant.ID, request.Command)()
 	_ = c.Stream.Send(views.Grant) // a client that has gone ends Ctx
 	<-c.Ctx.Done()
+	views.cutOff = !rs.hasEnded(views.Grant.ID)
 	return &sandbox.Parting{Warnings: views.Release()}, nil
 }
 
@@ -61,6 +68,8 @@ type Held struct {
 
 	undo     []func()
 	warnings []string
+	copied   *copied // nil unless it is on copies
+	cutOff   bool    // its command may not have ended
 }
 
 // Release gives it all back, once, and says which logins could not be kept.
@@ -82,7 +91,7 @@ func (rs *Runs) Hold(c *verbs.Call, request *sandbox.Request, openSocket OpenSoc
 }
 
 func (rs *Runs) hold(h *Held, c *verbs.Call, request *sandbox.Request, openSocket OpenSocket) error {
-	warnings, err := begin(c)
+	warnings, err := rs.begin(c, request)
 	if err != nil {
 		return err
 	}
@@ -104,7 +113,12 @@ func (rs *Runs) hold(h *Held, c *verbs.Call, request *sandbox.Request, openSocke
 			h.undo = append(h.undo, outer.Overlay.Anchor(inside))
 		}
 	}
-	if h.Grant, err = prepare(c, request, homes, native); err != nil {
+	if request.Copy != nil {
+		err = rs.prepareCopies(h, c, request, homes, native)
+	} else {
+		h.Grant, err = prepare(c, request, homes, native)
+	}
+	if err != nil {
 		return err
 	}
 	socket, closeSocket, err := openSocket(request.Offline)
@@ -114,7 +128,7 @@ func (rs *Runs) hold(h *Held, c *verbs.Call, request *sandbox.Request, openSocke
 	h.undo = append(h.undo, closeSocket)
 	h.Grant.Socket, h.Grant.Warnings = socket, append(warnings, h.Grant.Warnings...)
 	rs.keepLogins(h, c, homes, request)
-	return nil
+	return rs.layOut(h, c)
 }
 
 // Lend adds a profile's files to views that are held already, for one command of a kept sandbox. The grant has
@@ -151,11 +165,9 @@ func Refused(c *verbs.Call, refusal sandbox.Refusal) (any, error) {
 	return Event(c, ctl.Event{Kind: ctl.EventDenied, Op: "connect", Path: refusal.Target, Detail: refusal.Why})
 }
 
-func begin(c *verbs.Call) (warnings []string, err error) {
-	if c.Roots.Workspace().Mountpoint() == "" {
-		if err := fs.Available(); err != nil {
-			return nil, err
-		}
+func (rs *Runs) begin(c *verbs.Call, request *sandbox.Request) (warnings []string, err error) {
+	if err := rs.readyToMount(c, request); err != nil {
+		return nil, err
 	}
 	greeted := c.Settings.Get().Greeted
 	if warnings, err = c.Begin(); err != nil || greeted {
@@ -177,7 +189,7 @@ func prepare(c *verbs.Call, request *sandbox.Request, homes []*roots.Root, nativ
 		}
 		dir, err := c.Mounts.ForRun(r, !request.Cold)
 		if err != nil {
-			return nil, err
+			return nil, withoutFUSE(err)
 		}
 		if r.Kind == roots.Workspace {
 			grant.Workspace = dir

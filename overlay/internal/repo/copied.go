@@ -12,8 +12,8 @@ import (
 // In a copy of the view, the agent's git begins as the owner's was when that was laid out. The overlay hears of its
 // work only later, when the owner's may have moved on.
 
-// NoteHead notes where the owner's HEAD is now.
-func (k *Keeper) NoteHead(c tree.Caller) { k.noteHead(c, time.Now().UnixNano()) }
+// NoteHeadNow notes where the owner's HEAD is, as a change by the agent would.
+func (k *Keeper) NoteHeadNow(c tree.Caller) { k.noteHead(c, time.Now().UnixNano()) }
 
 // AtNotedHead runs work whose changes count as begun on the HEAD that was last noted.
 func (k *Keeper) AtNotedHead(work func() error) error {

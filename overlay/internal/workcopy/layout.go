@@ -67,7 +67,7 @@ func (c *Copy) LayOut(options Options) error {
 	changed := false
 	err := c.tree.Pause(true, func(p *tree.Paused) (err error) {
 		p.See(func(v *view.View) { l.view = new(*v) })
-		c.repos.NoteHead(p.Caller())
+		c.repos.NoteHeadNow(p.Caller())
 		// A pin is true of the copy only if a pass after it finds the repository as it was.
 		for round, again := 0, true; again && err == nil && round < gitRounds; round++ {
 			err = l.pass()
