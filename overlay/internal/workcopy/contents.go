@@ -117,6 +117,9 @@ func (t *intake) open(f *file) (in *incoming, err error) {
 // change makes the view's file as the copy's, and returns its new entry. That has no version if the view's is to be noted.
 func (t *intake) change(parent tree.NodeID, e *entry, in *incoming) (*entry, error) {
 	now := t.look(in.path)
+	if now != nil && now.links > 1 && t.leadsTo(e, now) {
+		defer t.noteWritten(in.path)
+	}
 	isNewName := e == nil || e.Copy.FileID != in.FileID
 	switch twin := t.named[in.FileID]; {
 	case twin != nil && isNewName && now == nil && t.look(twin.path()) != nil:
@@ -141,12 +144,19 @@ func (t *intake) change(parent tree.NodeID, e *entry, in *incoming) (*entry, err
 	return &entry{View: version{Mode: in.Mode, Size: -1}}, t.putBeside(parent, in)
 }
 
+func (t *intake) noteWritten(path string) {
+	if now := t.look(path); now != nil && now.Inode != nil {
+		t.written[now.Inode.ID] = true
+	}
+}
+
 // leadsTo reports whether the view's file may take the place of an entry's. e may be nil.
 func (t *intake) leadsTo(e *entry, now *shown) bool {
 	if e != nil && t.isInFollowing(now.Path) {
 		return e.Copy.Type() == now.Type() // a pin copies the files that it keeps
 	}
-	return e != nil && e.View.leadsTo(now.version)
+	isOurs := now.Inode != nil && t.written[now.Inode.ID]
+	return e != nil && (isOurs || e.View.leadsTo(now.version))
 }
 
 // isAsLaidOut reports whether a workspace file still has the content that it was laid out with.
@@ -187,7 +197,7 @@ func (t *intake) isAsShown(now *shown, in *incoming) (same bool) {
 // keepContent takes in only a file's mode and time. Its entry goes on naming the version that was laid out.
 func (t *intake) keepContent(e *entry, now *shown, in *incoming) (*entry, error) {
 	kept := *e
-	if now == nil || !e.View.leadsTo(now.version) || t.isStaleRefresh(e, now, in) {
+	if now == nil || !t.leadsTo(e, now) || t.isStaleRefresh(e, now, in) {
 		kept.View.Ctime = 0 // it is laid out anew
 		return &kept, nil
 	}

@@ -41,6 +41,8 @@ type intake struct {
 	// named has an entry of each file with several names, and later the further names that are new.
 	named map[host.FileID]*entry
 	later []func()
+	// written has the inodes that this has changed, which their other names then show.
+	written map[uint64]bool
 	// following has the git directories that followed the owner's when this began.
 	following []*entry
 
@@ -104,6 +106,7 @@ func (t *intake) run() (err error) {
 // apply moves files first, so that each is then found at its name, and deletes before it writes, which makes room.
 func (t *intake) apply(c tree.Caller, top *file) error {
 	t.caller, t.nodes, t.named = c, map[*entry]tree.NodeID{}, map[host.FileID]*entry{}
+	t.written = map[uint64]bool{}
 	defer func() {
 		for _, node := range t.nodes {
 			t.tree.Forget(c, node, 1)
@@ -112,6 +115,7 @@ func (t *intake) apply(c tree.Caller, top *file) error {
 	t.findRepositories()
 	t.findDeparted(top)
 	t.arrange(top, t.manifest.Top)
+	t.keepUnmoved()
 	t.prune(top, t.manifest.Top)
 	t.fill(top, t.manifest.Top)
 	for _, link := range t.later {

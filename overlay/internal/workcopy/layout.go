@@ -20,8 +20,12 @@ import (
 	"github.com/agentfs-go/agentfs/policy"
 )
 
-// gitRounds bounds the passes that are made for the owner's git to hold still.
-const gitRounds = 4
+const (
+	// gitRounds bounds the passes that are made for the owner's git to hold still.
+	gitRounds = 4
+	// manyFiles is where one sync of the whole filesystem beats one for each file.
+	manyFiles = 16
+)
 
 // Options say where the copy is to differ from the view.
 type Options struct {
@@ -43,6 +47,7 @@ type layout struct {
 	first     bool // there is no manifest yet, so nobody would take a half-written file for work
 	group     *errgroup.Group
 	staged    atomic.Int64
+	unsaved   []string // what all passes have changed
 
 	mu      sync.Mutex
 	changed []string
@@ -72,7 +77,8 @@ func (c *Copy) LayOut(options Options) error {
 		for round, again := 0, true; again && err == nil && round < gitRounds; round++ {
 			err = l.pass()
 			again = err == nil && l.notePins()
-			changed = changed || again || len(l.changed) > 0
+			l.unsaved = append(l.unsaved, l.changed...)
+			changed = again || len(l.unsaved) > 0 || changed
 		}
 		return err
 	})
@@ -131,10 +137,23 @@ func (l *layout) finish() error {
 	if err := l.originals.compact(l.manifest.Top); err != nil {
 		return err
 	}
-	if err := unix.Syncfs(int(l.originals.file.Fd())); err != nil {
+	if err := l.syncFiles(); err != nil {
 		return err
 	}
 	return errors.Join(l.saveDurablyLocked(), l.outlast(l.newest))
+}
+
+func (l *layout) syncFiles() error {
+	if len(l.unsaved) > manyFiles {
+		return unix.Syncfs(int(l.originals.file.Fd()))
+	}
+	err := l.originals.file.Sync()
+	for _, path := range l.unsaved {
+		if file, _, failed := l.files.OpenFile(path); failed == nil { // else it has no content
+			err = errors.Join(err, unix.Fsync(int(file)), file.Close())
+		}
+	}
+	return err
 }
 
 func newGroup() *errgroup.Group {

@@ -87,7 +87,9 @@ func (v version) kind() uint32 { return host.Stamp{Mode: v.Mode}.Type() }
 // leadsTo reports whether a change of v can be made to the file that the view has now: nobody but the owner has
 // written that since.
 func (v version) leadsTo(now version) bool {
-	if v.kind() != now.kind() || v.Origin != now.Origin {
+	// Which of its names in the workspace a file counts as having come from changes as those move.
+	otherName := v.Links > 1 && v.Host.FileID == now.Host.FileID
+	if v.kind() != now.kind() || v.Origin != now.Origin && !otherName {
 		return false
 	}
 	return v.isOwners() || v.Blob == now.Blob && v.Size == now.Size && v.Mtime == now.Mtime

@@ -54,10 +54,11 @@ func (t *intake) arrange(folder *file, dir *entry) {
 			continue
 		}
 		done := true
-		switch from := t.departed[f.FileID]; {
+		switch from, e := t.departed[f.FileID], dir.child(f.name); {
 		case from == nil:
-		case from == dir.child(f.name):
+		case from == e:
 			delete(t.departed, f.FileID) // it has come along with its folder
+		case e != nil && e.Copy.FileID == f.FileID: // another of its names
 		default:
 			done = t.move(from, dir, f)
 		}
@@ -70,6 +71,16 @@ func (t *intake) arrange(folder *file, dir *entry) {
 			t.arrange(f, dir.child(f.name))
 		}
 	}
+}
+
+// keepUnmoved leaves among the departed only those whose move has been refused. The rest have lost one of several names.
+func (t *intake) keepUnmoved() {
+	refused := map[host.FileID]bool{}
+	for _, f := range t.refused {
+		refused[f.FileID] = true
+		f.eachDiffering(func(inner *file) { refused[inner.FileID] = true })
+	}
+	maps.DeleteFunc(t.departed, func(id host.FileID, _ *entry) bool { return !refused[id] })
 }
 
 // move repeats a move in the view. Where the view no longer has the file, it leaves the copy's to count as new.
