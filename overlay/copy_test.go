@@ -291,6 +291,18 @@ func TestCopyLandsItsCommits(t *testing.T) {
 	s.want("the history", s.owner("git fsck; git status -s; git log --format=%s | xargs"), "two one first")
 }
 
+func TestCopyCommitsNoFileAsEmptyThatItMayNotRead(t *testing.T) {
+	s := newCopySite(t, "echo secret > blind; "+inGit, copyRules)
+	s.want("git's status", s.command("git status -s"), "")
+	for range 2 {
+		s.command("echo 1 >> a; git add -A; git commit -qam agent")
+		s.takeIn()
+		s.layOut()
+	}
+	s.commit()
+	s.want("the owner's git", s.owner("git status -s; git show HEAD:blind; git ls-files -v blind; git rev-list --count @"), "secret\nH blind\n3")
+}
+
 func TestCopyDoesNotTakeBackTheOwnersCommit(t *testing.T) {
 	for _, script := range []string{"git commit -qam agent", "git add a", "git switch -qc topic; git commit -qam agent", "git status"} {
 		t.Run(script, func(t *testing.T) {

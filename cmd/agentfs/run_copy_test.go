@@ -58,7 +58,6 @@ func onMachine(t *testing.T, machine, script string) (*e2e.Box, string) {
 	if result.Code != 0 {
 		t.Fatalf("exited %d\n%s%s", result.Code, result.Stdout, result.Stderr)
 	}
-	t.Log(result.Stderr)
 	return b, strings.Join(strings.Fields(result.Stdout), " ")
 }
 
@@ -122,9 +121,9 @@ func TestCopyIsConfined(t *testing.T) {
 func TestCopyLeftoverCannotCommit(t *testing.T) {
 	const script = `
 		agentfs exec --copy $flag -- sh -c "echo n > n; (while [ ! -e go ]; do sleep 0.02; done
-			curl -s --unix-socket $(field socket) -d {} http://agentfs/v1/commit > answer; mv answer tried) > /dev/null 2>&1 &"
+			curl -s --unix-socket $(field socket) -d {} http://agentfs/v1/commit; echo > tried) > /dev/null 2>&1 &"
 		agentfs tool write_file '{"file_path": "go", "content": ""}' > /dev/null
-		soon agentfs tool file_info '{"path": "tried"}'; agentfs exec -- cat tried >&2
+		soon agentfs tool read_file '{"file_path": "tried"}'
 		test -e n && echo committed || echo pending`
 	for machine, want := range map[string]string{noNamespaces: "pending", noLandlock: "committed"} {
 		if _, got := onMachine(t, machine, "flag=--unconfined"+script); got != want {
@@ -147,7 +146,7 @@ func TestCopyShowsItsWorkOrRefusesMeanwhile(t *testing.T) {
 	onBothMachines(t, `
 		agentfs checkpoint early > /dev/null
 		agentfs -n default start --copy -- sh -c 'echo work > w; echo ready > /dev/stderr; sleep 100' > /dev/null
-		soon agentfs tool file_info '{"path": "w"}'
+		soon agentfs tool read_file '{"file_path": "w"}'
 		agentfs diff > ../said; has +work ../said
 		agentfs fork other > /dev/null; agentfs -n other diff > ../said; has +work ../said; agentfs -n other stop > /dev/null
 		for verb in commit discard sync 'restore early' 'tool write_file {"file_path":"w","content":"x"}'; do

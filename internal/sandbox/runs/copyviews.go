@@ -62,6 +62,9 @@ func (rs *Runs) prepareCopies(h *Held, c *verbs.Call, request *sandbox.Request, 
 	for _, home := range homes {
 		trimHome(h, c, request, home)
 	}
+	if git := c.Roots.FollowerOf(c.Roots.Workspace()); git != nil {
+		joinGitDir(h.copied.options, c.Roots.Workspace(), git, request.Copy.Bare)
+	}
 	if request.Copy.Bare {
 		if err := linkCopies(h, c, request); err != nil {
 			return err
@@ -116,9 +119,6 @@ func linkCopies(h *Held, c *verbs.Call, request *sandbox.Request) (err error) {
 	for _, r := range c.Roots.OfKind(roots.Extra) {
 		h.Grant.Warnings = append(h.Grant.Warnings, "the command finds "+r.Path+" at "+r.Overlay.Copy().Dir())
 	}
-	if git := c.Roots.FollowerOf(workspace); git != nil {
-		leadToCopy(h.copied.options[workspace].Stubs, workspace.Path, git)
-	}
 	parent := filepath.Join(c.Place.OverlayDir(), "copy", "tmp")
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return err
@@ -129,17 +129,24 @@ func linkCopies(h *Held, c *verbs.Call, request *sandbox.Request) (err error) {
 	return err
 }
 
-// leadToCopy makes the .git file of a linked worktree or a submodule name the copy of its git directory.
-func leadToCopy(stubs map[string]string, workspace string, git *roots.Root) {
+// joinGitDir ties the copy of a linked worktree or a submodule to that of its git directory.
+func joinGitDir(options map[*roots.Root]overlay.CopyOptions, workspace, git *roots.Root, bare bool) {
 	const pointer, prefix = ".git", "gitdir: "
-	text, err := os.ReadFile(filepath.Join(workspace, pointer))
+	text, err := os.ReadFile(filepath.Join(workspace.Path, pointer))
 	dir := strings.TrimSpace(strings.TrimPrefix(string(text), prefix))
 	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(workspace, dir)
+		dir = filepath.Join(workspace.Path, dir)
 	}
 	dir, unresolved := filepath.EvalSymlinks(dir)
-	if inside, found := layout.Within(git.Path, dir); found && errors.Join(err, unresolved) == nil {
-		stubs[pointer] = prefix + filepath.Join(git.Overlay.Copy().Dir(), inside) + "\n"
+	inside, found := layout.Within(git.Path, dir)
+	if !found || errors.Join(err, unresolved) != nil {
+		return
+	}
+	forGit := options[git]
+	forGit.Index, forGit.WorkTreeRules = filepath.Join(inside, "index"), workspace.Policy
+	options[git] = forGit
+	if bare {
+		options[workspace].Stubs[pointer] = prefix + filepath.Join(git.Overlay.Copy().Dir(), inside) + "\n"
 	}
 }
 

@@ -58,7 +58,7 @@ func (t *intake) take(dir *entry, f *file) {
 	if e := dir.child(f.name); t.matches(f, e) {
 		return
 	}
-	in, err := t.open(f)
+	in, err := t.open(f, dir.child(f.name))
 	if err != nil && overtaken(err) && !t.ended {
 		return
 	}
@@ -78,8 +78,12 @@ func (t *intake) take(dir *entry, f *file) {
 		t.reject(f, dir)
 		return
 	}
+	if old := dir.child(f.name); old != nil {
+		taken.Marked = old.Marked
+	}
 	taken.Copy, taken.Recheck = f.Stamp, !t.ended && f.IsRegular()
-	if dir.adopt(f.name, taken); !taken.View.isOwners() && taken.View.Mode == 0 {
+	dir.adopt(f.name, taken)
+	if taken.View == (version{}) {
 		t.recordView(taken)
 	}
 	if f.links > 1 {
@@ -97,7 +101,8 @@ func (t *intake) recordView(e *entry) {
 	}
 }
 
-func (t *intake) open(f *file) (in *incoming, err error) {
+// open takes the entry that the name has had so far, or nil.
+func (t *intake) open(f *file, e *entry) (in *incoming, err error) {
 	in = &incoming{file: f, path: f.path()}
 	switch {
 	case f.IsSymlink():
@@ -108,6 +113,11 @@ func (t *intake) open(f *file) (in *incoming, err error) {
 			if _, err = chmod(t.files, in.path, f.Perm()|0o400); err == nil {
 				in.content, _, err = t.files.OpenFile(in.path)
 				_, _ = chmod(t.files, in.path, f.Perm()) // else the next look takes that for a change of mode
+			}
+		}
+		if err == nil && e != nil && len(e.Marked) > 0 {
+			if err = in.unmark(e.Marked); err != nil {
+				in.close()
 			}
 		}
 	}

@@ -35,6 +35,9 @@ type Options struct {
 	Links map[string]string
 	// Stubs has the text of the files that are not to have the view's.
 	Stubs map[string]string
+	// Index, in a root that is a git directory, is the path of the index of a work tree that is under WorkTreeRules.
+	Index         string
+	WorkTreeRules func() *policy.Policy
 }
 
 // layout is one LayOut. Each folder's entries belong to the goroutine that is at work on it.
@@ -273,6 +276,8 @@ func (l *layout) wanted(place *view.Place) entry {
 	case place.Type() != unix.S_IFREG:
 	case isStub || want.View.Rights&policy.Read == 0:
 		want.Role, want.Target = stub, text
+	default:
+		_, want.Marked = l.markedIndex(place)
 	}
 	return want
 }
@@ -281,7 +286,7 @@ func (l *layout) update(dir *entry, name string, place *view.Place) error {
 	old, want := dir.child(name), l.wanted(place)
 	switch {
 	case old == nil:
-	case old.View == want.View && old.Role == want.Role && (want.Role == plain || old.Target == want.Target):
+	case old.isAs(&want):
 		return nil
 	case old.Copy.IsDir() && place.IsDir() && old.Role == plain && want.Role == plain:
 		return l.setFolder(old, want)
@@ -291,6 +296,13 @@ func (l *layout) update(dir *entry, name string, place *view.Place) error {
 		}
 	}
 	return l.put(dir, name, place, new(want))
+}
+
+func (e *entry) isAs(want *entry) bool {
+	if e.View != want.View || e.Role != want.Role {
+		return false
+	}
+	return slices.Equal(e.Marked, want.Marked) && (want.Role == plain || e.Target == want.Target)
 }
 
 func (l *layout) noteChange(e *entry) {

@@ -32,6 +32,8 @@ type entry struct {
 	Original span
 	// Target is a symbolic link's, or the text of a stub.
 	Target string
+	// Marked has the paths that only the copy of a git index takes for unchanged.
+	Marked []string
 	// Recheck marks a file that was read while a command ran, which can write through a mapping and leave no stamp.
 	Recheck  bool
 	Children map[string]*entry

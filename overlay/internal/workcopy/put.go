@@ -209,6 +209,11 @@ func (l *layout) open(place *view.Place, e *entry) (source, error) {
 	if age := time.Since(time.Unix(0, e.View.Host.Ctime)); age.Abs() < racy {
 		time.Sleep(racy - age)
 	}
+	if len(e.Marked) > 0 {
+		var index []byte
+		index, e.Marked = l.markedIndex(place)
+		return source{data: index}, nil
+	}
 	content, err := l.view.Open(place)
 	if errors.Is(err, unix.EACCES) {
 		e.Role = stub

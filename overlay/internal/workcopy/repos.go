@@ -57,7 +57,12 @@ func (t *intake) isStaleRefresh(e *entry, now *shown, in *incoming) bool {
 		if ownName(dir, in.path) != "index" {
 			return false
 		}
-		index, err := git.ReadIndex(func(name string) ([]byte, error) { return t.readFile(host.Join(e.parent.path(), name)) })
+		index, err := git.ReadIndex(func(name string) ([]byte, error) {
+			if name == in.name && in.IsRegular() && in.Size <= git.FileMax {
+				return host.ReadAll(in.content, in.Size)
+			}
+			return t.readFile(host.Join(e.parent.path(), name))
+		})
 		workTree := ""
 		if e.parent != dir {
 			workTree = strings.TrimPrefix(e.parent.path(), dir.path()+"/")
@@ -140,7 +145,7 @@ func (t *intake) restore(folder *file, dir *entry, name string) error {
 		t.recordView(e)
 		return err
 	}
-	in, err := t.open(f)
+	in, err := t.open(f, e)
 	if err != nil {
 		return unlessOvertaken(err)
 	}

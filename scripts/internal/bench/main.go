@@ -20,7 +20,7 @@ var sections = []struct {
 	{"live", live}, {"status", status}, {"commit", commits}, {"merge", merges},
 	{"page", page}, {"memory", memory}, {"build", builds}, {"network", network}, {"scale", scale},
 	{"freeze", freezes}, {"freeze10", freezesLarge},
-	{"exec", execs}, {"sandboxes", sandboxes},
+	{"exec", execs}, {"sandboxes", sandboxes}, {"copy", copyRuns},
 }
 
 // A bench is a scratch folder with the binary, a home, and a git repository of Go's source.

@@ -27,6 +27,8 @@ type indexEntry struct {
 	path string
 	// facts are the mode, the object and the flags: all that a mere refresh leaves alone.
 	facts string
+	// flagsAt is where its flags lie in its file.
+	flagsAt int
 }
 
 var errIndex = errors.New("unreadable git index")
@@ -99,6 +101,7 @@ func parseIndex(data []byte, hashSize int) (entries []indexEntry, link []byte, e
 		if len(rest) < at+2 {
 			return nil, nil, errIndex
 		}
+		flagsAt := len(data) - hashSize - len(rest) + at - 2
 		flags, prefix := binary.BigEndian.Uint32(rest[at-2:]), ""
 		if flags&flagExtended != 0 {
 			at += 2
@@ -125,7 +128,7 @@ func parseIndex(data []byte, hashSize int) (entries []indexEntry, link []byte, e
 		}
 		facts = append(append(facts[:0], rest[modeAt:modeAt+4]...), rest[statSize:statSize+hashSize]...)
 		facts = binary.BigEndian.AppendUint32(facts, flags&^flagLength)
-		entries, rest = append(entries, indexEntry{last, string(facts)}), rest[at:]
+		entries, rest = append(entries, indexEntry{last, string(facts), flagsAt}), rest[at:]
 	}
 	for len(rest) > 0 {
 		if len(rest) < 8 || int64(binary.BigEndian.Uint32(rest[4:])) > int64(len(rest)-8) {
