@@ -222,8 +222,8 @@ func TestCopyMovesAnUnreadableFileWithItsContent(t *testing.T) {
 func TestCopyKeepsWhatIsPastTheSizeLimit(t *testing.T) {
 	s := newCopySite(t, "", "")
 	s.o.SetMaxBytes(1000)
-	s.command("seq 1000 >> a; echo small > n; truncate -s 1T huge")
-	report := s.takeIn("a", "huge")
+	s.command("seq 1000 >> a; echo small > n; seq 1000 > long; truncate -s 1T huge")
+	report := s.takeIn("a", "huge", "long")
 	s.wantChanges("added n")
 	s.want("what is set aside", s.sh(report.Aside, "wc -l < a"), "1009")
 }

@@ -58,7 +58,7 @@ func (w Walls) Probe(ctx context.Context) error {
 	}
 	kept, err := j.Keep(ctx, new(Spec))
 	if err == nil {
-		kept.Stop(0)
+		kept.abandon()
 	}
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
+	"github.com/agentfs-go/agentfs/overlay/internal/store"
+	"github.com/agentfs-go/agentfs/overlay/internal/view"
 )
 
 // Claim frees a name that has no override, for a change that was made some time ago in a copy of the view. The base is
@@ -33,5 +35,13 @@ func (t *Tree) Claim(c Caller, parent NodeID, name string, base *state.Base) err
 			}
 		})
 		return nil
+	})
+}
+
+// Fill gives a regular file that the caller has just made, and which is empty, a stored content and an mtime.
+func (t *Tree) Fill(c Caller, id NodeID, blob store.ID, size, mtime int64) error {
+	return t.changeInode(c, id, "write", func(_ *edit, _ *node, inode *state.Inode, _ *view.Place) error {
+		inode.Blob, inode.Size, inode.Mtime = blob, size, mtime
+		return t.roomLocked(c, size)
 	})
 }

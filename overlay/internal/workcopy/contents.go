@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/overlay/internal/store"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
@@ -25,6 +26,7 @@ type incoming struct {
 	*file
 	path    string
 	content host.File // of a regular file
+	blob    store.ID  // that content, if it is stored already
 	target  string    // of a symbolic link
 }
 
@@ -58,13 +60,14 @@ func (t *intake) take(dir *entry, f *file) {
 	if e := dir.child(f.name); t.matches(f, e) {
 		return
 	}
-	in, err := t.open(f, dir.child(f.name))
+	in, err := t.receive(f, dir.child(f.name))
 	if err != nil && overtaken(err) && !t.ended {
 		return
 	}
 	var parent tree.NodeID
 	if err == nil {
 		defer in.close()
+		defer t.db.Release(in.blob)
 		parent, err = t.node(dir)
 	}
 	var taken *entry
@@ -259,6 +262,9 @@ func (t *intake) create(parent tree.NodeID, name string, perm uint32, in *incomi
 		return err
 	}
 	defer t.tree.Forget(t.caller, attr.Node, 1)
+	if in.blob != 0 {
+		return t.tree.Fill(t.caller, attr.Node, in.blob, in.Size, in.Mtime)
+	}
 	return t.write(attr.Node, perm, in)
 }
 

@@ -33,6 +33,7 @@ type intake struct {
 	caller    tree.Caller
 	originals *originals
 	buffer    []byte
+	ahead     chan stored
 
 	nodes map[*entry]tree.NodeID // the folders that are held
 	// departed has the entries whose file is now at another name in the copy, until the view's has followed.
@@ -117,6 +118,7 @@ func (t *intake) apply(c tree.Caller, top *file) error {
 	t.arrange(top, t.manifest.Top)
 	t.keepUnmoved()
 	t.prune(top, t.manifest.Top)
+	t.storeAhead(top)
 	t.fill(top, t.manifest.Top)
 	for _, link := range t.later {
 		link()

@@ -25,6 +25,8 @@ type file struct {
 	closed bool
 	// refused is set once the overlay has refused it.
 	refused bool
+	// ahead marks a new file whose content is stored ahead of its turn.
+	ahead bool
 }
 
 func (f *file) path() string {

@@ -16,5 +16,6 @@ func copyRuns(b *bench) {
 			return b.time(b.dir+"/empty", append(prefix, "tar", "xf", b.dir+"/tree.tar")...)
 		}}
 	}
-	compare("untar, and taking it in", b.rounds, untar("real disk"), untar("agentfs", "agentfs", "run", "--copy", "--"))
+	compare("untar, and taking it in", b.rounds, untar("real disk"),
+		untar("agentfs -q", "agentfs", "run", "--copy", "-q", "--"), untar("with the summary", "agentfs", "run", "--copy", "--"))
 }
