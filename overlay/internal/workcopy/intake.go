@@ -226,7 +226,7 @@ type shown struct {
 func (t *intake) look(path string) (found *shown) {
 	t.tree.See(func(v *view.View) {
 		if place, err := v.Find(path); err == nil {
-			found = &shown{place, versionOf(v, &place), v.Stat(&place).Links}
+			found = &shown{place, versionOf(v, &place), statOf(v, &place).Links}
 		}
 	})
 	return found

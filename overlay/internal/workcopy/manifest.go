@@ -65,8 +65,19 @@ type version struct {
 	Rights             policy.Rights
 }
 
+// statOf is View.Stat without the count of blocks, for which that would ask the store.
+func statOf(v *view.View, place *view.Place) host.Stat {
+	if place.Inode == nil || place.Inode.Blob == 0 {
+		return v.Stat(place)
+	}
+	bare := *place
+	bare.Inode = place.Inode.Clone()
+	bare.Inode.Blob = 0
+	return v.Stat(&bare)
+}
+
 func versionOf(v *view.View, place *view.Place) version {
-	st := v.Stat(place)
+	st := statOf(v, place)
 	found := version{Mode: st.Mode}
 	if place.Backed() {
 		found.Origin, found.Host, found.Links = place.Origin, place.Host.Stamp, place.Host.Links
