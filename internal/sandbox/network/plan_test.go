@@ -95,11 +95,14 @@ func TestWrongConfigsAreRefused(t *testing.T) {
 	}
 }
 
-func TestEveryBuiltInProfileNamesHosts(t *testing.T) {
+func TestABuiltInProfileNamesHostsOrIsRefused(t *testing.T) {
+	withHosts := map[string]bool{"claude": true, "codex": true, "gemini": true, "opencode": true, "aider": true}
 	profiles, err := new(config.Config).AllProfiles()
 	testkit.Must(t, err)
 	for name := range profiles {
-		if plan, err := choose(t, "--allow-host @"+name, "", Host); err != nil || plan.Mode != Listed {
+		plan, err := choose(t, "--allow-host @"+name, "", Host)
+		isRefused := err != nil && strings.Contains(err.Error(), "not a profile with hosts")
+		if withHosts[name] && (err != nil || plan.Mode != Listed) || !withHosts[name] && !isRefused {
 			t.Errorf("@%s: %v", name, err)
 		}
 	}
