@@ -229,6 +229,17 @@ func TestSecretIsNowhereToBeRead(t *testing.T) {
 	}
 }
 
+func TestASecretIsNotCalledDropped(t *testing.T) {
+	b := newRunBox(t, nil)
+	b.Env = append(b.Env, "TOKEN="+secretValue, "OTHER_TOKEN=abcdef")
+	secret := []string{"run", "--secret", "TOKEN@api.test"}
+	const told = "are dropped: OTHER_TOKEN;"
+	b.says(0, append(secret, "--", "true"), told)
+	if explained := b.Run(append(secret, "--explain")...); !strings.Contains(explained, told) {
+		t.Errorf("--explain says:\n%s", explained)
+	}
+}
+
 func TestSecretNeverWidensANetwork(t *testing.T) {
 	w := newWorld(t, nil)
 	if w == nil {

@@ -84,7 +84,7 @@ func (p *plan) inherit(named []string) environment {
 	for name, value := range p.environ {
 		switch {
 		case lists(named, name):
-		case secrets.IsSource(p.config, name):
+		case secrets.IsSource(p.config, name), slices.Contains(p.standIns, name):
 			continue
 		case name == p.config.Model.APIKeyEnv:
 			if lists(p.profile.Env, name) {

@@ -66,6 +66,7 @@ type plan struct {
 	resumes  string
 	warnings []string
 	notices  notices
+	standIns []string // the variables that hold a secret's placeholder
 	given    []string // by --allow-read, --allow-socket and --device
 	readable []string // the real paths of the first two, which are not to be hidden
 	spared   []gift   // those of --allow-read in the workspace or a [[root]]
@@ -77,7 +78,13 @@ func newPlan(at layout.Position, cfg *config.Config, options Options) (*plan, er
 	if options.Environ == nil {
 		p.environ = environmentOf(os.Environ())
 	}
-	return p, p.chooseNetwork(options)
+	if err := p.chooseNetwork(options); err != nil {
+		return p, err
+	}
+	for _, secret := range p.network.Secrets {
+		p.standIns = append(p.standIns, secret.Name)
+	}
+	return p, nil
 }
 
 // settle works out what the command will see.

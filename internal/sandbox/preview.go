@@ -16,10 +16,6 @@ func Explain(at layout.Position, cfg *config.Config, options Options) (lines []s
 	if err != nil {
 		return nil, err
 	}
-	var secrets []string
-	for _, secret := range p.network.Secrets {
-		secrets = append(secrets, secret.Name)
-	}
 	p.network.Secrets = nil // they have no values to conceal
 	if err := p.settle(options); err != nil {
 		return nil, err
@@ -31,7 +27,7 @@ func Explain(at layout.Position, cfg *config.Config, options Options) (lines []s
 	}
 	row("profile", p.profileName)
 	row("network", p.request.Reach.String())
-	row("secrets, as placeholders", secrets...)
+	row("secrets, as placeholders", p.standIns...)
 	row("writes stay in the overlay", p.roots()...)
 	row("writes go to the host", p.request.AllowWrite...)
 	row("native", p.request.Native...)
