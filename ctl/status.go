@@ -42,6 +42,8 @@ type Repository struct {
 	Staged     bool        `json:"staged"`
 	Commits    []GitCommit `json:"commits"`
 	Refs       []string    `json:"refs"` // new or moved
+	// Taken are those of Refs whose commits the owner's branches have gained. It is empty while there are Commits.
+	Taken []string `json:"taken,omitempty"`
 	// Carried is what the agent's commits and index hold beyond the listed changes.
 	Carried []Carried `json:"carried,omitempty"`
 	// Worktree marks one that the agent has added. It is listed as one change, and has Changes against its own HEAD.

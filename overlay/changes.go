@@ -68,6 +68,8 @@ type Repository struct {
 	Commits []GitCommit
 	// Refs are those that the agent has made or moved.
 	Refs []string
+	// Taken are those of Refs whose commits the owner's branches have gained. It is empty while there are Commits.
+	Taken []string
 	// Carried is what the agent's commits and index hold beyond the listed changes.
 	Carried []Carried
 	// Worktree marks one that the agent has added. It is listed as one change, and has Changes against its own HEAD.
@@ -152,7 +154,7 @@ func (o *Overlay) status(ctx context.Context, linked repo.WorkTree) (status *Sta
 func newRepository(status repo.Status) Repository {
 	public := Repository{
 		Path: status.Path, Branch: status.Branch, OwnerMoved: status.OwnerMoved, Staged: status.Staged, Refs: status.Refs,
-		Carried: convert(status.Carried, newCarried), Fault: status.Fault,
+		Taken: status.Taken, Carried: convert(status.Carried, newCarried), Fault: status.Fault,
 	}
 	for _, one := range status.Commits {
 		public.Commits = append(public.Commits, GitCommit(one))

@@ -52,6 +52,30 @@ func TestThreePullRequests(t *testing.T) {
 	b.ownerSees("cat a b c review", "1 2 3 1 2 3 1 2 3 r")
 	b.ownerSees("git status --porcelain; git fsck --no-dangling", "?? salaries.csv")
 	b.ownerSees("git -C ../remote log --all --format= --name-only | sort -u", "a b c review")
+	b.Run("remove", "tidy")
+	b.says(1, []string{"remove", "greedy"}, "holds work in git") // its own commits were squashed
+}
+
+func TestAMergedBranchIsNoPendingWork(t *testing.T) {
+	testkit.Need(t, "git")
+	b := newRunBox(t, map[string]string{"ws/a": "1\n"})
+	b.Sh(b.Workspace, "git init -q; git add -A; git commit -qm start")
+	agent := func(name, script string) { b.Run("-n", name, "run", "--", "sh", "-ec", script) }
+	agent("bookmark", "git branch mark")
+	agent("merged", "git switch -qc work; git commit -q --allow-empty -m work")
+	b.Run("-n", "merged", "fork", "tagged")
+	agent("tagged", "git tag -m 'release notes' v1")
+	b.Run("-n", "merged", "commit", "--branch", "pr")
+
+	// Once the owner has dropped the only branch with those commits, they are the overlay's alone again.
+	b.Sh(b.Workspace, "agentfs -n merged status; git rev-parse pr > ../tip; git branch -qD pr")
+	b.says(1, []string{"remove", "merged"}, "holds work in git")
+
+	b.Sh(b.Workspace, "git merge -q $(cat ../tip)")
+	b.ownerSees("agentfs -n merged status | grep -o 'all the commits of.*'", "all the commits of: refs/heads/work")
+	b.Run("remove", "merged")
+	b.says(1, []string{"remove", "bookmark"}, "holds work in git")
+	b.says(1, []string{"remove", "tagged"}, "holds work in git")
 }
 
 func TestABranchOfALinkedWorktreeTakesRounds(t *testing.T) {

@@ -121,6 +121,9 @@ func GitLines(r ctl.Repository) (lines []string) {
 	if len(r.Refs) > 0 {
 		lines = append(lines, "new or moved: "+refList(r.Refs))
 	}
+	if len(r.Taken) > 0 {
+		lines = append(lines, "your branches have all the commits of: "+refList(r.Taken))
+	}
 	for _, change := range r.Changes {
 		lines = append(lines, fmt.Sprintf("%-10s %s", change.Kind+":", Escape(change.Raw())))
 	}

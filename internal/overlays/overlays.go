@@ -116,7 +116,10 @@ func summarizeBy(ctx context.Context, place layout.Place, inspect inspector) Sum
 	return s
 }
 
-func holdsWork(r ctl.Repository) bool { return r.Staged || len(r.Commits)+len(r.Refs) > 0 }
+// holdsWork takes a history that cannot be read for work. A branch whose commits the owner has is only a name.
+func holdsWork(r ctl.Repository) bool {
+	return r.Staged || r.Fault != "" || len(r.Commits) > 0 || len(r.Refs) > len(r.Taken)
+}
 
 func countIgnored(changes []ctl.Change) (count int) {
 	for _, c := range changes {

@@ -77,6 +77,9 @@ func (s Summary) checkEmpty(place layout.Place) error {
 		return nil
 	}
 	fix := fmt.Sprintf("see `agentfs -n %s status`; `agentfs remove --force %[1]s` deletes it for good", s.Name)
+	if why == "is "+s.State {
+		fix = fmt.Sprintf("it holds no work; `agentfs -n %s stop` ends its use", s.Name)
+	}
 	if place.Gone() {
 		fix = fmt.Sprintf("if the folder was moved, run `agentfs adopt %s` in it; --force deletes the overlay for good",
 			layout.Quote(place.Workspace))

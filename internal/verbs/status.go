@@ -128,6 +128,7 @@ func wireRepositories(repositories []overlay.Repository) []ctl.Repository {
 			Path: r.Path, Branch: r.Branch, OwnerMoved: r.OwnerMoved, Staged: r.Staged, Refs: list(r.Refs),
 			Commits: convert(r.Commits, func(c overlay.GitCommit) ctl.GitCommit { return ctl.GitCommit(c) }),
 			Carried: wireCarried(r.Carried), Worktree: r.Worktree, Changes: wireChanges(r.Changes), Fault: r.Fault,
+			Taken: r.Taken,
 		}
 	})
 }

@@ -19,7 +19,7 @@ type Status struct {
 	Path, Branch       string
 	OwnerMoved, Staged bool
 	Commits            []git.Commit
-	Refs               []string
+	Refs, Taken        []string
 	Carried            []Carried
 	// Fault says why the history cannot be read, if it cannot.
 	Fault string
@@ -84,6 +84,9 @@ func (k *Keeper) reportRepo(v *view.View, r *repository) *report {
 		found.Branch, found.Refs, found.Staged = shadow.Head.Name(), shadow.Moved(), shadow.Staged()
 		if found.Commits, err = shadow.Commits(); err == nil {
 			found.traces, err = shadow.Brings(true)
+		}
+		if len(found.Commits) == 0 {
+			found.Taken = shadow.Taken()
 		}
 		return err
 	})

@@ -203,6 +203,30 @@ func (s *Shadow) Commits() ([]Commit, error) {
 	return commits, err
 }
 
+// Taken returns the branches that the agent has committed on, and whose commits the owner's branches, tags or HEAD
+// have all gained since.
+func (s *Shadow) Taken() (branches []string) {
+	pinned := append(idsOf(s.pin.Refs, isOrdinary), s.Pinned.Head.Commit)
+	owners := append(idsOf(s.ownersRefs, isOrdinary), s.owners.Head().Commit)
+	for _, name := range s.Moved() {
+		tip := s.Refs[name]
+		if strings.HasPrefix(name, "refs/heads/") && s.reaches(owners, tip) && !s.reaches(pinned, tip) {
+			branches = append(branches, name)
+		}
+	}
+	return branches
+}
+
+// reaches reports whether the history of some commits is known to have another.
+func (s *Shadow) reaches(from []string, commit string) bool {
+	revisions, err := s.input(Range{[]string{commit}, from})
+	if err != nil || revisions == "" {
+		return false
+	}
+	beyond, err := s.feed(revisions, "rev-list", "--stdin", "--max-count=1")
+	return err == nil && beyond == ""
+}
+
 // Brings follows every path through the history that arrives, and if that is asked for, through the index.
 func (s *Shadow) Brings(withIndex bool) (Traces, error) {
 	staged := Files{}
