@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentfs-go/agentfs/internal/problem"
+	"github.com/agentfs-go/agentfs/internal/sandbox/keeper"
 	"github.com/agentfs-go/agentfs/internal/tooltext"
 )
 
@@ -16,7 +17,7 @@ func init() { register("feedback", groupTools, feedbackCommand) }
 
 func feedbackCommand(a *app) *cobra.Command {
 	var wait bool
-	var timeout time.Duration
+	var limit time.Duration
 	var replyTo int
 	cmd := &cobra.Command{
 		Use:   "feedback [--wait | --reply ID TEXT]",
@@ -31,12 +32,12 @@ the agent wherever it runs: what it prints counts as fetched. The owner has agen
 			switch {
 			case (replyTo != 0) != (len(args) == 1):
 				return usage("--reply ID and a text go together", "usage: "+cmd.UseLine())
-			case timeout < 0 || timeout > 0 && !wait:
-				return usage("--timeout takes a duration, and goes with --wait", "as in --wait --timeout 10m")
+			case limit > 0 && !wait:
+				return usage("--timeout goes with --wait", "as in --wait --timeout 10m")
 			case replyTo != 0:
 				return a.reply(cmd, replyTo, args[0])
 			case wait:
-				if err := a.awaitFeedback(cmd.Context(), timeout); err != nil {
+				if err := a.awaitFeedback(cmd.Context(), limit); err != nil {
 					return err
 				}
 			}
@@ -45,7 +46,7 @@ the agent wherever it runs: what it prints counts as fetched. The owner has agen
 	}
 	cmd.SetFlagErrorFunc(dashesMayBeText)
 	cmd.Flags().BoolVar(&wait, "wait", false, "first wait until there is something that the agent has not fetched")
-	cmd.Flags().DurationVar(&timeout, "timeout", 0, "with --wait, exit 1 after this `DURATION`")
+	timeoutFlag(cmd, &limit, "with --wait, exit 124 after `DURATION`")
 	cmd.Flags().IntVar(&replyTo, "reply", 0, "reply to the comment with this `ID`")
 	cmd.MarkFlagsMutuallyExclusive("wait", "reply")
 	a.jsonFlag(cmd)
@@ -73,18 +74,18 @@ func (a *app) printFeedback(cmd *cobra.Command, arguments tooltext.Arguments, pr
 	return printText(text)
 }
 
-func (a *app) awaitFeedback(ctx context.Context, timeout time.Duration) error {
+func (a *app) awaitFeedback(ctx context.Context, limit time.Duration) error {
 	client, err := a.client()
 	if err != nil {
 		return err
 	}
-	if timeout > 0 {
+	if limit > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
+		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
 	if err = client.AwaitFeedback(ctx); errors.Is(err, context.DeadlineExceeded) {
-		return problem.Failed.New("", "there was no new feedback in %s", timeout)
+		return exitError{keeper.StatusTimedOut, problem.Failed.New("", "there was no new feedback in %s", limit)}
 	}
 	return err
 }

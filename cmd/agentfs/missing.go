@@ -83,3 +83,13 @@ func (a *app) useScratch() (cleanUp func()) {
 		_ = os.RemoveAll(scratch)
 	}
 }
+
+// isOverlay reports whether the workspace has an overlay of this name.
+func (a *app) isOverlay(name string) bool {
+	place, err := a.ownerPlace()
+	if err != nil {
+		return false
+	}
+	names, _ := overlays.Names(place)
+	return slices.Contains(names, name)
+}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,12 +22,16 @@ var version string
 
 // The headings under which the help lists the verbs.
 const (
-	groupWork    = "Give an agent the overlay:"
-	groupReview  = "Review and land its changes:"
+	groupFirst   = "What most people need:"
+	groupWork    = "Give an agent the overlay, and watch it:"
+	groupReview  = "More for review:"
 	groupHistory = "Checkpoints and overlays:"
 	groupTools   = "Tools:"
 	groupPolicy  = "Policy and upkeep:"
 )
+
+// firstVerbs are listed under groupFirst in place of their own group, in the order of a day's work.
+var firstVerbs = []string{"run", "start", "list", "status", "diff", "ui", "commit", "discard", "undo"}
 
 type verb struct {
 	group string // empty for a hidden verb
@@ -33,6 +39,8 @@ type verb struct {
 }
 
 var verbs = map[string]verb{}
+
+func init() { cobra.EnableCommandSorting = false }
 
 // register adds a verb. Each verb's file calls it from init. The command is built only when it
 // is needed, so that a verb costs the others no time.
@@ -69,19 +77,31 @@ Exit status: 0 done, 1 failed, 2 wrong usage or policy file, 3 conflict.`,
 	root.SetVersionTemplate("agentfs {{.Version}}\n")
 	_ = root.RegisterFlagCompletionFunc("name", a.completeOverlays)
 	_ = root.MarkPersistentFlagDirname("workspace")
-	for _, group := range []string{groupWork, groupReview, groupHistory, groupTools, groupPolicy} {
+	for _, group := range []string{groupFirst, groupWork, groupReview, groupHistory, groupTools, groupPolicy} {
 		root.AddGroup(&cobra.Group{ID: group, Title: group})
 	}
-	for _, v := range verbs {
-		cmd := v.build(a)
-		cmd.GroupID, cmd.Hidden = v.group, v.group == ""
-		root.AddCommand(cmd)
-	}
+	addVerbs(root, a)
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = "  source <(agentfs completion bash)"
 	}
 	return root
+}
+
+// addVerbs adds every verb, in the order in which the help lists them.
+func addVerbs(root *cobra.Command, a *app) {
+	for _, name := range firstVerbs {
+		cmd := verbs[name].build(a)
+		cmd.GroupID = groupFirst
+		root.AddCommand(cmd)
+	}
+	for _, name := range slices.Sorted(maps.Keys(verbs)) {
+		if v := verbs[name]; !slices.Contains(firstVerbs, name) {
+			cmd := v.build(a)
+			cmd.GroupID, cmd.Hidden = v.group, v.group == ""
+			root.AddCommand(cmd)
+		}
+	}
 }
 
 // optionalText is the value of a flag for which an empty text is not the same as none.
@@ -140,14 +160,7 @@ func execute(args []string) error {
 	}
 	ours, _ := errors.AsType[*problem.Error](err)
 	if err != nil && !begun && ours == nil {
-		message, guesses, _ := strings.Cut(err.Error(), "\n\nDid you mean this?")
-		hint := fmt.Sprintf("see `%s --help`", cmd.CommandPath())
-		if guesses != "" {
-			hint = "did you mean " + strings.Join(strings.Fields(guesses), " or ") + "?"
-		} else if cmd.HasParent() {
-			hint = "usage: " + cmd.UseLine() + "\n" + hint
-		}
-		return usage(message, hint)
+		return a.wrongUsage(cmd, err)
 	}
 	if daemons, ok := errors.AsType[*ctl.Error](err); ok && a.found != nil {
 		daemons.Hint = display.ForOverlay(daemons.Hint, a.nameFlag())
@@ -158,4 +171,25 @@ func execute(args []string) error {
 		_ = printJSON(display.AsError(err))
 	}
 	return err
+}
+
+// wrongUsage gives a hint to one of cobra's complaints about the command line.
+func (a *app) wrongUsage(cmd *cobra.Command, complaint error) error {
+	message, guesses, _ := strings.Cut(complaint.Error(), "\n\nDid you mean this?")
+	if guesses != "" {
+		return usage(message, "did you mean "+strings.Join(strings.Fields(guesses), " or ")+"?")
+	}
+	hint := fmt.Sprintf("see `%s --help`", cmd.CommandPath())
+	if !cmd.HasParent() {
+		return usage(message, hint)
+	}
+	hint = "usage: " + cmd.UseLine() + "\n" + hint
+	if !cmd.HasSubCommands() && strings.HasPrefix(message, "unknown command") {
+		word := cmd.Flags().Arg(0)
+		message = fmt.Sprintf("%s takes no argument, and was given %q", cmd.Name(), word)
+		if a.isOverlay(word) && display.TakesName(cmd.Name()) {
+			hint = fmt.Sprintf("-n chooses an overlay: `agentfs -n %s %s`", word, cmd.Name())
+		}
+	}
+	return usage(message, hint)
 }

@@ -20,7 +20,7 @@ func Where(path string, line, endLine int) string {
 
 // CommentNotes returns what there is to say about a comment besides its place.
 func CommentNotes(c ctl.Comment) (notes []string) {
-	lost := "lost: its lines are gone, and were"
+	lost := "lost: the file no longer has these lines"
 	if len(c.Lines) == 0 {
 		lost = "lost: its file is gone"
 	}

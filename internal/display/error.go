@@ -44,15 +44,17 @@ func Error(w io.Writer, err error) {
 	}
 }
 
-// forAllOverlays are the verbs that take no -n.
-var forAllOverlays = []string{"list", "remove", "doctor", "gc", "adopt"}
+// TakesName reports whether a verb is about the one overlay that -n chooses.
+func TakesName(verb string) bool {
+	return !slices.Contains([]string{"list", "remove", "doctor", "gc", "adopt"}, verb)
+}
 
 // ForOverlay adds a flag such as " -n other" to each command that a hint suggests, unless it names an overlay.
 func ForOverlay(hint, flag string) string {
 	parts := strings.Split(hint, "`")
 	for i := 1; i < len(parts)-1; i += 2 {
 		if rest, ok := strings.CutPrefix(parts[i], "agentfs "); ok && !strings.Contains(parts[i], " -n ") {
-			if verb, _, _ := strings.Cut(rest, " "); !slices.Contains(forAllOverlays, verb) {
+			if verb, _, _ := strings.Cut(rest, " "); TakesName(verb) {
 				parts[i] = "agentfs" + flag + " " + rest
 			}
 		}

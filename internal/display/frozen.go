@@ -10,9 +10,9 @@ import (
 	"github.com/agentfs-go/agentfs/ctl"
 )
 
-// FrozenAt says what a frozen overlay stands on, as in "frozen 2026-03-01 09:30:00, at 3f2a9c1 on main".
+// FrozenAt says what a frozen overlay stands on, as in "frozen since 2026-03-01 09:30:00, at 3f2a9c1 on main".
 func FrozenAt(f *ctl.Frozen) string {
-	text := "frozen " + Time(f.Time)
+	text := "frozen since " + Time(f.Time)
 	if f.From != "" {
 		text += ", from " + Escape(f.From)
 	}
@@ -35,7 +35,7 @@ func Drift(f *ctl.Frozen) string {
 		parts = append(parts, Count(f.Files, "file"))
 	}
 	if len(parts) == 0 {
-		return "the workspace has not moved since"
+		return "the workspace has not moved"
 	}
 	return "the workspace has moved on by " + strings.Join(parts, " and ")
 }

@@ -103,7 +103,7 @@ func (p *Page) Command(words string) string {
 	if p.Root != "" && slices.Contains([]string{"commit", "diff", "discard", "policy", "settle", "sync"}, verb) {
 		words += " --root " + Escape(p.Root)
 	}
-	return "`agentfs " + words + p.Flags + "`"
+	return "`agentfs" + p.Flags + " " + words + "`"
 }
 
 func (p *Page) paint(color, text string) string {

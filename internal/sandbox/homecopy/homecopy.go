@@ -100,7 +100,7 @@ func StaleSettings(overlayName string, home *roots.Root, settings []string) (war
 		hosts := filepath.Join(home.Path, path)
 		if shown := modified(view.Stat(path)); shown != 0 && shown < modified(os.Stat(hosts)) {
 			const warning = "the agent has an older copy of ~/%s than yours; " +
-				"`agentfs discard -n %s --root %s %[1]s` gives it yours"
+				"`agentfs -n %s discard --root %s %[1]s` gives it yours"
 			warnings = append(warnings, fmt.Sprintf(warning, path, overlayName, home.Slug))
 		}
 	}
