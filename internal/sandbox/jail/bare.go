@@ -45,7 +45,7 @@ func (w Walls) Start(network Net) (*Jail, error) {
 	return j.start(network, j.pumps.open)
 }
 
-// StartKept is [StartKept] for a jail with these walls.
+// StartKept is Start for a jail that is to Keep. It gets none of this process's streams.
 func (w Walls) StartKept(network Net) (*Jail, error) {
 	return (&Jail{walls: w}).start(network, nullStreams)
 }

@@ -25,7 +25,7 @@ type Kept struct {
 }
 
 // Keep builds the jail, and returns when it takes commands. The spec's own command and environment are not used.
-// Preconditions: the jail is from [StartKept].
+// Preconditions: the jail is from [Walls.StartKept].
 func (j *Jail) Keep(ctx context.Context, spec *Spec) (*Kept, error) {
 	empty := Spec{Binds: spec.Binds, Hide: spec.Hide, kept: true}
 	go j.tell(&empty)

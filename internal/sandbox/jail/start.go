@@ -28,9 +28,6 @@ type Jail struct {
 // Start starts an init. An error is a [*BuildError].
 func Start(network Net) (*Jail, error) { return Namespaces.Start(network) }
 
-// StartKept is Start for a jail that is to Keep. It gets none of this process's streams.
-func StartKept(network Net) (*Jail, error) { return Namespaces.StartKept(network) }
-
 func nullStreams() ([3]*os.File, error) {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	return [3]*os.File{null, null, null}, err
