@@ -110,6 +110,27 @@ func (q *notifier) await(limit time.Duration) {
 	}
 }
 
+// invalidateNow drops a node's pages before it returns. It passes the queue, where a notice may be waiting for the
+// caller's own request. The limit is for a kernel that waits for that request all the same.
+//
+// Preconditions: the request is about another node, and the tree's locks are not held.
+func (q *notifier) invalidateNow(id NodeID) {
+	const limit = 5 * time.Second
+	kernel := q.attached()
+	if kernel == nil {
+		return
+	}
+	sent := make(chan struct{})
+	go func() {
+		kernel.InvalidateNode(id, true)
+		close(sent)
+	}()
+	select {
+	case <-sent:
+	case <-time.After(limit):
+	}
+}
+
 // Settle returns once the mount shows all that has happened.
 func (t *Tree) Settle(c Caller) {
 	// The overlay's own work may run inside a request, which a notice could be waiting for.

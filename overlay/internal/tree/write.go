@@ -61,9 +61,7 @@ func (t *Tree) Write(c Caller, id NodeID, write Write) error {
 	case c.direct:
 	case err == nil && change.target != id:
 		// The kernel takes this for a write to the old file, and a read by name may come right after it.
-		t.notices.add(notice{node: change.target})
-		t.notices.stalePages.Store(true)
-		t.awaitStalePages(c)
+		t.notices.invalidateNow(change.target)
 	case err != nil || at != write.Offset:
 		// The kernel has put the bytes in its cache already, where they do not belong.
 		t.notices.add(notice{node: id})
