@@ -122,7 +122,12 @@ func thin(db *state.DB) error {
 
 // findCheckpoint returns the checkpoint with an id, or the newest with a label: the owner's, if there is one.
 func findCheckpoint(db *state.DB, name string) (state.Checkpoint, error) {
-	for _, byAgent := range []bool{false, true} {
+	return findCheckpointFor(db, name, false)
+}
+
+// findCheckpointFor lets a label mean a checkpoint of whoever asks, if there is one.
+func findCheckpointFor(db *state.DB, name string, agentAsks bool) (state.Checkpoint, error) {
+	for _, byAgent := range []bool{agentAsks, !agentAsks} {
 		for _, point := range slices.Backward(db.Checkpoints()) {
 			named := name != "" && (point.Label == name || strconv.Itoa(point.ID) == name)
 			if named && point.ByAgent == byAgent {

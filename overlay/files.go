@@ -83,7 +83,7 @@ func (f files) Changes(ctx context.Context, visit func(path, from, kind string, 
 }
 
 func (f files) Checkpoint(label string) (int, error) {
-	taken, err := f.overlay.Checkpoint(label, false)
+	taken, err := f.overlay.AgentCheckpoint(label)
 	return taken.ID, problem.ForTools(err)
 }
 
@@ -94,18 +94,19 @@ func (f files) Checkpoints(visit func(id int, label string, saved time.Time)) {
 }
 
 func (f files) Restore(ctx context.Context, labelOrID string) (int, error) {
-	if !f.hasCheckpoint(labelOrID) {
-		return 0, errNoCheckpoint(labelOrID)
+	id, err := f.checkpointID(labelOrID)
+	if err != nil {
+		return 0, err
 	}
-	saved, err := f.overlay.Restore(ctx, labelOrID)
+	saved, err := f.overlay.Restore(ctx, id)
 	return saved.ID, problem.ForTools(err)
 }
 
-func (f files) hasCheckpoint(labelOrID string) bool {
-	isNamed := func(c Checkpoint) bool { return c.Label == labelOrID || strconv.Itoa(c.ID) == labelOrID }
-	return labelOrID != "" && slices.ContainsFunc(f.overlay.Checkpoints(), isNamed)
-}
-
-func errNoCheckpoint(name string) error {
-	return problem.ForTools(problem.NotFound.New("", "there is no checkpoint %.200q", name))
+// checkpointID returns the id of the checkpoint that the agent means.
+func (f files) checkpointID(labelOrID string) (string, error) {
+	point, err := findCheckpointFor(f.overlay.db, labelOrID, true)
+	if err != nil {
+		return "", problem.ForTools(problem.NotFound.New("", "there is no checkpoint %.200q", labelOrID))
+	}
+	return strconv.Itoa(point.ID), nil
 }

@@ -128,3 +128,29 @@ func TestAWorkspaceThatIsReplacedIsFollowed(t *testing.T) {
 		}
 	}
 }
+
+func TestALabelMeansTheCheckpointOfWhoeverAsks(t *testing.T) {
+	s := newSite(t)
+	o := s.open("default")
+	set := tools.New(o.Fs(0), tools.Options{})
+	call := func(tool, arguments, want string) {
+		t.Helper()
+		got := set.Call(t.Context(), tool, []byte(arguments))
+		if !got.Success || !strings.Contains(string(got.JSON), want) {
+			t.Fatalf("%s %s: %s", tool, arguments, got.JSON)
+		}
+	}
+	s.put(o, "a", "at the owner's\n")
+	_, err := o.Checkpoint("good", false)
+	s.must(err)
+	s.put(o, "a", "at the agent's\n")
+	call("checkpoint", `{"label": "good"}`, `"id":2`)
+
+	_, err = o.Restore(t.Context(), "good")
+	s.must(err)
+	s.wantFile(o, "a", "at the owner's\n")
+
+	call("changes", `{"since": "good"}`, `-at the agent's`)
+	call("restore", `{"checkpoint": "good"}`, `"saved":4`)
+	s.wantFile(o, "a", "at the agent's\n")
+}

@@ -10,9 +10,11 @@ import (
 // Diff serves the tool changes. After the patch, it names the files in it and the changes left out of it.
 func (f files) Diff(
 	ctx context.Context, w io.Writer, paths []string, since string, shown, omitted func(path, kindOrWhy string),
-) error {
-	if since != "" && !f.hasCheckpoint(since) {
-		return errNoCheckpoint(since)
+) (err error) {
+	if since != "" {
+		if since, err = f.checkpointID(since); err != nil {
+			return err
+		}
 	}
 	result, err := f.overlay.Diff(ctx, w, DiffOptions{Paths: paths, Since: since, Agent: true})
 	if err != nil {
