@@ -54,6 +54,8 @@ type Status struct {
 	Hidden []string
 }
 
+func (s *Status) holdsWork() bool { return len(s.Changes)+len(s.Hidden)+len(s.Git) > 0 }
+
 // Repository is a git repository whose index, HEAD or refs the agent has changed.
 type Repository struct {
 	// Path is the work tree, and empty for the workspace's own.

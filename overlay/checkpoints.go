@@ -40,6 +40,11 @@ func holdsDropped(point state.Checkpoint) bool {
 	return point.Automatic && slices.Contains(labels, point.Label)
 }
 
+// isPromised reports whether a checkpoint holds dropped work that can still be had back.
+func isPromised(point state.Checkpoint) bool {
+	return holdsDropped(point) && time.Since(time.Unix(0, point.Time)) < land.DroppedFor
+}
+
 // Checkpoint is a saved state of the overlay.
 type Checkpoint struct {
 	ID    int
@@ -52,8 +57,7 @@ type Checkpoint struct {
 }
 
 func newCheckpoint(point state.Checkpoint) Checkpoint {
-	promised := holdsDropped(point) && time.Since(time.Unix(0, point.Time)) < land.DroppedFor
-	return Checkpoint{point.ID, point.Label, point.Automatic, time.Unix(0, point.Time), point.ByAgent, promised}
+	return Checkpoint{point.ID, point.Label, point.Automatic, time.Unix(0, point.Time), point.ByAgent, isPromised(point)}
 }
 
 // Checkpoint saves the overlay as it is. It copies nothing.
@@ -107,10 +111,11 @@ func saveFirst(p *tree.Paused, label string) (state.Checkpoint, error) {
 func thin(db *state.DB) error {
 	later := 0
 	for _, point := range slices.Backward(db.Checkpoints()) {
-		if !point.Automatic || holdsDropped(point) && time.Since(time.Unix(0, point.Time)) < land.DroppedFor {
+		if !point.Automatic || isPromised(point) {
 			continue
 		}
-		if later++; later <= automaticKept {
+		later++
+		if later <= automaticKept {
 			continue
 		}
 		if err := db.DropCheckpoint(point.ID); err != nil {

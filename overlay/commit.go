@@ -182,10 +182,7 @@ func (c *committer) plan(v *view.View) (action, error) {
 		return nil, err
 	}
 	result.Changes, result.Merged = listed(set, plan.Done), pathsOf(plan.Merged)
-	for _, dropped := range set.Listed(plan.Dropped) {
-		result.note("the agent's change to %q is dropped in favour of the workspace", dropped.Path)
-	}
-	result.note("some of the agent's lines in %q are dropped in favour of the workspace", pathsOf(plan.Trimmed)...)
+	result.noteDropped(set, plan)
 	result.note("the owner's version of %q gives way to the agent's; `agentfs undo` brings it back", plan.Overridden...)
 	result.note("%q had other hard links, which keep the old file", set.Unlinked(plan)...)
 	for _, path := range set.Hidden {

@@ -159,7 +159,7 @@ func (o *Overlay) mayStartFrom(ctx context.Context, options FreezeOptions, isFro
 			continue
 		}
 		status, err := root.Status(ctx)
-		if err == nil && len(status.Changes)+len(status.Hidden)+len(status.Git) > 0 {
+		if err == nil && status.holdsWork() {
 			err = problem.Usage(fix, "the overlay %s already holds work that was not begun at %.200q", o.name, options.From)
 		}
 		if err != nil {

@@ -41,7 +41,7 @@ func (o *Overlay) ImportWith(ctx context.Context, from io.Reader, review func([]
 	if err != nil {
 		return err
 	}
-	if len(status.Changes)+len(status.Hidden)+len(status.Git) > 0 {
+	if status.holdsWork() {
 		return problem.Busy.New("import it under a new name, with -n", "the overlay %s already holds work", o.name)
 	}
 	return o.tree.Transact(tree.Direct(os.Getpid()), func(c tree.Caller) error {

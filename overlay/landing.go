@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
@@ -18,22 +17,11 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
-	"golang.org/x/sys/unix"
 )
 
 // lockWorkspace keeps commits of all overlays apart, and recovers any that was interrupted.
 func (o *Overlay) lockWorkspace(ctx context.Context) (lock io.Closer, notes []string, err error) {
-	for {
-		lock, err = host.Lock(filepath.Join(o.stateDir, "lock"), false)
-		if !errors.Is(err, unix.EWOULDBLOCK) {
-			break
-		}
-		select {
-		case <-ctx.Done():
-			return nil, nil, ctx.Err()
-		case <-time.After(5 * time.Millisecond):
-		}
-	}
+	lock, err = host.AwaitLock(ctx, filepath.Join(o.stateDir, "lock"))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -56,3 +56,11 @@ func (r *Result) note(format string, paths ...string) {
 		r.Notes = append(r.Notes, fmt.Sprintf(format, path))
 	}
 }
+
+// noteDropped names what the agent loses to the workspace by a plan.
+func (r *Result) noteDropped(set *change.Set, plan *merge.Plan) {
+	for _, dropped := range set.Listed(plan.Dropped) {
+		r.note("the agent's change to %q is dropped in favour of the workspace", dropped.Path)
+	}
+	r.note("some of the agent's lines in %q are dropped in favour of the workspace", pathsOf(plan.Trimmed)...)
+}

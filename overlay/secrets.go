@@ -10,7 +10,6 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
-	"github.com/agentfs-go/agentfs/policy"
 	"golang.org/x/sys/unix"
 )
 
@@ -72,8 +71,5 @@ func (o *Overlay) TrackedButProtected() ([]string, error) {
 	if !v.Policy.HasBlacklist() && !v.Policy.HasRules() && !v.Policy.HasMasks() {
 		return nil, nil
 	}
-	return o.repos.TrackedPaths(func(path string) bool {
-		masked, _ := v.Policy.Masked(path)
-		return masked != nil || v.Policy.Hidden(path, false) || v.Allowed(path, false)&policy.Read == 0
-	}), nil
+	return o.repos.TrackedPaths(func(path string) bool { return !reveals(v, path) }), nil
 }

@@ -169,10 +169,7 @@ func (s *settler) planEnd(set *change.Set, c *change.Change) (action, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, dropped := range set.Listed(plan.Dropped) {
-		result.note("the agent's change to %q is dropped in favour of the workspace", dropped.Path)
-	}
-	result.note("some of the agent's lines in %q are dropped in favour of the workspace", pathsOf(plan.Trimmed)...)
+	result.noteDropped(set, plan)
 	if text == nil {
 		result.note("the owner's version of %q will give way to the agent's at the next commit", plan.Overridden...)
 	}
@@ -217,8 +214,7 @@ func (s *settler) text(c *change.Change) (merge.Content, merge.Side, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	side := map[merge.Side]git.Side{merge.Overlay: git.Ours, merge.Workspace: git.Theirs}[s.prefer]
-	chosen, ok := git.ChooseSide(marked, side)
+	chosen, ok := git.ChooseSide(marked, change.GitSide(s.prefer))
 	if !ok {
 		return nil, "", problem.Usage("settle it with --tool", "the conflict markers in %q have been edited", c.Path)
 	}

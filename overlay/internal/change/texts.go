@@ -57,7 +57,16 @@ func (m *Merges) merge(versions [3]*Content, how git.Side) (merged mergedText, e
 	return merged, nil
 }
 
-var gitSides = map[merge.Side]git.Side{merge.Overlay: git.Ours, merge.Workspace: git.Theirs}
+// GitSide returns git's name for a side.
+func GitSide(side merge.Side) git.Side {
+	switch side {
+	case merge.Overlay:
+		return git.Ours
+	case merge.Workspace:
+		return git.Theirs
+	}
+	return git.Neither
+}
 
 // texts returns the planner's way to merge the picture's texts, as the owner's attributes say. A union is no way to
 // take a change back, so an undo asks for none.
@@ -80,7 +89,7 @@ func (p *Picture) texts(ctx context.Context, merges *Merges, unions bool) merge.
 		if err != nil || byPath[path] == git.NoMerge {
 			return nil, false, err
 		}
-		how := gitSides[prefer]
+		how := GitSide(prefer)
 		if base == nil {
 			base = NewText(nil)
 		} else if unions && byPath[path] == git.UnionMerge {

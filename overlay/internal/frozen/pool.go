@@ -27,9 +27,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
@@ -97,18 +94,9 @@ func (p *Pool) lock(ctx context.Context) (io.Closer, error) {
 	if err := os.MkdirAll(p.filesDir(), 0o700); err != nil {
 		return nil, err
 	}
-	for {
-		held, err := host.Lock(p.dir+"/lock", false)
-		if err == nil {
-			_ = os.RemoveAll(p.incomingDir()) // if it stays, making it again fails
-		}
-		if !errors.Is(err, unix.EWOULDBLOCK) {
-			return held, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(5 * time.Millisecond):
-		}
+	held, err := host.AwaitLock(ctx, p.dir+"/lock")
+	if err == nil {
+		_ = os.RemoveAll(p.incomingDir()) // if it stays, making it again fails
 	}
+	return held, err
 }

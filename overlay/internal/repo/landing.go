@@ -199,7 +199,7 @@ func unsignedNotes(owners git.Repo, objects git.Git, arriving git.Range) []strin
 
 // heldPaths covers both ends of each held change, and nothing else even if there is none.
 func (c *Commit) heldPaths() change.Paths {
-	held := change.Paths{"": true}
+	held := change.PathSet(nil)
 	for _, one := range c.Held {
 		held[one.Path], held[one.Source] = true, true
 	}

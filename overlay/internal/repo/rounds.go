@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
@@ -115,7 +116,7 @@ func (b *Branch) join(w *work) (git.Files, error) {
 	all := maps.Clone(w.files)
 	maps.Copy(all, shared)
 	maps.Copy(all, sent)
-	prefer := map[merge.Side]git.Side{merge.Overlay: git.Ours, merge.Workspace: git.Theirs}[b.Prefer]
+	prefer := change.GitSide(b.Prefer)
 	refusal := &merge.Refusal{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		base, wasSent := sent[name]

@@ -103,7 +103,7 @@ func (b *Builder) Store(work string, paths []string, around Files) (Files, error
 	}
 	g := b.with("GIT_WORK_TREE=" + work)
 	g.work, g.filtersIn = work, b.owners.Work
-	_, err := g.feed(strings.Join(paths, "\x00")+"\x00", "update-index", "--add", "--replace", "-z", "--stdin")
+	_, err := g.feed(nulled(paths), "update-index", "--add", "--replace", "-z", "--stdin")
 	if err != nil {
 		return nil, err
 	}

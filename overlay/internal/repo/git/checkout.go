@@ -128,7 +128,7 @@ func (c *Checkout) Write(paths []string) (unfiltered []string, err error) {
 	if len(paths) == 0 {
 		return nil, nil
 	}
-	g, names := c.git.with("GIT_WORK_TREE="+c.Tree()), strings.Join(paths, "\x00")+"\x00"
+	g, names := c.git.with("GIT_WORK_TREE="+c.Tree()), nulled(paths)
 	g.work = c.Tree()
 	if _, err := g.feed(names, "checkout-index", "-z", "--stdin"); err != nil {
 		return nil, err

@@ -115,13 +115,6 @@ func (r *Rebase) Run(onto Tree, tree string, refs map[string]string) (*Pin, erro
 	return pin, err
 }
 
-func nulled(paths []string) string {
-	if len(paths) == 0 {
-		return ""
-	}
-	return strings.Join(paths, "\x00") + "\x00"
-}
-
 // followRefs gives the agent the owner's refs, but for those that it has moved. If it is still on the branch that it
 // began on, it goes along to the one that it is rebased onto.
 func (r *Rebase) followRefs(onto Head, owners map[string]string) (*Pin, error) {

@@ -167,3 +167,11 @@ func (r Repo) WorkTree() string {
 	work, _ := r.Git().run("config", "--local", "core.worktree")
 	return relativeTo(r.Dir, work)
 }
+
+// nulled returns paths as git reads them under -z.
+func nulled(paths []string) string {
+	if len(paths) == 0 {
+		return ""
+	}
+	return strings.Join(paths, "\x00") + "\x00"
+}
