@@ -1,13 +1,11 @@
 package overlay
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/merge"
-	"github.com/agentfs-go/agentfs/overlay/internal/patch"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"github.com/agentfs-go/agentfs/policy"
@@ -149,81 +147,4 @@ func sidesOf(set *change.Set, path string, c *change.Change) Sides {
 		sides.Marked, _, _ = git.Merge(base, sides.View.Content, sides.Workspace.Content, git.Neither)
 	}
 	return sides
-}
-
-// FileDiff is one file of a diff, with both its sides whole.
-type FileDiff struct {
-	DiffFile
-	Before, After Side
-	// Patch is the file's part of what Diff writes.
-	Patch []byte
-}
-
-// FileDiffs is Diff, file by file. The result's Files are in the same order.
-func (o *Overlay) FileDiffs(ctx context.Context, options DiffOptions) ([]FileDiff, *DiffResult, error) {
-	var files []FileDiff
-	keep := func(old, now patch.Side) (patch.Count, error) {
-		var text bytes.Buffer
-		count, err := patch.Write(&text, old, now, false)
-		files = append(files, FileDiff{Before: sideOfPatch(old), After: sideOfPatch(now), Patch: text.Bytes()})
-		return count, err
-	}
-	result, err := o.differences(ctx, options, keep, keep)
-	if err != nil {
-		return nil, nil, err
-	}
-	for i := range files {
-		files[i].DiffFile = result.Files[i]
-	}
-	return files, result, nil
-}
-
-func sideOfPatch(side patch.Side) Side {
-	if side.Mode == 0 {
-		return Side{}
-	}
-	whole := Side{Type: typeName(side.Mode & unix.S_IFMT)}
-	if len(side.Content) <= view.MergeMax {
-		whole.Content = append([]byte{}, side.Content...)
-	}
-	return whole
-}
-
-// Digest knows a change by its bytes. Unlike the Stamp, it outlasts a rewrite to the same bytes, a restore and a
-// move to another clone.
-type Digest struct {
-	Change
-	// Before stands for the base, and After for the agent's version.
-	Before, After string
-}
-
-// Digests returns those of the changes that are wanted, and the revision of all.
-func (o *Overlay) Digests(ctx context.Context, wanted func(Change) bool) (all []Digest, revision string, err error) {
-	err = o.look(ctx, func(set *change.Set) error {
-		revision = o.remember(set)
-		for _, c := range set.Listed(set.Diff.Changes) {
-			if public := newChange(c); wanted(public) {
-				before := digest(c.Base.Mode, c.Before(), public.Stamp)
-				if c.Kind == merge.Renamed {
-					before += fmt.Sprintf("-%.8x", view.Sum([]byte(c.Source)))
-				}
-				all = append(all, Digest{public, before, digest(c.Ours.Mode, change.ContentOf(c.Ours), public.Stamp)})
-			}
-		}
-		return nil
-	})
-	return all, revision, err
-}
-
-// digest falls back on the stamp for what is too large to read for this.
-func digest(mode uint32, content *change.Content, stamp string) string {
-	switch {
-	case content == nil || mode&unix.S_IFMT == unix.S_IFDIR:
-		return fmt.Sprintf("%o", mode)
-	case mode&unix.S_IFMT != unix.S_IFREG:
-		return fmt.Sprintf("%o-%.16x", mode, view.Sum([]byte(content.Target)))
-	case content.Size > view.MergeMax || content.Sum() == "":
-		return stamp
-	}
-	return fmt.Sprintf("%o-%.16x", mode, content.Sum())
 }

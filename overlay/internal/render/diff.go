@@ -259,3 +259,15 @@ func (df *Differ) load(s side, into *patch.Side, onlyMoves bool) (why string, er
 	}
 	return "", err
 }
+
+func kindOf(old, now side) string {
+	switch {
+	case old.mode == 0:
+		return "added"
+	case now.mode == 0:
+		return "deleted"
+	case old.path != now.path:
+		return "renamed"
+	}
+	return "modified"
+}

@@ -16,15 +16,3 @@ func (df *Differ) withholds(path string) bool {
 	allow, _ := df.Narrow.Rights(path, false)
 	return allow&policy.Read == 0 || df.Narrow.Hidden(path, false)
 }
-
-func kindOf(old, now side) string {
-	switch {
-	case old.mode == 0:
-		return "added"
-	case now.mode == 0:
-		return "deleted"
-	case old.path != now.path:
-		return "renamed"
-	}
-	return "modified"
-}

@@ -12,7 +12,6 @@ import (
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
-	"github.com/agentfs-go/agentfs/overlay/internal/rewrite"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/tree"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
@@ -41,34 +40,6 @@ func (k *Keeper) Hooks() tree.Hooks {
 			}
 		},
 	}
-}
-
-// WatchSecrets brings the mount up to date with the real index, which decides what is a secret.
-func (k *Keeper) WatchSecrets() {
-	var v view.View
-	k.Tree.Look(func(now *view.View) { v = *now })
-	tracked := k.TrackedPaths(v.Policy.Secret)
-	k.secretsMu.Lock()
-	defer k.secretsMu.Unlock()
-	if !slices.Equal(tracked, k.secrets) {
-		k.Tree.RefreshSecrets(slices.Concat(tracked, k.secrets))
-		k.secrets = tracked
-	}
-}
-
-// TrackedPaths lists the workspace paths in the real index that keep takes.
-func (k *Keeper) TrackedPaths(keep func(path string) bool) (paths []string) {
-	repo, found := k.owners()
-	if !found {
-		return nil
-	}
-	prefix := strings.TrimPrefix(repo.Rel(k.Host.Abs(host.Top))+"/", "/")
-	for _, name := range k.Indexes.Of(repo).Paths() {
-		if path, inside := strings.CutPrefix(name, prefix); inside && keep(path) {
-			paths = append(paths, path)
-		}
-	}
-	return paths
 }
 
 // gitChanged finds the git directory, outermost or a submodule's within it, in which a path pins.
@@ -334,68 +305,4 @@ func formatPin(pin *git.Pin) string {
 	var note strings.Builder
 	_ = gob.NewEncoder(&note).Encode(pin) // it holds only strings
 	return note.String()
-}
-
-// dropGit lets a git directory follow the owner's again. The agent's hooks and
-// config stay; so do the locks of a git that is running, and the objects that it, or another worktree, may name.
-func dropGit(e *rewrite.Editor, dir view.Place) error {
-	if dir.Inode = e.Tables.Inode(dir.Inode.ID); dir.Inode == nil {
-		return nil
-	}
-	dir.Origin = dir.Inode.Origin
-	inUse := false
-	for name, entry := range e.Tables.Entries(dir.Inode.ID) {
-		inUse = inUse || strings.HasSuffix(name, ".lock") || name == "worktrees" && dir.Path != host.Top && len(e.Tables.Entries(entry.Inode)) > 0
-	}
-	// Git reads a message back from its file, and may hold no lock meanwhile.
-	stays := func(own string) bool {
-		return inUse && host.Within(own, "objects") || strings.HasSuffix(own, "_EDITMSG")
-	}
-	var sweep func(inode *state.Inode)
-	sweep = func(inode *state.Inode) {
-		for name, entry := range e.Tables.Entries(inode.ID) {
-			child, own := e.Tables.Inode(entry.Inode), git.NameIn(dir.Origin, host.Join(inode.Origin, name))
-			switch {
-			case strings.HasSuffix(name, ".lock") || stays(own):
-			case git.Bookkeeping(own):
-				e.Unbind(inode.ID, name)
-			case child.IsDir() && !child.Owns(state.OwnContent) && child.Origin == host.Join(inode.Origin, name):
-				sweep(child)
-			}
-		}
-	}
-	sweep(e.Tables.Inode(dir.Inode.ID))
-	shareObjectDirs(e, &dir)
-	for path := range e.Tables.Bases() {
-		if path == dir.Origin || !host.Within(path, dir.Origin) || !git.Bookkeeping(git.NameIn(dir.Origin, path)) {
-			continue
-		}
-		// What still has this origin is in use, or has a name elsewhere: a local clone links the objects.
-		switch inode := e.Tables.ByOrigin(path); {
-		case inode == nil || git.ObjectDir(git.NameIn(dir.Origin, path)):
-		case inode.IsDir() || stays(git.NameIn(dir.Origin, path)):
-			continue
-		default:
-			if err := e.Sever(inode.ID); err != nil {
-				return err
-			}
-		}
-		e.DropBase(path)
-	}
-	e.PutNote(pinName(&dir), "")
-	return nil
-}
-
-// shareObjectDirs lets the owner's objects show beside the agent's that stay.
-func shareObjectDirs(e *rewrite.Editor, dir *view.Place) {
-	objects := e.Tables.Inode(e.Tables.Entries(dir.Inode.ID)["objects"].Inode)
-	if objects == nil || objects.Owns(state.OwnContent) {
-		return
-	}
-	for name, entry := range e.Tables.Entries(objects.ID) {
-		if inode := e.Tables.Inode(entry.Inode); git.ObjectDir("objects/"+name) && inode.IsDir() && inode.Owns(state.OwnContent) {
-			e.Update(inode.ID, func(inode *state.Inode) { inode.Origin, inode.Own = host.Join(objects.Origin, name), 0 })
-			e.PutEntry(objects.ID, name, state.Entry{Inode: inode.ID})
-		}
-	}
 }
