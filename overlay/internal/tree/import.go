@@ -2,14 +2,10 @@ package tree
 
 import "github.com/agentfs-go/agentfs/overlay/internal/state"
 
-// SetBase replaces the base of a workspace path, for a change that was made from another copy. Nil drops it.
+// SetBase replaces the base of a workspace path, for a change that was made from another copy.
 func (t *Tree) SetBase(c Caller, path string, base *state.Base) error {
 	return t.change(c, func(e *edit) error {
-		if base == nil {
-			e.DropBase(path)
-		} else {
-			e.PutBase(path, base)
-		}
+		e.PutBase(path, base)
 		return nil
 	})
 }

@@ -38,10 +38,10 @@ func idsOf(refs map[string]string, wanted func(ref string) bool) (ids []string) 
 }
 
 // otherRefs returns the refs of other kinds that the agent has made or moved, and that must arrive.
-func (s *Shadow) otherRefs(pin *Pin) (map[string]string, error) {
+func (s *Shadow) otherRefs() (map[string]string, error) {
 	others := maps.Clone(s.Refs)
 	maps.DeleteFunc(others, func(name, id string) bool {
-		return isOrdinary(name) || id == pin.Refs[name] || id == s.ownersRefs[name]
+		return isOrdinary(name) || id == s.pin.Refs[name] || id == s.ownersRefs[name]
 	})
 	if len(others) == 0 {
 		return nil, nil
@@ -52,7 +52,7 @@ func (s *Shadow) otherRefs(pin *Pin) (map[string]string, error) {
 		return nil, err
 	}
 	safe := slices.Collect(maps.Values(s.ownersRefs))
-	for _, name := range s.movedOrdinary(pin) {
+	for _, name := range s.movedOrdinary() {
 		safe = append(safe, s.Refs[name])
 	}
 	commits, err := s.commitsIn(Range{ids, safe})

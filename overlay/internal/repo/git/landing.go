@@ -136,7 +136,7 @@ func (s *Shadow) Plan(overlay string, held Holds) (*Landing, error) {
 	if err != nil {
 		return nil, err
 	}
-	moved := s.movedOrdinary(pin)
+	moved := s.movedOrdinary()
 	for _, name := range moved {
 		l.reserved[name] = s.Refs[name]
 	}

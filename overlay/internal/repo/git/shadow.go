@@ -81,7 +81,7 @@ func NewShadow(dir string, owners Repo, pin *Pin, tree string, fill func() error
 	if s.ownersRefs, err = owners.Git().Refs(); err != nil {
 		return nil, err
 	}
-	s.others, err = s.otherRefs(pin)
+	s.others, err = s.otherRefs()
 	return s, err
 }
 
@@ -119,15 +119,15 @@ func (g Git) stashLog() []string {
 	return fields(out, "\n")
 }
 
-func (s *Shadow) movedOrdinary(pin *Pin) []string {
+func (s *Shadow) movedOrdinary() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Refs)), func(name string) bool {
-		return !isOrdinary(name) || s.Refs[name] == pin.Refs[name]
+		return !isOrdinary(name) || s.Refs[name] == s.pin.Refs[name]
 	})
 }
 
 // Moved lists the refs that the agent has made or moved and that arrive, but for those that it has only fetched.
 func (s *Shadow) Moved() []string {
-	return append(s.movedOrdinary(s.pin), slices.DeleteFunc(slices.Sorted(maps.Keys(s.others)), isFetched)...)
+	return append(s.movedOrdinary(), slices.DeleteFunc(slices.Sorted(maps.Keys(s.others)), isFetched)...)
 }
 
 // tips returns all that the agent's own history ends in.
