@@ -95,8 +95,9 @@ func (o *Overlay) Commit(ctx context.Context, options CommitOptions) (landed *Re
 	}
 	c.prefer, c.request = prefer, change.Request{Paths: paths, Ignored: options.Ignored, Sensitive: options.Sensitive}
 	// A full commit replaces the view's refs, which would fail a git that is moving one. A lock that lasts is stale.
+	replacesRefs := (options.whole() || options.Projects) && !options.DryRun && options.Branch == ""
 	for wait := 5 * time.Millisecond; ; wait *= 2 {
-		c.patient = wait < time.Second && (options.whole() || options.Projects) && !options.DryRun && options.Branch == ""
+		c.patient = replacesRefs && wait < time.Second
 		result, err := c.exclusively(ctx, func() (*Result, error) { return c.act(c.plan) })
 		if work := c.options.WorkTree; err == nil && work != nil && !options.DryRun {
 			work.repos.ForgetDiscarded(o.repos)

@@ -136,8 +136,10 @@ func (o *Overlay) differences(ctx context.Context, options DiffOptions,
 	}
 	defer closeOther()
 	result := &DiffResult{}
-	differ := &render.Differ{Request: change.Request{Paths: paths, Ignored: options.Ignored}, ForAgent: options.Agent, Emit: emit}
-	differ.Narrow = options.Narrow
+	differ := &render.Differ{
+		Request:  change.Request{Paths: paths, Ignored: options.Ignored},
+		ForAgent: options.Agent, Narrow: options.Narrow, Emit: emit,
+	}
 	err = o.look(ctx, func(set *change.Set) error {
 		result.Revision = o.remember(set)
 		if shown := set.Overlay.Shown(); other != nil {

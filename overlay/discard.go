@@ -75,7 +75,9 @@ func outlastsDiscard(note string) bool {
 	return note == noteCommit || note == noteApplied || repo.OutlastsDiscard(note)
 }
 
-func (o *Overlay) planDiscard(ctx context.Context, set *change.Set, paths change.Paths, options DiscardOptions) (*merge.Plan, error) {
+func (o *Overlay) planDiscard(
+	ctx context.Context, set *change.Set, paths change.Paths, options DiscardOptions,
+) (*merge.Plan, error) {
 	if err := set.Check(paths); err != nil {
 		return nil, err
 	}

@@ -332,7 +332,8 @@ func (s *resync) describe(rebased *repo.Rebase) {
 // finish notes the new snapshot, and mends the times that it has put out of order.
 func (s *resync) finish(p *tree.Paused, before *view.View) error {
 	return rewrite.Run(p, tree.CarryOn, func(e *rewrite.Editor) error {
-		if e.PutNote(noteFrozen, ""); !s.staysLive {
+		e.PutNote(noteFrozen, "")
+		if !s.staysLive {
 			e.PutNote(noteFrozen, s.record.note())
 		}
 		e.KeepBuildsRight(before, change.NewIgnorer(e.View, s.repos.Indexes), p.SeenAs)

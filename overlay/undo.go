@@ -46,7 +46,8 @@ func (o *Overlay) readyUndo(ctx context.Context) (notes []string, err error) {
 	}
 	err = o.tree.Pause(true, func(p *tree.Paused) (err error) {
 		// The plan says what is wrong with the record.
-		if done, unread := land.Load(o.stateDir, o.host, noteID(p.View.Tables, noteCommit)); unread == nil && done.Overlay == o.name {
+		done, unread := land.Load(o.stateDir, o.host, noteID(p.View.Tables, noteCommit))
+		if unread == nil && done.Overlay == o.name {
 			if notes, err = o.showLanded(ctx, p, done); err == nil {
 				o.ownLanded(p, done)
 			}

@@ -20,8 +20,9 @@ func Following(v *view.View, other host.Layer) (paths []string) {
 			return
 		}
 		moved = child.Backed() && (moved || child.Origin != dir.Slot(name))
+		isMovedFolder := child.IsDir() && moved && !v.IsLive(child.Origin)
 		switch {
-		case child.IsDir() && moved && !v.IsLive(child.Origin) && !isDir(other, child.Origin) && !isDir(other, dir.Slot(name)):
+		case isMovedFolder && !isDir(other, child.Origin) && !isDir(other, dir.Slot(name)):
 			paths = append(paths, child.Path)
 		case child.IsDir():
 			walk(&child, moved)
@@ -107,7 +108,8 @@ func Drift(ctx context.Context, v *view.View, indexes *git.Indexes) (files int) 
 			if unchanged || ignorer.ignores(below, false) {
 				continue
 			}
-			if oldFile == nil || file == nil || oldFile.Host.Mode != file.Host.Mode || !SameContent(then, oldFile, now, file) {
+			sameMode := oldFile != nil && file != nil && oldFile.Host.Mode == file.Host.Mode
+			if !sameMode || !SameContent(then, oldFile, now, file) {
 				files++
 			}
 		}

@@ -129,7 +129,8 @@ func (p *Picture) DescribeUndo(record *land.Record) Describe {
 			return 0, nil
 		}
 		if next.ID == 0 {
-			if file.New = !now.Exists(); now.Exists() {
+			file.New = !now.Exists()
+			if now.Exists() {
 				file.UID, file.GID = now.UID, now.GID
 				file.Xattrs, err = steps.Xattrs(next.From)
 			}

@@ -50,7 +50,8 @@ func (m *Merges) merge(versions [3]*Content, how git.Side) (merged mergedText, e
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.size += len(merged.text); m.known == nil || m.size > mergesKept {
+	m.size += len(merged.text)
+	if m.known == nil || m.size > mergesKept {
 		m.known, m.size = map[mergeKey]mergedText{}, len(merged.text)
 	}
 	m.known[key] = merged

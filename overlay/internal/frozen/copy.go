@@ -33,7 +33,8 @@ var (
 // keep puts the content of a workspace file in the pool, and brings its entry up to date with that. It reports false
 // if the file never came to rest, so that the copy may be of two versions.
 func (w *Writer) keep(ctx context.Context, path string, e *entry) (whole bool, err error) {
-	if e.id = contentID(e.stamp); w.has(e.id, e.stamp.Size) {
+	e.id = contentID(e.stamp)
+	if w.has(e.id, e.stamp.Size) {
 		return true, nil
 	}
 	began := time.Now()
@@ -85,7 +86,8 @@ func (w *Writer) tryCopy(path string, e *entry, waited time.Duration) error {
 		// A read lease is refused while a program has the file open for writing, and keeps the next from opening it
 		// until the descriptor is closed; see fcntl(2). Another user's file, or a network filesystem's, takes none.
 		_, err := unix.FcntlInt(uintptr(source), unix.F_SETLEASE, unix.F_RDLCK)
-		if inUse = errors.Is(err, unix.EAGAIN); inUse && waited < closePatience {
+		inUse = errors.Is(err, unix.EAGAIN)
+		if inUse && waited < closePatience {
 			return errBusy
 		}
 		if st, err = restat(source, st); err != nil {
@@ -111,12 +113,16 @@ func (w *Writer) tryCopy(path string, e *entry, waited time.Duration) error {
 			return err
 		}
 		now, err := restat(source, st)
+		if err != nil {
+			return err
+		}
 		// A log that only grows is whole as far as it was copied.
 		mayBeLog := waited >= closePatience && now.Size > st.Size
-		if err == nil && (now.Stamp != st.Stamp && !mayBeLog || (inUse || mayBeLog) && !sameStart(copied, source, st.Size)) {
+		changed, mayBeTorn := now.Stamp != st.Stamp && !mayBeLog, inUse || mayBeLog
+		if changed || mayBeTorn && !sameStart(copied, source, st.Size) {
 			return errBusy
 		}
-		return err
+		return nil
 	})
 }
 

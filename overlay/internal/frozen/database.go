@@ -74,7 +74,8 @@ func (d *Draft) copyAsItIs(dir *node, path string) error {
 	}
 	n := &node{entry: newEntry(name, st)}
 	err := d.writer.tryCopy(path, &n.entry, restPatience)
-	if dir.children[name] = n; errors.Is(err, unix.ENOENT) {
+	dir.children[name] = n
+	if errors.Is(err, unix.ENOENT) {
 		delete(dir.children, name)
 		return nil
 	}

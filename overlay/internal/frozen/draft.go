@@ -112,7 +112,8 @@ func (d *Draft) set(path string, n *node) error {
 		// Programs such as git take a folder with the same times to have the same names.
 		dir.stamp.Mtime, dir.stamp.Ctime = time.Now().UnixNano(), time.Now().UnixNano()
 	}
-	if delete(dir.children, name); n == nil {
+	delete(dir.children, name)
+	if n == nil {
 		return nil
 	}
 	if n.stamp.IsDir() && dir.links > 1 { // btrfs counts no subfolders
@@ -127,7 +128,8 @@ func (d *Draft) newNode(st host.Stat) *node {
 	d.made++
 	st.FileID, st.Links = host.FileID{Ino: d.made, Birth: time.Now().UnixNano()}, 1
 	n := &node{entry: newEntry("", st)}
-	if n.flags = aliased; st.IsDir() {
+	n.flags = aliased
+	if st.IsDir() {
 		n.children, n.links = map[string]*node{}, min(2, d.top.links)
 	}
 	return n
@@ -221,7 +223,8 @@ type File struct {
 func (d *Draft) Put(path string, file File) error {
 	file.Blocks = (file.Size + 511) / 512
 	n := d.newNode(file.Stat)
-	if n.extra = file.Target; file.Tracked {
+	n.extra = file.Target
+	if file.Tracked {
 		n.flags |= tracked
 	}
 	if file.Type() == unix.S_IFREG {

@@ -111,7 +111,8 @@ func (s *scanner) scan(path string, st host.Stat) (*node, error) {
 	case choice == CopyIfSmall && !s.limited:
 		s.limited, s.left = true, s.rules.Budget
 		err := s.read(path, n)
-		if s.limited = false; errors.Is(err, errTooLarge) {
+		s.limited = false
+		if errors.Is(err, errTooLarge) {
 			s.TooLarge = append(s.TooLarge, path)
 			return liveNode(name), nil
 		}
@@ -127,7 +128,8 @@ func (s *scanner) scan(path string, st host.Stat) (*node, error) {
 // read completes a node, but for a file's content.
 func (s *scanner) read(path string, n *node) (err error) {
 	n.cost = max(fileCost, n.stamp.Size)
-	if s.left -= n.cost; s.limited && s.left < 0 {
+	s.left -= n.cost
+	if s.limited && s.left < 0 {
 		return errTooLarge
 	}
 	s.found++
@@ -238,7 +240,8 @@ func (d *Draft) copyFiles(path string, top *node) error {
 				if err != nil {
 					return fmt.Errorf("copying %s: %w", d.writer.pool.workspace.Abs(file.paths[0]), err)
 				}
-				if d.rules.Progress(at, len(files)); !whole {
+				d.rules.Progress(at, len(files))
+				if !whole {
 					mu.Lock()
 					d.Torn = append(d.Torn, file.paths[0])
 					mu.Unlock()

@@ -116,7 +116,8 @@ func (p *Pool) Sweep(ctx context.Context, dryRun bool, inUse func() ([]string, e
 		}
 		path := p.filesDir() + "/" + file.Name()
 		st, _ := host.StatAt(unix.AT_FDCWD, path)
-		if bytes += st.Blocks * 512; !dryRun {
+		bytes += st.Blocks * 512
+		if !dryRun {
 			err = errors.Join(err, os.Remove(path))
 		}
 	}

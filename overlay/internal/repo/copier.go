@@ -51,7 +51,7 @@ func (c *copier) file(name, path string) error {
 	}
 	// A file is written in place, so that a program which has it open goes on writing to the view.
 	inPlace := absent == nil && place.Type() == unix.S_IFREG && info.Mode().IsRegular()
-	if err = nil; absent != nil {
+	if absent != nil {
 		err = c.makeFolder(host.Parent(path))
 	} else if !inPlace {
 		err = c.makeWay(path, &place)
@@ -71,7 +71,8 @@ func (c *copier) file(name, path string) error {
 		perm = fs.FileMode(c.view.Stat(&place).Perm())
 		c.knows(&place)
 	}
-	if perm &^= 0o111; info.Mode()&0o100 != 0 {
+	perm &^= 0o111
+	if info.Mode()&0o100 != 0 {
 		perm |= perm & 0o444 >> 2
 	}
 	return c.write(name, path, perm)

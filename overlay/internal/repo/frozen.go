@@ -155,7 +155,8 @@ func (k *Keeper) ownersThen(v *view.View, dir *view.Place, trees []string) *git.
 	for _, tree := range trees {
 		// Without git there are no refs to note, and none will land.
 		_ = k.withPast(v, snapshot, dir.Origin, tree, func(past *git.Past) (err error) {
-			if pin.Trees[tree] = past.Tree(); tree == "" {
+			pin.Trees[tree] = past.Tree()
+			if tree == "" {
 				pin.Refs, err = past.Refs()
 			}
 			return err

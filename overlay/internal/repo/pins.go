@@ -45,7 +45,9 @@ func (k *Keeper) Hooks() tree.Hooks {
 // gitChanged finds the git directory, outermost or a submodule's within it, in which a path pins.
 func (k *Keeper) gitChanged(c tree.Caller, path, outermost string) {
 	for dir := host.Parent(path); ; dir = host.Parent(dir) {
-		if name := git.NameIn(dir, path); (git.Pins(name) || git.ObjectDir(name)) && (dir == outermost || strings.Contains("/"+dir, "/modules/")) {
+		name := git.NameIn(dir, path)
+		mayBeGitDir := dir == outermost || strings.Contains("/"+dir, "/modules/")
+		if mayBeGitDir && (git.Pins(name) || git.ObjectDir(name)) {
 			// If this fails, status and commit try again.
 			_ = k.pinIfChanged(tree.Own(c), dir)
 		}

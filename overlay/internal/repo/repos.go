@@ -40,7 +40,9 @@ func (k *Keeper) open(v *view.View, dir *view.Place, workTree *Keeper) *reposito
 	} else if dir.Path == host.Top {
 		// The work tree in use is the one whose HEAD or index the agent has written.
 		walkOverrides(v, dir, func(name string, place *view.Place) {
-			if own := git.NameIn(host.Top, name); own != name && git.Pins(own) && place != nil && place.Inode.File.Ino >= state.NewInos {
+			own := git.NameIn(host.Top, name)
+			written := place != nil && place.Inode.File.Ino >= state.NewInos
+			if written && own != name && git.Pins(own) {
 				r.tree = strings.TrimSuffix(name, "/"+own)
 			}
 		})

@@ -133,7 +133,8 @@ func (k *Keeper) Receive(
 		dir, err = v.Find(h.Dir)
 		isRepo = err == nil && dir.Backed() && dir.IsDir() && change.IsGitDir(v, dir.Origin, true)
 	}
-	if k.Tree.Look(find); !isRepo {
+	k.Tree.Look(find)
+	if !isRepo {
 		return problem.New(nil, "import it in a clone of the same repository, not in a linked worktree",
 			"the archive holds git history for %q, which is no git directory here", h.Dir)
 	}
@@ -187,7 +188,8 @@ func (k *Keeper) Receive(
 	}
 	maps.Copy(moved, h.Refs)
 	for name, ids := range moved {
-		if pin.Refs[name] = ids[0]; ids[0] == "" {
+		pin.Refs[name] = ids[0]
+		if ids[0] == "" {
 			delete(pin.Refs, name)
 		}
 	}

@@ -84,15 +84,18 @@ func (m *mender) shownFrom(dir *view.Place, name string) (*view.Place, string) {
 func (m *mender) name(oldDir, dir *view.Place, name string) error {
 	old := child(m.before, oldDir, name)
 	now, origin := m.shownFrom(dir, name)
-	if origin != "" && (m.settled.Cover(origin) || m.now.IsLive(origin)) || now != nil && m.now.Hides(now) {
+	showsWorkspace := origin != "" && (m.settled.Cover(origin) || m.now.IsLive(origin))
+	if showsWorkspace || now != nil && m.now.Hides(now) {
 		return nil
 	}
 	overridden := now != nil && now.Inode != nil
 	switch bothFolders := old != nil && old.IsDir() && now != nil && now.IsDir(); {
 	case origin == "" && bothFolders:
 		return m.folder(old, now)
-	case origin == "" || old == nil && (now == nil || overridden) || overridden && old.Type() != now.Type():
+	case origin == "" || old == nil && now == nil:
 		return nil
+	case overridden && (old == nil || old.Type() != now.Type()):
+		return nil // the tables have changed the name, and not the snapshot
 	case old == nil:
 		return m.draft.Remove(origin)
 	case old.IsDir():

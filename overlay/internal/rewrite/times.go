@@ -23,7 +23,10 @@ func (e *Editor) KeepBuildsRight(before *view.View, ignorer *change.Ignorer, sam
 	var agents []*view.Place
 	// The earlier snapshot may be damaged, and a sync is how that is mended.
 	_ = change.Compare(before, e.View, func(path string, old, now *view.Place) error {
-		if now == nil || now.Type() != unix.S_IFREG || old != nil && now.Backed() && old.Host.Stamp == now.Host.Stamp {
+		if now == nil || now.Type() != unix.S_IFREG {
+			return nil
+		}
+		if untouched := old != nil && now.Backed() && old.Host.Stamp == now.Host.Stamp; untouched {
 			return nil
 		}
 		ignored, _ := ignorer.Match(path, false)

@@ -197,7 +197,8 @@ func (s *Store) endWrite(id ID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unsynced[id] = struct{}{}
-	if s.writers[id]--; s.writers[id] == 0 {
+	s.writers[id]--
+	if s.writers[id] == 0 {
 		delete(s.writers, id)
 	}
 }

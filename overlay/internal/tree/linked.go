@@ -18,7 +18,8 @@ type linkedWatch struct {
 // watchLinkedLocked makes sure that a file with several names is watched if it can be, and reports whether that is new.
 func (t *Tree) watchLinkedLocked(n *node, place *view.Place) bool {
 	w, st := t.watcher, &place.Host
-	if w == nil || st.Links < 2 || !st.IsRegular() || st.Still || !place.Backed() || w.linked[n].file == st.FileID {
+	changesUnseen := st.Links > 1 && st.IsRegular() && !st.Still && place.Backed()
+	if w == nil || !changesUnseen || w.linked[n].file == st.FileID {
 		return false
 	}
 	if n.strayed(place.Origin) {
@@ -67,7 +68,8 @@ func (t *Tree) linkedChangedLocked(w *watcher, event hostEvent) {
 	if event.what&Renamed != 0 {
 		t.unwatchLinkedLocked(n)
 	}
-	if t.attrChangedLocked(n); event.what&Written != 0 && !n.inode.Owns(state.OwnContent) {
+	t.attrChangedLocked(n)
+	if event.what&Written != 0 && !n.inode.Owns(state.OwnContent) {
 		t.nodeChangedLocked(n)
 		t.newsOfNodeLocked(n, Written)
 	}

@@ -133,7 +133,8 @@ func (r *Rebase) followRefs(onto Head, owners map[string]string) (*Pin, error) {
 		if !isOwn(name) || name == s.Head.Branch {
 			continue
 		}
-		if next[name], pin.Refs[name] = id, s.pin.Refs[name]; pin.Refs[name] == "" {
+		next[name], pin.Refs[name] = id, s.pin.Refs[name]
+		if pin.Refs[name] == "" {
 			delete(pin.Refs, name)
 		}
 	}
