@@ -18,9 +18,10 @@ func Mask(origin string, patterns []string, show Show) (*Source, error) {
 
 // Masked returns the pattern that masks a file and what is shown of that, or nil for both.
 func (p *Policy) Masked(path string) (why *Reason, show Show) {
-	if p == nil {
+	if !p.HasMasks() {
 		return nil, nil
 	}
+	path = composed(path)
 	for _, s := range p.masking {
 		if why := s.masked.all.covering(path, false, 0); why != nil {
 			return why, s.show

@@ -138,11 +138,10 @@ func within(path, top string) bool {
 // it, else one that asks, else one that allows. For right 0 it names what hides
 // the path, or what reveals it.
 func (p *Policy) Why(path string, dir bool, right Rights) Reason {
-	why, _ := p.Masked(path)
-	if why != nil && !dir && !p.Hidden(path, dir) {
-		return *why
+	if mask, _ := p.Masked(path); mask != nil && !dir && !p.Hidden(path, dir) {
+		return *mask
 	}
-	why = nil
+	var why *Reason
 	switch {
 	case right == 0:
 		if why = p.hides(path, dir); why == nil && !dir && secretName(path) {

@@ -4,7 +4,7 @@ import "fmt"
 
 // Reason names what decided about a path. The zero value says that nothing did.
 type Reason struct {
-	Kind    string // "blacklist", "rule", "secret", "reveal" or "root"
+	Kind    string // "blacklist", "rule", "secret", "reveal", "mask" or "root"
 	Pattern string // as it was written; for a secret, the file's name
 	File    string // the file or flag that holds the pattern
 	Line    int    // 0 if File is not a file

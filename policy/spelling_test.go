@@ -30,3 +30,22 @@ func TestBothSpellingsOfALetterMatch(t *testing.T) {
 		}
 	}
 }
+
+func TestAMaskMatchesBothSpellings(t *testing.T) {
+	spellings := []string{"\u00e9", "e\u0301"}
+	for _, typed := range spellings {
+		source, err := policy.Mask("test", []string{"/" + typed + "/keys"}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rules := policy.New(source)
+		for _, folder := range spellings {
+			if why, _ := rules.Masked(folder + "/keys"); why == nil {
+				t.Errorf("%+q does not mask %+q", typed, folder)
+			}
+		}
+		if why, _ := rules.Masked("e/keys"); why != nil {
+			t.Errorf("%+q masks a name without the accent", typed)
+		}
+	}
+}
