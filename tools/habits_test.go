@@ -18,6 +18,7 @@ func TestWindowsPaths(t *testing.T) {
 	run(t, "apply_patch", []step{
 		{"added", nil, object{"patch": "*** Add File: src\\a\n+x\n"}, `"code": "invalid", "error": "~backslash"`, nil},
 		{"quoted by git", nil, object{"patch": quoted}, ``, files{`a\b`: "x\n"}},
+		{"file_path is not git's", nil, object{"patch": quoted, "file_path": "/away/f"}, `"code": "outside"`, nil},
 	})
 }
 

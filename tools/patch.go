@@ -94,7 +94,7 @@ func (a patchArgs) parse() ([]patchtext.File, error) {
 		return nil, err
 	}
 	if first := &files[0]; a.Path != "" && (len(first.Names) == 0 || len(files) == 1 && first.From == "") {
-		first.Names = []string{a.Path}
+		first.Names, first.Quoted = []string{a.Path}, false
 	}
 	if slices.ContainsFunc(files, func(f patchtext.File) bool { return len(f.Names) == 0 }) {
 		return nil, toolerr.Invalid.New("the patch does not say which file it changes").Hintf("give file_path, or start with --- a/file and +++ b/file")
