@@ -163,7 +163,7 @@ func (p *patcher) file(f patchtext.File, source *fileview.Staged, version filevi
 		version.Data = r.after
 	}
 	if f.Action == patchtext.Delete {
-		if _, left := text.Decode(r.after); left != "" {
+		if text.Decode(r.after) != "" {
 			return r, toolerr.NoMatch.New("%q holds more than the lines that the patch deletes with it", target.Place).
 				Hintf("read it again, or delete it with manage_path")
 		}

@@ -106,7 +106,7 @@ func (p *parser) fail(format string, a ...any) *toolerr.Error {
 
 // Parse detects the format of a patch and splits it by file.
 func Parse(patch string) ([]File, error) {
-	_, patch = text.Decode([]byte(patch)) // PowerShell saves what git diff prints as UTF-16
+	patch = text.Decode([]byte(patch)) // PowerShell saves what git diff prints as UTF-16
 	p := &parser{lines: text.Split(patch)}
 	if len(p.lines) == 1 && (strings.Contains(p.peek(0), "\r") || strings.Contains(patch, `\n`)) {
 		return nil, toolerr.Invalid.New(`the patch is all one line: it has a lone CR, or a backslash and an n, where its lines should end`).

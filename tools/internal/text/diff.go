@@ -31,8 +31,7 @@ func ShortDiff(oldName, newName string, before, after []byte) string {
 	if IsBinary(before) || IsBinary(after) {
 		return "Binary files " + oldName + " and " + newName + " differ\n"
 	}
-	_, oldText := Decode(before)
-	_, newText := Decode(after)
+	oldText, newText := Decode(before), Decode(after)
 	// Comparing starts just before the first difference, and stops when there is more than enough to show.
 	same := 0
 	for same < min(len(oldText), len(newText)) && oldText[same] == newText[same] {

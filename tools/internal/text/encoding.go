@@ -63,11 +63,8 @@ func (e Encoding) codec() encoding.Encoding {
 	return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 }
 
-// Decode splits a whole file into its encoding and its text.
-func Decode(data []byte) (Encoding, string) {
-	e := Detect(data)
-	return e, e.Charset().Decode(data)
-}
+// Decode returns the text of a whole file, in the encoding that its mark announces.
+func Decode(data []byte) string { return Detect(data).Charset().Decode(data) }
 
 // signatures start formats whose first bytes may pass for text.
 var signatures = [...]string{
@@ -80,8 +77,7 @@ var signatures = [...]string{
 func IsBinary(head []byte) bool {
 	head = head[:min(len(head), HeadSize)]
 	if Detect(head).Wide() {
-		_, decoded := Decode(head)
-		head = []byte(decoded)
+		head = []byte(Decode(head))
 	}
 	for _, signature := range &signatures {
 		if len(head) > 0 && head[0] == signature[0] && hasPrefix(head, signature) {

@@ -9,7 +9,7 @@ func TestAFileSurvivesBeingReadAsLines(t *testing.T) {
 	for _, saved := range []string{
 		"", "a\r\nb\n\rc", BOM + "größe\n", "gr\xf6\xdfe\n", "\xff\xfea\x00\n\x00", "\xfe\xff\x00a",
 	} {
-		encoding, content := Decode([]byte(saved))
+		encoding, content := Detect([]byte(saved)), Decode([]byte(saved))
 		if got := mustFile(t, encoding, Join(Split(content))); !bytes.Equal(got, []byte(saved)) {
 			t.Errorf("%q came back as %q", saved, got)
 		}
