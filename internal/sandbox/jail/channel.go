@@ -111,3 +111,17 @@ func (c channel) use(call func(fd int) error) error {
 	})
 	return errors.Join(closed, err)
 }
+
+// memoryFile returns a file to hand over in a message, for content that may be larger than one.
+func memoryFile(content []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate("content", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	file := os.NewFile(uintptr(fd), "content")
+	if _, err := file.WriteAt(content, 0); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}

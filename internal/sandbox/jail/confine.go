@@ -85,23 +85,45 @@ func applyLandlock(sockets []string) error {
 			allowed[path] = accessResolveUnix
 		}
 	}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	return restrictSelf(attr, func(ruleset uintptr) error {
+		for path, access := range allowed {
+			fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+			if err != nil {
+				return err
+			}
+			err = addRule(ruleset, fd, access)
+			_ = unix.Close(fd)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// restrictSelf puts this thread under a new Landlock ruleset, once fill has given that its rules.
+func restrictSelf(attr unix.LandlockRulesetAttr, fill func(ruleset uintptr) error) error {
+	const create = unix.SYS_LANDLOCK_CREATE_RULESET
+	ruleset, _, errno := unix.Syscall(create, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return errno
 	}
 	defer unix.Close(int(ruleset))
-	for path, access := range allowed {
-		fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-		if err != nil {
-			return err
-		}
-		rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
-		_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
-		if _ = unix.Close(fd); errno != 0 {
-			return errno
-		}
+	if err := fill(ruleset); err != nil {
+		return err
 	}
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+// addRule allows some access at and below an open file.
+func addRule(ruleset uintptr, fd int, access uint64) error {
+	rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
+	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH,
+		uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	if errno != 0 {
 		return errno
 	}
 	return nil

@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 		spec := decodeSpec(string(text))
 		spec.Command, spec.Env = os.Args[1:], os.Environ()
 		status := StatusNoJail
-		j, err := Start(Net(os.Getenv("NET")))
+		j, err := Namespaces.Start(Net(os.Getenv("NET")))
 		if err == nil {
 			status, err = j.Run(context.Background(), spec)
 		}

@@ -55,7 +55,7 @@ func (p *initProcess) keep() {
 	for {
 		select {
 		case <-children:
-			k.reap()
+			reapEnded(k.reaped)
 		case <-look:
 		case o := <-k.orders:
 			if o.about == nil && o.kind == msgEnd {
@@ -195,33 +195,6 @@ func receiveCommand(control channel) (command Command, err error) {
 	_, err = fmt.Sscan(words.text, &command.Umask, &command.Size.Col, &command.Size.Row)
 	return command, err
 }
-
-func openTerminal(device string, size *unix.Winsize) (master, terminal *os.File, err error) {
-	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	fd, err := unix.Open(device, flags, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	master = os.NewFile(uintptr(fd), "terminal")
-	settings, err := unix.IoctlGetTermios(fd, unix.TCGETS)
-	if err == nil {
-		settings.Iflag |= unix.IUTF8
-		err = errors.Join(unix.IoctlSetTermios(fd, unix.TCSETS, settings),
-			unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, size), unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	}
-	if err != nil {
-		master.Close()
-		return nil, nil, err
-	}
-	peer, err := openPeer(fd, flags)
-	if err != nil {
-		master.Close()
-		return nil, nil, err
-	}
-	return master, os.NewFile(uintptr(peer), "terminal"), nil
-}
-
-func (k *keeper) reap() { reapEnded(k.reaped) }
 
 func (k *keeper) reaped(pid int, how unix.WaitStatus) {
 	switch c := k.commands[pid]; {

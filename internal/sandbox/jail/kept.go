@@ -124,16 +124,11 @@ func (k *Kept) Start(command Command) (*Process, error) {
 	return nil, &StartError{int(answer.number), answer.text}
 }
 
-// sendOn passes the words in a file, since they may be larger than a message.
+// sendOn is the other end of receiveCommand.
 func (c *Command) sendOn(control channel) error {
-	fd, err := unix.MemfdCreate("command", unix.MFD_CLOEXEC)
-	if err != nil {
-		return os.NewSyscallError("memfd_create", err)
-	}
-	words := os.NewFile(uintptr(fd), "command")
 	spec := Spec{Command: c.Argv, Env: c.Env, Dirs: c.Dirs}
-	if _, err := words.WriteAt([]byte(spec.encode()), 0); err != nil {
-		words.Close()
+	words, err := memoryFile([]byte(spec.encode()))
+	if err != nil {
 		return err
 	}
 	control.send(message{kind: msgCommand, file: words, text: fmt.Sprint(c.Umask, c.Size.Col, c.Size.Row)})

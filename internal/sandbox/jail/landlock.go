@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,7 +25,7 @@ const (
 // confineBare is confine for a jail with no namespaces.
 func confineBare(spec *Spec, network Net) error {
 	if landlockVersion() < landlockTruncate {
-		return errOldLandlock
+		return errors.New("this kernel has no Landlock, or one from before Linux 6.2")
 	}
 	// Under no_new_privs, exec gives root no capability that it has dropped, whatever its bounding set.
 	var none [2]unix.CapUserData
@@ -62,7 +61,7 @@ func (s *Spec) rights() map[string]uint64 {
 		}
 	}
 	allow("/", mayRead)
-	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+	for _, name := range usualDevices {
 		allow("/dev/"+name, mayRead|mayFill)
 	}
 	if settings, err := filepath.EvalSymlinks("/etc/resolv.conf"); err == nil {
@@ -102,18 +101,12 @@ func restrictPaths(rights map[string]uint64) error {
 	if ScopesSockets() {
 		attr.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL
 	}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
-	if errno != 0 {
-		return errno
-	}
-	defer unix.Close(int(ruleset))
-	for path, access := range rights {
-		allowBeneath(ruleset, path, access)
-	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
+	return restrictSelf(attr, func(ruleset uintptr) error {
+		for path, access := range rights {
+			allowBeneath(ruleset, path, access)
+		}
+		return nil
+	})
 }
 
 // allowBeneath leaves closed a path that has gone, or takes no rule. It does not follow a link, which may lead to a closed one.
@@ -126,8 +119,7 @@ func allowBeneath(ruleset uintptr, path string, access uint64) {
 	if kind, _ := kindOf(fd); kind != unix.S_IFDIR {
 		access &= ofFiles
 	}
-	rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
-	_, _, _ = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	_ = addRule(ruleset, fd, access)
 }
 
 // refuseSockets keeps the command from the owner socket, which knows a sandbox only by its user namespace, and from

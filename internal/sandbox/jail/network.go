@@ -56,13 +56,8 @@ func (n *Namespace) Tun() (*os.File, error) { return n.ask(askTun, "", nil) }
 
 // PutFile has init make a file below the jail's own /run. Preconditions: the jail has not been given its spec.
 func (n *Namespace) PutFile(path string, content []byte) error {
-	fd, err := unix.MemfdCreate("content", unix.MFD_CLOEXEC)
+	file, err := memoryFile(content)
 	if err != nil {
-		return os.NewSyscallError("memfd_create", err)
-	}
-	file := os.NewFile(uintptr(fd), path)
-	defer file.Close()
-	if _, err := file.WriteAt(content, 0); err != nil {
 		return err
 	}
 	_, err = n.ask(askPutFile, path, file)

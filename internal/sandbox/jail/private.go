@@ -8,6 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// usualDevices are those of the host's /dev that every jail has.
+var usualDevices = [...]string{"null", "zero", "full", "random", "urandom", "tty"}
+
 // RuntimeDir is the jail's XDG_RUNTIME_DIR.
 func RuntimeDir() string { return fmt.Sprint("/run/user/", os.Geteuid()) }
 
@@ -27,7 +30,7 @@ func (t *tree) mountDev() error {
 	if err := t.mountNew("tmpfs", "/dev", writable, "mode=755"); err != nil {
 		return err
 	}
-	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+	for _, name := range usualDevices {
 		// A device on a read-only mount can be written, but its mode cannot be changed.
 		if err := t.bind("/dev/"+name, "/dev/"+name, unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_RDONLY); err != nil {
 			return err

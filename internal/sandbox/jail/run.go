@@ -65,7 +65,7 @@ func (j *Jail) tell(spec *Spec) {
 
 // Probe builds a jail and runs nothing in it. An error is usually a [*BuildError].
 func Probe(ctx context.Context, binds ...Bind) error {
-	j, err := Start(NetNone)
+	j, err := Namespaces.Start(NetNone)
 	if err == nil {
 		_, err = j.Run(ctx, &Spec{Binds: binds})
 	}

@@ -25,9 +25,6 @@ type Jail struct {
 	pumps         pumps
 }
 
-// Start starts an init. An error is a [*BuildError].
-func Start(network Net) (*Jail, error) { return Namespaces.Start(network) }
-
 func nullStreams() ([3]*os.File, error) {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	return [3]*os.File{null, null, null}, err
