@@ -115,13 +115,12 @@ func (n *Network) answer(query *dns.Msg) *dns.Msg {
 	name := plainName(question.Name)
 	typed := withoutSearchDomain(name, settings.Search)
 	if !n.gate.MayLookUp(name) {
-		switch {
-		case !n.gate.MayLookUp(typed):
-			if question.Qtype != dns.TypePTR { // programs ask those of their own accord
-				n.refused(typed, proxy.NotListed)
-			}
-			fallthrough
-		case strings.Contains(typed, "."): // the program will ask for that next
+		listed := n.gate.MayLookUp(typed)
+		if !listed && question.Qtype != dns.TypePTR { // programs ask those of their own accord
+			n.refused(typed, proxy.NotListed)
+		}
+		isAskedNext := strings.Contains(typed, ".") // by the program's resolver
+		if !listed || isAskedNext {
 			reply.Rcode = dns.RcodeNameError
 			return reply
 		}
