@@ -41,6 +41,13 @@ func environmentOf(entries []string) environment {
 	return env
 }
 
+func (env environment) entries() (entries []string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		entries = append(entries, name+"="+env[name])
+	}
+	return entries
+}
+
 func (p *plan) setEnvironment(options Options) error {
 	named, given := slices.Clone(p.config.Sandbox.Env), environment{}
 	for _, path := range options.EnvFiles {

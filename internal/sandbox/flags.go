@@ -147,7 +147,8 @@ func (f Flags) normal(cfg *config.Config) Flags {
 			}
 		case "allow-host", "host-port", "publish":
 			values = strings.Split(strings.ReplaceAll(strings.Join(values, ","), " ", ""), ",")
-		case "allow-write", "native", "allow-read", "allow-socket", "device":
+		}
+		if slices.Contains(pathFlags[:], name) {
 			for i, path := range values {
 				values[i] = filepath.Clean(path)
 			}

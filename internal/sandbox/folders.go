@@ -60,7 +60,6 @@ func (p *plan) placeNative(options Options) (err error) {
 	const hint = "name a folder that a build fills, such as node_modules, target or ~/.cache/go-build"
 	for _, dir := range p.request.Native {
 		inside := func(outer string) bool { return outer != dir && holds(outer, dir) }
-		overlaps := func(other string) bool { return holds(other, dir) || holds(dir, other) }
 		switch info, err := os.Stat(dir); {
 		case !slices.ContainsFunc(p.roots(), inside):
 			return problem.Usage(hint, "--native: %s is not inside the workspace, your home or another root", dir)
@@ -70,7 +69,7 @@ func (p *plan) placeNative(options Options) (err error) {
 			return problem.Usage(hint, "--native: %s is not a folder", dir)
 		case err == nil && holds(p.at.Workspace, dir) && tracksFilesIn(p.at.Workspace, dir):
 			return problem.Usage(hint, "--native: git tracks files in %s, and the agent would find them deleted", dir)
-		case slices.ContainsFunc(p.request.Native, inside) || slices.ContainsFunc(p.request.AllowWrite, overlaps):
+		case slices.ContainsFunc(p.request.Native, inside) || overlapsAny(p.request.AllowWrite, dir):
 			return problem.Usage("leave out one of them", "--native: %s overlaps another --native or --allow-write folder", dir)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/internal/sandbox/jail"
 )
@@ -67,13 +66,14 @@ func (p *plan) findGift(flag, path string) (g gift, err error) {
 	}
 	g = gift{flag: flag, mode: info.Mode(), real: p.links.follow(path).path}
 	g.named = filepath.Join(p.links.follow(filepath.Dir(path)).path, filepath.Base(path))
-	own := append(p.realPaths(p.everyPlace(ownFolders[:], p.homes())), p.at.State)
+	isOwn := anyHolds(slices.Concat(p.ownPlaces(p.homes()), p.configPlaces()), g.real)
+	madeAnew := []string{"/tmp", "/dev", "/run/user", jail.RuntimeDir()}
 	switch {
 	case holds(p.at.Workspace, path) && !holds(p.at.Workspace, g.real): // the link may be a stranger's, or the agent's
 		return g, problem.Usage("if you mean that path, name it", "%s is a link that leaves the workspace, to %s", path, g.real)
-	case anyHolds(append(own, p.configPlaces()...), g.real):
+	case isOwn:
 		return g, problem.Usage("an agent that could reach it could commit or change policy", "%s: %s is agentfs's own", flag, path)
-	case holds(g.real, insideBin) || holds("/proc", g.real) || slices.Contains([]string{"/tmp", "/dev", "/run/user", jail.RuntimeDir()}, g.real):
+	case holds(g.real, insideBin) || holds("/proc", g.real) || slices.Contains(madeAnew, g.real):
 		return g, problem.Usage("name something inside it", "%s: the sandbox needs a %s of its own", flag, g.real)
 	}
 	return g, nil
@@ -94,9 +94,13 @@ func (p *plan) bindGift(kind jail.BindKind, g gift, atReal bool) {
 	}
 }
 
+// isAmongDevices reports whether a gift is in /dev, but for the plain files of /dev/shm.
+func (g gift) isAmongDevices() bool { return holds("/dev", g.real) && !holds("/dev/shm", g.real) }
+
 func (p *plan) giveFile(g gift) error {
+	isFileOrFolder := g.mode.IsRegular() || g.mode.IsDir()
 	switch {
-	case !g.mode.IsRegular() && !g.mode.IsDir() || holds("/dev", g.real) && !holds("/dev/shm", g.real):
+	case !isFileOrFolder || g.isAmongDevices():
 		return problem.Usage("use --allow-socket for a socket, and --device for a device", "%s: %s is not a file or a folder", g.flag, g.real)
 	case anyHolds(p.roots(), g.real) && !p.inHome(g.real):
 		p.spared = append(p.spared, g)
@@ -129,7 +133,7 @@ func (p *plan) giveSocket(g gift) error {
 	switch {
 	case g.mode.Type() != fs.ModeSocket && !g.mode.IsDir():
 		return problem.Usage("name a Unix socket, or its folder; --host-port opens a TCP port", "%s: %s is not a socket", g.flag, g.real)
-	case g.mode.IsDir() && slices.ContainsFunc(p.roots(), func(root string) bool { return holds(root, g.real) || holds(g.real, root) }):
+	case g.mode.IsDir() && overlapsAny(p.roots(), g.real):
 		return problem.Usage("name the socket itself", "%s: the folder %s overlaps the workspace or your home", g.flag, g.real)
 	}
 	sockets := []string{g.named, g.real}
@@ -152,8 +156,9 @@ func (p *plan) giveSocket(g gift) error {
 }
 
 func (p *plan) giveDevice(g gift) error {
+	isDeviceOrFolder := g.mode&fs.ModeDevice != 0 || g.mode.IsDir()
 	switch {
-	case !layout.Holds("/dev", g.real) || holds("/dev/shm", g.real) || g.mode&fs.ModeDevice == 0 && !g.mode.IsDir():
+	case !isDeviceOrFolder || !g.isAmongDevices():
 		return problem.Usage("name one such as /dev/kvm, or a folder such as /dev/dri", "%s: %s is not a device in /dev", g.flag, g.real)
 	case holds("/dev/pts", g.real) || g.real == "/dev/ptmx":
 		return problem.Usage("the sandbox has terminals of its own", "%s: %s is a terminal of the host", g.flag, g.real)

@@ -19,6 +19,11 @@ var ownFolders = [...]string{
 	"${XDG_CACHE_HOME:-~/.cache}/agentfs", "$XDG_RUNTIME_DIR/agentfs",
 }
 
+// ownPlaces returns the real paths of ownFolders for these homes, and the state in use.
+func (p *plan) ownPlaces(homes []string) []string {
+	return append(p.realPaths(p.everyPlace(ownFolders[:], homes)), p.at.State)
+}
+
 // hide settles which paths the command must not see. The daemon hides those
 // that lie in a view, and the jail masks the rest.
 func (p *plan) hide(options Options) error {
@@ -46,9 +51,8 @@ func (p *plan) hide(options Options) error {
 		return err
 	}
 	hidden = append(hidden, Except(p.veilAgents(homes, slices.Concat(p.request.Reveal, p.request.AllowWrite, p.readable)), shown)...)
-	own := append(p.realPaths(p.everyPlace(ownFolders[:], homes)), p.at.State)
 	policies := rules.ClientPolicies(p.at.Place)
-	own = slices.Concat(own, p.configPlaces(), p.realPaths(policies))
+	own := slices.Concat(p.ownPlaces(homes), p.configPlaces(), p.realPaths(policies))
 	if err := p.guardConfigLinks(own, policies); err != nil {
 		return err
 	}

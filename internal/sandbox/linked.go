@@ -23,18 +23,17 @@ func (p *plan) linkHome(Options) error {
 			continue
 		}
 		if hidden == nil {
-			own := p.everyPlace(ownFolders[:], homes)
-			hidden = append(p.realPaths(slices.Concat(p.credentials(homes), own, p.expandAll(p.config.Sandbox.Hide))), p.at.State)
+			hidden = p.realPaths(slices.Concat(p.credentials(homes), p.expandAll(p.config.Sandbox.Hide)))
+			hidden = append(hidden, p.ownPlaces(homes)...)
 		}
 		targets = append(targets, dir)
 	}
 	slices.Sort(targets) // a folder comes before those inside it
 	for _, dir := range targets {
-		overlaps := func(other string) bool { return holds(other, dir) || holds(dir, other) }
 		isSystem := anyHolds([]string{"/dev", "/proc", "/sys", "/run", "/nix", "/gnu", "/usr", "/etc"}, dir) || dir == "/tmp"
 		switch {
 		case isSystem || anyHolds(hidden, dir) || anyHolds(p.roots(), dir) || anyHolds(p.request.AllowWrite, dir):
-		case slices.ContainsFunc(p.roots(), overlaps) || len(p.request.Linked) == maxLinked:
+		case overlapsAny(p.roots(), dir) || len(p.request.Linked) == maxLinked:
 			p.notices.add(noticeUnlinked, dir)
 		default:
 			p.request.Linked = append(p.request.Linked, dir)

@@ -2,11 +2,9 @@ package sandbox
 
 import (
 	"encoding/json"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -138,11 +136,4 @@ func CallerOf(at layout.Position, options Options) (Caller, error) {
 	var err error
 	caller.Flags, err = options.flags(filepath.Join(at.Workspace, at.Here), os.Getenv("HOME"))
 	return caller, err
-}
-
-func (env environment) entries() (entries []string) {
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		entries = append(entries, name+"="+env[name])
-	}
-	return entries
 }

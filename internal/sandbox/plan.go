@@ -151,3 +151,8 @@ func holds(dir, path string) bool { return layout.Holds(dir, path) }
 func anyHolds(dirs []string, path string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return holds(dir, path) })
 }
+
+// overlapsAny reports whether dir is in one of the others, or holds one.
+func overlapsAny(others []string, dir string) bool {
+	return slices.ContainsFunc(others, func(other string) bool { return holds(other, dir) || holds(dir, other) })
+}

@@ -70,7 +70,9 @@ func secretLines(lines []string) int {
 	inHelper := strings.Contains(lower, "password=") && !strings.Contains(lower, "password=$")
 	isHeader := strings.HasSuffix(strings.ToLower(parts[1]), "extraheader")
 	namesKey := strings.EqualFold(parts[1], "signingkey") && len(value) < 200 // git's is an id or a public key
-	if inHelper || isHeader || isCredential(name, "") && !namesKey && isLiteral(value) && !isHarmless(name, value) {
+	hasSecretName := isCredential(name, "") && !namesKey
+	holdsSecret := hasSecretName && isLiteral(value) && !isHarmless(name, value)
+	if inHelper || isHeader || holdsSecret {
 		return size
 	}
 	return 0

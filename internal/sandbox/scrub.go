@@ -10,8 +10,13 @@ func isCredential(name, value string) bool {
 	if strings.HasPrefix(name, "GIT_CONFIG_KEY_") || name == "PWD" || name == "OLDPWD" {
 		return false
 	}
-	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r < 'A' || r > 'Z' })
+	words := wordsOf(name)
 	return slices.ContainsFunc(words, isCredentialWord) || looksSecret(value)
+}
+
+// wordsOf returns the runs of letters in a name, in upper case.
+func wordsOf(name string) []string {
+	return strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r < 'A' || r > 'Z' })
 }
 
 // isCredentialWord goes by whole words and endings, to take PGPASSWORD but not
@@ -28,7 +33,7 @@ func isCredentialWord(word string) bool {
 
 // isHarmless reports whether a setting with a credential's name only says how one is used, as AUTH_ENABLED does.
 func isHarmless(name, value string) bool {
-	words := strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r < 'A' || r > 'Z' })
+	words := wordsOf(name)
 	describes := len(words) > 1 && slices.Contains(strings.Fields(describingWords), words[len(words)-1])
 	isSwitch := slices.Contains(strings.Fields("true false yes no on off 0 1 none"), strings.ToLower(strings.Trim(value, `"'`)))
 	return isSwitch || describes && len(value) <= 16 && !looksSecret(value)

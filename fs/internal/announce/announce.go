@@ -73,6 +73,11 @@ type step struct {
 	stoodIn atomic.Bool
 }
 
+// is reports whether the step, which may be nil, does this to a name.
+func (s *step) is(verb byte, dir uint64, name string) bool {
+	return s != nil && s.verb == verb && s.dir == dir && s.name == name
+}
+
 type child struct {
 	*exec.Cmd
 	orders  io.WriteCloser
@@ -186,8 +191,7 @@ func (a *Announcer) Is(pid uint32) bool { return pid != 0 && pid == a.pid.Load()
 
 // Concerns reports whether a name is being removed for show. Meanwhile the kernel must not keep it as absent.
 func (a *Announcer) Concerns(dir uint64, name string) bool {
-	s := a.step.Load()
-	return s != nil && s.verb == remove && s.dir == dir && s.name == name
+	return a.step.Load().is(remove, dir, name)
 }
 
 // Lookup gives the child a false answer, if it is to have one. That is absent if it has no node.
@@ -196,9 +200,9 @@ func (a *Announcer) Lookup(dir uint64, name string) (attr overlay.Attr, isFalse 
 	switch {
 	case dir == rootNode && name == a.backstage:
 		return Backstage(), true
-	case s != nil && s.dir == dir && s.name == name && s.verb == create:
+	case s.is(create, dir, name):
 		return attr, true
-	case s != nil && s.dir == dir && s.name == name && s.verb == remove:
+	case s.is(remove, dir, name):
 		s.stoodIn.Store(true)
 		attr, known := a.nodes.StandIn(s.old)
 		if !known {
