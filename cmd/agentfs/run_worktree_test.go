@@ -85,3 +85,13 @@ func TestHeldFilesDoNotReachALinkedWorktreeThroughHistory(t *testing.T) {
 		})
 	}
 }
+
+func TestADiscardOfALinkedWorktreesCommitsAloneCanBeTakenBack(t *testing.T) {
+	b := newWorktreeBox(t)
+	b.prints("git switch -qc side; echo 2 > a; git commit -qam aside; git switch -q topic", "")
+	b.Run("discard")
+	b.prints("git branch --list side", "")
+	b.Run("restore", "before discard")
+	b.prints("git show side:a", "2")
+	b.ownerSees("git branch --list side; cat a", "1")
+}

@@ -115,9 +115,18 @@ type Rewritten struct {
 func (h *History) Discard(ctx context.Context, r *Root, options overlay.DiscardOptions) (Rewritten, error) {
 	options.Expect, _ = splitRevision(options.Expect)
 	options.NoCheckpoint = r.Kind != Workspace
-	inRoot := func(ctx context.Context, o *overlay.Overlay) (*overlay.Result, error) { return o.Discard(ctx, options) }
+	withFollower := len(options.Paths)+len(options.Hunks) == 0 && h.set.FollowerOf(r) != nil
+	inRoot := func(ctx context.Context, o *overlay.Overlay) (*overlay.Result, error) {
+		before := h.newest()
+		result, err := o.Discard(ctx, options)
+		if err == nil && withFollower && h.newest().ID == before.ID {
+			// The engine takes no checkpoint if it drops nothing, but the follower may hold commits all the same.
+			_, err = o.Checkpoint("before discard", true)
+		}
+		return result, err
+	}
 	inFollower := func(ctx context.Context, o *overlay.Overlay) (*overlay.Result, error) {
-		if len(options.Paths)+len(options.Hunks) > 0 {
+		if !withFollower {
 			return new(overlay.Result), nil
 		}
 		return o.Discard(ctx, overlay.DiscardOptions{NoCheckpoint: true})

@@ -119,6 +119,21 @@ func TestADiscardInAnotherRootCanBeTakenBack(t *testing.T) {
 	}
 }
 
+func TestADiscardOfWorkInTheFollowerAloneCanBeTakenBack(t *testing.T) {
+	r := newRig(t)
+	r.add("git", Follower)
+	testkit.Must(t, afero.WriteFile(r.FollowerOf(r.Workspace()).Files(0), "a", nil, 0o644))
+	done, err := r.Discard(t.Context(), r.Workspace(), overlay.DiscardOptions{})
+	testkit.Must(t, err)
+	r.has(": notes: git:")
+	if done.Before == nil {
+		t.Fatal("it took no checkpoint")
+	}
+	_, _, err = r.Restore(t.Context(), strconv.Itoa(done.Before.ID), true)
+	testkit.Must(t, err)
+	r.has(": notes: git:a")
+}
+
 func TestWhatACommitDropsInAnotherRootComesBack(t *testing.T) {
 	r := newRig(t)
 	r.write("a")
