@@ -1,6 +1,7 @@
 package overlays
 
 import (
+	"os"
 	"reflect"
 	"testing"
 
@@ -48,5 +49,31 @@ func TestRemoveTakesAllOrNoneAndWorkOnlyByForce(t *testing.T) {
 	testkit.Must(t, Remove(t.Context(), place, []string{"working", "damaged"}, true))
 	if names, err := Names(place); len(names) > 0 || err != nil {
 		t.Errorf("%v are left: %v", names, err)
+	}
+}
+
+func TestAdoptKeepsTheUndoRecordsOfEveryRoot(t *testing.T) {
+	old, dir := testkit.Place(t, map[string]string{"notes/": ""})
+	o, err := overlay.Open(overlay.Options{Workspace: old.Workspace})
+	testkit.Must(t, err)
+	testkit.Must(t, o.Close())
+	place := old
+	place.Workspace = dir + "/renamed"
+	testkit.Must(t, os.Rename(old.Workspace, place.Workspace))
+
+	testkit.Must(t, place.Make())
+	notes := place.RootDir("notes", dir+"/notes")
+	o, err = overlay.Open(overlay.Options{Workspace: dir + "/notes", StateDir: notes})
+	testkit.Must(t, err)
+	testkit.Must(t, afero.WriteFile(o.Fs(0), "a", []byte("work"), 0o644))
+	_, err = o.Commit(t.Context(), overlay.CommitOptions{})
+	testkit.Must(t, err)
+	testkit.Must(t, o.Close())
+	testkit.Must(t, overlay.Remove(notes, place.Name))
+
+	_, err = Adopt(t.Context(), place, old)
+	testkit.Must(t, err)
+	if records, err := overlay.UndoRecords(notes); len(records) != 1 || err != nil {
+		t.Errorf("the root's undo records are %v, %v", records, err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/agentfs-go/agentfs/internal/display"
 	"github.com/agentfs-go/agentfs/internal/layout"
@@ -92,7 +93,7 @@ func Adopt(ctx context.Context, place, old layout.Place) ([]string, error) {
 }
 
 // makeWay removes the state that a workspace has gained at its new path, unless some of that is of use.
-// Its undo records join those of the old path.
+// In every root, its undo records and what a repair set aside join those of the old path.
 func makeWay(ctx context.Context, place, old layout.Place) error {
 	own, err := List(ctx, place)
 	if err != nil {
@@ -110,17 +111,32 @@ func makeWay(ctx context.Context, place, old layout.Place) error {
 			return err
 		}
 	}
-	for _, folder := range []string{"commits", "damaged"} {
-		entries, _ := os.ReadDir(filepath.Join(place.Dir(), folder))
-		for _, entry := range entries {
-			to := filepath.Join(old.Dir(), folder, entry.Name())
-			err := os.MkdirAll(filepath.Dir(to), 0o700)
-			if err = errors.Join(err, os.Rename(filepath.Join(place.Dir(), folder, entry.Name()), to)); err != nil {
+	for _, stateDir := range place.StateDirs() {
+		inOld := old.Dir() + strings.TrimPrefix(stateDir, place.Dir())
+		for _, folder := range []string{"commits", "damaged"} {
+			if err := moveEntries(filepath.Join(stateDir, folder), filepath.Join(inOld, folder)); err != nil {
 				return err
 			}
 		}
 	}
 	return forget(place)
+}
+
+// moveEntries moves all that a folder holds into another. Neither need exist.
+func moveEntries(from, to string) error {
+	entries, err := os.ReadDir(from)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err = errors.Join(err, os.MkdirAll(to, 0o700)); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if err := os.Rename(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // forget deletes the state of a workspace that has no overlays.
