@@ -71,6 +71,8 @@ class ClientTest(unittest.TestCase):
         self.assertEqual([change["path"] for change in fork.status()["changes"]], ["a", "b"])
         with self.refused("invalid"):
             overlay.commit([])
+        with self.refused("invalid"):
+            overlay.discard(filter(None, [""]))  # type: ignore[arg-type]
         overlay.commit()
         self.assertEqual(os.listdir(self.workspace), ["a"])
         (self.workspace / "b").write_text("mine\n")

@@ -31,9 +31,12 @@ def _raw(answer: Mapping[str, Any], name: str) -> bytes:
 
 def _list(paths: Sequence[str] | None) -> list[str] | None:
     """An empty list would mean everything to the daemon."""
-    if paths is not None and not paths:
+    if paths is None:
+        return None
+    listed = [paths] if isinstance(paths, str) and paths else list(paths)  # an iterator is true even if it is empty
+    if not listed:
         raise AgentfsError("invalid", "paths is empty", "leave it out to mean everything")
-    return [paths] if isinstance(paths, str) else paths if paths is None else list(paths)
+    return listed
 
 
 class Client:
