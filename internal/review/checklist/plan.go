@@ -104,7 +104,7 @@ func (l *List) makePlan(options Options) *Plan {
 		if lands && e.Kind != Git {
 			p.Landing = append(p.Landing, e)
 		}
-		if drops {
+		if drops && e.Kind != Git { // it has no path, and a discard of no paths would drop everything
 			p.Dropping = append(p.Dropping, e)
 		}
 		if v == Mixed && lands || v != Accepted && e.isTextEdit() && movesWith(e, folders) {

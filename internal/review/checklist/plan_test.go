@@ -61,3 +61,16 @@ func TestABranchOfSomeFilesLeavesTheAgentsCommitsOut(t *testing.T) {
 		t.Errorf("the commit of everything is %+v", commit)
 	}
 }
+
+func TestAVerdictOnGitNeverDiscardsTheFiles(t *testing.T) {
+	status := &ctl.Status{Changes: []ctl.Change{change(ctl.Added, "a")}, Git: []ctl.Repository{{Staged: true}}}
+	list := New("", &ctl.Review{Status: status})
+	list.Entries[0].Decide(Discarded)
+	if plan := list.makePlan(Options{}); plan.Ready() {
+		t.Errorf("the plan would discard the paths %q", plan.drop)
+	}
+	list.Entries[1].Decide(Discarded)
+	if plan := list.makePlan(Options{}); !plan.Ready() || !slices.Equal(plan.drop, []string{"a"}) {
+		t.Errorf("the plan is %+v", plan)
+	}
+}
