@@ -135,20 +135,21 @@ func (c *call) finish(result any, err error) {
 	_, _ = c.Write(body)
 }
 
+// httpStatus also knows the codes of the tools, with which the routes for files fail.
 func httpStatus(code string) int {
 	switch code {
 	case ctl.CodeInvalid, ctl.CodePolicy:
 		return http.StatusBadRequest
-	case ctl.CodeDenied:
+	case ctl.CodeDenied, "outside", "unavailable":
 		return http.StatusForbidden
 	case ctl.CodeNotFound:
 		return http.StatusNotFound
-	case ctl.CodeConflict, ctl.CodeBusy:
+	case ctl.CodeConflict, ctl.CodeBusy, "is_a_directory", "not_a_directory", "exists", "stale":
 		return http.StatusConflict
 	case ctl.CodeTooLarge:
 		return http.StatusRequestEntityTooLarge
 	case ctl.CodeStopping:
 		return http.StatusServiceUnavailable
 	}
-	return toolStatus(code)
+	return http.StatusInternalServerError
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"strconv"
 	"time"
 
@@ -59,15 +58,4 @@ func (u upload) Read(data []byte) (int, error) {
 		err = fmt.Errorf("the body broke off, and nothing was written: %w (%w)", err, fs.ErrInvalid)
 	}
 	return n, err
-}
-
-// toolStatus is the HTTP status for those codes of a tool that no other route has.
-func toolStatus(code string) int {
-	switch code {
-	case "outside", "unavailable":
-		return http.StatusForbidden
-	case "is_a_directory", "not_a_directory", "exists", "stale":
-		return http.StatusConflict
-	}
-	return http.StatusInternalServerError
 }

@@ -2,10 +2,7 @@ package display
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"strings"
-	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
 )
@@ -68,35 +65,4 @@ func Astray(s *ctl.Status) string {
 			"changes for its own, and `git add -A` would commit them. " + mend + ", and --frozen keeps this from happening again"
 	}
 	return ""
-}
-
-// FreezeProgress shows how far a snapshot has come, once it has taken a second. Where there is no terminal to rewrite
-// a line on, it prints one every ten seconds.
-func FreezeProgress() (show func(done, total int), finish func()) {
-	return freezeProgress(os.Stderr, IsTerminal(os.Stderr), time.Now().Add(time.Second))
-}
-
-func freezeProgress(w io.Writer, terminal bool, due time.Time) (show func(done, total int), finish func()) {
-	width := 0
-	show = func(done, total int) {
-		if time.Now().Before(due) {
-			return
-		}
-		line := fmt.Sprintf("Freezing: looking at files (%d)", done)
-		if total > 0 {
-			line = fmt.Sprintf("Freezing: %d%% (%d/%d)", 100*done/total, done, total)
-		}
-		if terminal {
-			width = max(width, len(line))
-			fmt.Fprintf(w, "\r%-*s", width, line)
-		} else {
-			due = time.Now().Add(10 * time.Second)
-			fmt.Fprintln(w, line)
-		}
-	}
-	return show, func() {
-		if width > 0 {
-			fmt.Fprint(w, "\r", strings.Repeat(" ", width), "\r")
-		}
-	}
 }

@@ -2,10 +2,7 @@ package display
 
 import (
 	"fmt"
-	"os"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
 )
@@ -113,24 +110,5 @@ func (p *Page) leftToResolve(r *ctl.Result) {
 func (p *Page) wayBack(r *ctl.Result) {
 	if r.Checkpoint != nil && len(r.Changes)+len(r.Conflicts)+len(r.Notes) > 0 {
 		p.Line("%s takes this back.", p.Command(fmt.Sprint("restore ", r.Checkpoint.ID)))
-	}
-}
-
-// Progress returns a function that shows on stderr how far a long task has come, if that is a
-// terminal, and one that clears the line again.
-func Progress(what string) (show func(done, total int), finish func()) {
-	const after = 300 * time.Millisecond
-	start, width, visible := time.Now(), 0, IsTerminal(os.Stderr)
-	show = func(done, total int) {
-		if visible && time.Since(start) > after {
-			line := fmt.Sprintf("%s: %d%% (%d/%d)", what, 100*done/total, done, total)
-			width = max(width, len(line))
-			fmt.Fprintf(os.Stderr, "\r%-*s", width, line)
-		}
-	}
-	return show, func() {
-		if width > 0 {
-			fmt.Fprint(os.Stderr, "\r", strings.Repeat(" ", width), "\r")
-		}
 	}
 }

@@ -62,7 +62,7 @@ func Commit(c *Call, request ctl.CommitRequest) (any, error) {
 
 // withProgress answers with a ctl.Result, or with ?stream, with lines of ctl.Progress.
 func (c *Call) withProgress(verb func(progress func(done, total int)) (*ctl.Result, error)) (any, error) {
-	if !c.flag("stream") {
+	if !c.Flag("stream") {
 		return verb(nil)
 	}
 	progress, stop := reportProgress(c.Stream)

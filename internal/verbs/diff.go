@@ -22,7 +22,7 @@ func Diff(c *Call) (any, error) {
 	}
 	r, options, err := c.diffOptions(ctl.DiffRequest{
 		Selection: ctl.Select(c.Query.Get("root"), c.Query["path"]...),
-		Ignored:   c.flag("ignored"), Binary: c.flag("binary"), Commits: c.flag("commits"),
+		Ignored:   c.Flag("ignored"), Binary: c.Flag("binary"), Commits: c.Flag("commits"),
 		Since: c.Query.Get("since"), Against: c.Query.Get("against"),
 	})
 	if err != nil {
@@ -40,7 +40,7 @@ func Diff(c *Call) (any, error) {
 			return nil, err
 		}
 	}
-	if !c.flag("stream") {
+	if !c.Flag("stream") {
 		return diff, inline(diff, &patch)
 	}
 	if c.Stream.Send(diff) == nil {

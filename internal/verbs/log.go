@@ -13,7 +13,7 @@ import (
 // Log streams the logged events, and with ?follow, those that come later.
 func Log(c *Call) (any, error) {
 	c.markDenialsSeen(time.Now())
-	return nil, c.streamLog(time.Time{}, c.flag("follow"))
+	return nil, c.streamLog(time.Time{}, c.Flag("follow"))
 }
 
 // Events streams the events from now on.
@@ -21,7 +21,7 @@ func Events(c *Call) (any, error) { return nil, c.streamLog(time.Now(), true) }
 
 func (c *Call) streamLog(since time.Time, follow bool) error {
 	kind := ""
-	if c.flag("denied") {
+	if c.Flag("denied") {
 		kind = ctl.EventDenied
 	}
 	events, later, stop := c.Log.Follow(kind, since)

@@ -20,7 +20,7 @@ func Mount(c *Call, request ctl.MountRequest) (any, error) {
 		warnings = append(warnings, c.trackedWarning()...)
 	}
 	mounted := ctl.Mounted{Mountpoint: m.Dir, Warnings: warnings}
-	if !c.flag("stream") {
+	if !c.Flag("stream") {
 		return mounted, nil
 	}
 	_ = c.Stream.Send(mounted) // a client that has gone ends Ctx

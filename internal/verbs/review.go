@@ -69,7 +69,7 @@ func (c *Call) declined(slug string) map[string]bool {
 
 // Comments lists the open comments, and with ?all the rest too.
 func Comments(c *Call) (ctl.Comments, error) {
-	comments, err := c.Review.Comments(c.Ctx, c.flag("all"))
+	comments, err := c.Review.Comments(c.Ctx, c.Flag("all"))
 	return ctl.Comments{Comments: comments}, err
 }
 
@@ -99,7 +99,7 @@ func CloseComments(c *Call, request ctl.CloseCommentsRequest) (any, error) {
 
 // AwaitFeedback says whether there is feedback that the agent has not fetched. With ?wait, it waits until there is.
 func AwaitFeedback(c *Call) (any, error) {
-	if !c.flag("wait") {
+	if !c.Flag("wait") {
 		news, err := c.Review.NextNews(c.Ctx, c.Narrow)
 		return ctl.Feedback{New: news == nil}, err
 	}

@@ -63,7 +63,7 @@ func Status(c *Call) (*ctl.Status, error) {
 	denials := c.Log.Read(ctl.EventDenied, c.Settings.Get().DenialsSeen)
 	status.NewDenials = len(denials)
 	status.Denials = slices.Clone(denials[max(0, len(denials)-shownDenials):])
-	if c.flag("seen") && len(denials) > 0 {
+	if c.Flag("seen") && len(denials) > 0 {
 		c.markDenialsSeen(now)
 	}
 	return status, nil

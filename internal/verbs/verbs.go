@@ -126,11 +126,8 @@ type Stream interface {
 // Record logs what the caller did.
 func (c *Call) Record(event ctl.Event) { c.Log.AddBy(c.PID, event) }
 
-// Flag is flag, for the verbs of other packages.
-func (c *Call) Flag(name string) bool { return c.flag(name) }
-
-// flag reports whether a query parameter is given and not false.
-func (c *Call) flag(name string) bool {
+// Flag reports whether a query parameter is given and not false.
+func (c *Call) Flag(name string) bool {
 	values, given := c.Query[name]
 	return given && values[0] != "false" && values[0] != "0"
 }
