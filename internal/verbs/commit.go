@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/display"
@@ -14,9 +12,6 @@ import (
 	"github.com/agentfs-go/agentfs/internal/roots"
 	"github.com/agentfs-go/agentfs/overlay"
 )
-
-// progressEvery spaces the lines of a streamed commit.
-const progressEvery = 100 * time.Millisecond
 
 // Commit lands changes.
 func Commit(c *Call, request ctl.CommitRequest) (any, error) {
@@ -60,17 +55,6 @@ func Commit(c *Call, request ctl.CommitRequest) (any, error) {
 	})
 }
 
-// withProgress answers with a ctl.Result, or with ?stream, with lines of ctl.Progress.
-func (c *Call) withProgress(verb func(progress func(done, total int)) (*ctl.Result, error)) (any, error) {
-	if !c.Flag("stream") {
-		return verb(nil)
-	}
-	progress, stop := reportProgress(c.Stream)
-	result, err := verb(progress)
-	stop()
-	return ctl.Progress{Result: result}, err
-}
-
 // Land is Commit for options that are already checked.
 func Land(c *Call, r *roots.Root, options overlay.CommitOptions) (*ctl.Result, error) {
 	landed, err := c.History.Commit(c.Ctx, r, options)
@@ -97,29 +81,6 @@ func Land(c *Call, r *roots.Root, options overlay.CommitOptions) (*ctl.Result, e
 		c.recordResult(ctl.EventCommit, op, r, result)
 	}
 	return result, nil
-}
-
-// reportProgress sends progress from a goroutine of its own, so that the commit never waits for the client.
-func reportProgress(stream Stream) (report func(done, total int), stop func()) {
-	var latest atomic.Pointer[ctl.Progress]
-	quit, ended := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(ended)
-		for tick := time.Tick(progressEvery); ; {
-			select {
-			case <-quit:
-				return
-			case <-tick:
-				if progress := latest.Swap(nil); progress != nil {
-					_ = stream.Send(progress) // a client that has gone cancels the commit
-				}
-			}
-		}
-	}()
-	return func(done, total int) { latest.Store(&ctl.Progress{Done: done, Total: total}) }, func() {
-		close(quit)
-		<-ended
-	}
 }
 
 func adviseCommit(err error, toBranch bool) error {
