@@ -146,8 +146,11 @@ func execute(args []string) error {
 	// Whatever fails before a verb has begun is cobra's complaint about the command line.
 	begun, cleanUp := false, func() {}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := cmp.Or(cmd.ValidateFlagGroups(), a.base.check(cmd), refuseEmpty(cmd, "from", "onto", "workspace", "name", "root", "expect", "branch", "since", "against", "tool", "socket", "net", "profile"))
-		if begun = err == nil; begun {
+		empty := refuseEmpty(cmd, "from", "onto", "workspace", "name", "root", "expect", "branch", "since", "against",
+			"tool", "socket", "net", "profile")
+		err := cmp.Or(cmd.ValidateFlagGroups(), a.base.check(cmd), empty)
+		begun = err == nil
+		if begun {
 			sandbox.RecoverVariables(cmd.Context())
 			cleanUp = a.noticeMissing(cmd)
 		}

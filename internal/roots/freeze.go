@@ -44,9 +44,10 @@ func (s *Set) gitDir() (*overlay.Overlay, error) {
 func (h *History) Sync(ctx context.Context, r *Root, options overlay.SyncOptions) (Rewritten, error) {
 	if r.Kind == Workspace && (options.Rebase || r.Overlay.Frozen() != nil) {
 		gitDir, err := h.set.gitDir()
-		if options.GitDir = gitDir; err != nil {
+		if err != nil {
 			return Rewritten{}, err
 		}
+		options.GitDir = gitDir
 	}
 	if options.GitDir != nil {
 		return h.syncAsOne(ctx, r, options)

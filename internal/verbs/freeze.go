@@ -30,7 +30,8 @@ func Freeze(c *Call, request ctl.FreezeRequest) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if result.Notes = append(result.Notes, frozen.Notes...); wasLive {
+		result.Notes = append(result.Notes, frozen.Notes...)
+		if wasLive {
 			c.Record(ctl.Event{Kind: ctl.EventCommand, Op: "freeze", Detail: request.From})
 		}
 		return result, nil

@@ -86,7 +86,8 @@ func (s *Share) takeLot() bool {
 	}
 	for range s.lots {
 		at := s.first + s.next
-		if s.next = (s.next + 1) % s.lots; !mine[at] && s.lock(at) {
+		s.next = (s.next + 1) % s.lots
+		if !mine[at] && s.lock(at) {
 			s.held = append(s.held, at)
 			return true
 		}

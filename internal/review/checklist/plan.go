@@ -58,7 +58,9 @@ func (l *List) Plan(ctx context.Context, client *ctl.Client, options Options) *P
 	folders := landingFolders(l.Entries)
 	for _, e := range l.Entries {
 		moves := e.Verdict() != Accepted && movesWith(e, folders)
-		if e.Kind != File || e.Patch != nil && e.Patch.Divisible || e.Verdict() != Mixed && !moves {
+		needsHunks := e.Kind == File && (e.Verdict() == Mixed || moves)
+		hasHunks := e.Patch != nil && e.Patch.Divisible
+		if !needsHunks || hasHunks {
 			continue
 		}
 		p, stamp, err := FetchPatch(ctx, client, PatchRequest{Root: l.Root, Change: e.Changes[0], Limit: math.MaxInt})
@@ -107,13 +109,15 @@ func (l *List) makePlan(options Options) *Plan {
 		if drops && e.Kind != Git { // it has no path, and a discard of no paths would drop everything
 			p.Dropping = append(p.Dropping, e)
 		}
-		if v == Mixed && lands || v != Accepted && e.isTextEdit() && movesWith(e, folders) {
+		onlyMoves := v != Accepted && e.isTextEdit() && movesWith(e, folders)
+		if v == Mixed && lands || onlyMoves {
 			hunks = append(hunks, ctl.Hunks{Name: ctl.NameOf(e.Name), Hunks: e.HunksWith(Accepted)})
 		}
 		if !lands && !drops && e.Kind != Git {
 			p.Staying++
 		}
-		wanted := e.Class() <= display.Conflicts || sensitive && e.Class() == display.Sensitive && !e.Changes[0].Ignored
+		landsByFlag := sensitive && e.Class() == display.Sensitive && !e.Changes[0].Ignored
+		wanted := e.Class() <= display.Conflicts || landsByFlag
 		everything = everything && v != Mixed && (v == Accepted) == wanted
 	}
 	hasGit := len(entries) > 0 && entries[0].Kind == Git

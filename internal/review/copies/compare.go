@@ -107,8 +107,9 @@ func differences(before, after map[string]copied) (edits []ctl.TouchUp, left []c
 		side, inside, _ := strings.Cut(relative, "/")
 		name, why := ctl.NameOf(inside), ""
 		_, isBackup := before[strings.TrimSuffix(relative, "~")]
+		unchanged := existed && exists && was.sum == now.sum
 		switch {
-		case existed && exists && was.sum == now.sum || !existed && isBackup:
+		case unchanged, !existed && isBackup:
 		case side != "b":
 			why = "it is on the side before the changes"
 		case !existed:

@@ -69,7 +69,8 @@ func (m *model) moveDraft(key string) {
 	at := slices.IndexFunc(rows, func(r row) bool { return r.place == d.last })
 	for at += by; d.first.line > 0 && at >= 0 && at < len(rows); at += by {
 		next := rows[at].place
-		if next.line == 0 || extends && (next.old != d.first.old || next.line < d.first.line) {
+		canEndRange := next.old == d.first.old && next.line >= d.first.line
+		if next.line == 0 || extends && !canEndRange {
 			continue
 		}
 		d.last = next

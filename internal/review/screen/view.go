@@ -189,7 +189,8 @@ func (m *model) listLine(i int, focus screen) string {
 	case checklist.Folder:
 		name, tag = name+"/", fmt.Sprint(len(e.Changes), " ignored")
 	case checklist.File:
-		if kind = letter(e.Changes[0]); e.Changes[0].Type == "dir" {
+		kind = letter(e.Changes[0])
+		if e.Changes[0].Type == "dir" {
 			name += "/"
 		}
 	}

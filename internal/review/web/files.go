@@ -212,13 +212,14 @@ func fileOfPatch(text string) file {
 		name = after
 	}
 	patch := checklist.ParsePatch(text, ctl.Change{})
-	return file{Name: display.Escape(name), Notes: convert(patch.Notes, display.EscapeText), Hunks: convert(patch.Hunks, func(h review.Hunk) hunk {
+	hunks := convert(patch.Hunks, func(h review.Hunk) hunk {
 		alone := h
 		alone.Old, alone.New = 1, 1
 		shown := hunkOf(alone, newText(name, sideOfHunk(h, '-')), newText(name, sideOfHunk(h, '+')))
 		shown.Old, shown.New = h.Old, h.New
 		return shown
-	})}
+	})
+	return file{Name: display.Escape(name), Notes: convert(patch.Notes, display.EscapeText), Hunks: hunks}
 }
 
 func sideOfHunk(h review.Hunk, sign byte) (text []byte) {

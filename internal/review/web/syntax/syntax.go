@@ -75,7 +75,8 @@ func (s *scanner) next() (Class, int) {
 		}
 	}
 	length := 0
-	for length < len(rest) && (isWord(rest[length]) || rest[length] == '-' && length > 0 && s.family != code) {
+	isInnerDash := func(at int) bool { return rest[at] == '-' && at > 0 && s.family != code }
+	for length < len(rest) && (isWord(rest[length]) || isInnerDash(length)) {
 		length++
 	}
 	if length == 0 {
@@ -145,13 +146,14 @@ type span struct {
 func (p span) length(rest []byte) int {
 	// A quote that is never closed is searched for again and again, so not far.
 	const longestLine = 2000
+	mustCloseInLine := p.close != "" && !p.long
 	for at := len(p.open); at < len(rest); at++ {
 		switch {
 		case p.close != "" && rest[at] == p.close[0] && bytes.HasPrefix(rest[at:], []byte(p.close)):
 			return at + len(p.close)
 		case rest[at] == '\n' && p.close == "":
 			return at
-		case p.most > 0 && at > p.most || p.close != "" && !p.long && (rest[at] == '\n' || at > longestLine):
+		case p.most > 0 && at > p.most, mustCloseInLine && (rest[at] == '\n' || at > longestLine):
 			return 0
 		case rest[at] == '\\' && !p.raw:
 			at++
