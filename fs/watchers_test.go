@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
+	"github.com/agentfs-go/agentfs/policy"
 )
 
 var eventNames = map[uint32]string{
@@ -27,8 +29,11 @@ type ear struct {
 	*rig
 	mu    sync.Mutex
 	heard []string
-	marks int
+	stop  func()
 }
+
+// marks numbers the folders that mark the end of some events.
+var marks atomic.Int64
 
 func (r *rig) listen(paths ...string) *ear {
 	r.Helper()
@@ -58,10 +63,11 @@ func (r *rig) listen(paths ...string) *ear {
 			}
 		}
 	}()
-	r.Cleanup(func() {
+	e.stop = func() {
 		events.Close()
 		<-done
-	})
+	}
+	r.Cleanup(e.stop)
 	return e
 }
 
@@ -94,8 +100,7 @@ func (e *ear) hears(events ...string) string {
 	for _, event := range events {
 		testkit.Soon(e, event, func() bool { return e.has(event) })
 	}
-	e.marks++
-	mark := fmt.Sprint("mark", e.marks)
+	mark := fmt.Sprint("mark", marks.Add(1))
 	if e.o.Frozen() == nil {
 		e.owner("mkdir " + mark)
 	} else {
@@ -146,6 +151,57 @@ func TestWatchersHearOfNothingThatTheViewDoesNotShow(t *testing.T) {
 	e.hears("create a.key", "delete old.key", "modify own=2", "modify deleted=2")
 }
 
+func TestWatchersHearNothingOfAMaskedFileWithNoStandIn(t *testing.T) {
+	const edits = "echo 2 | tee new.token > edited.token; rm old.token"
+	masked := func(r *rig) {
+		source, err := policy.Mask("a test", []string{"*.token"}, nil)
+		r.must(err)
+		r.options.Policy = policy.New(source)
+	}
+	r := newRig(t, "touch old.token edited.token", masked)
+	e := r.listen()
+	r.owner(edits)
+	r.want("the events", e.hears(), "")
+
+	open := newRig(t, "touch old.token edited.token")
+	e = open.listen()
+	open.owner(edits)
+	e.hears("create new.token", "modify edited.token=2", "delete old.token")
+}
+
+func TestWatchersHearAShownFileGoWhateverItsName(t *testing.T) {
+	testkit.Need(t, "git")
+	r := newRig(t, "echo 1 | tee .env > out; git init -q; git add .env", withPolicy("blacklist = ['out/']"))
+	r.agent("cat .env out; echo own > id_rsa")
+	e := r.listen()
+	r.owner("rm .env out")
+	r.must(r.o.Fs(0).Remove("id_rsa"))
+	e.hears("delete .env", "delete out", "delete id_rsa")
+}
+
+func TestWatchersHearAFolderComeBackThatTheAgentHasWorkedIn(t *testing.T) {
+	r := newRig(t, "mkdir d")
+	r.agent("touch d/temporary; rm d/temporary")
+	e := r.listen()
+	r.owner("chmod 700 d")
+	e.hears("attrib d")
+	r.owner("rmdir d")
+	e.hears("delete d")
+	r.owner("mkdir d")
+	e.hears("create d")
+}
+
+func TestAWatcherOfOneFileOutlastsTheKernelsCaches(t *testing.T) {
+	if !private(t) {
+		return
+	}
+	r := newRig(t, "mkdir d; echo 1 > d/f")
+	e := r.listen("d/f")
+	r.forgetAll()
+	r.owner("echo 2 > d/f")
+	e.hears("modify d/f=2")
+}
+
 func TestWatchersHearToolsAndVerbs(t *testing.T) {
 	r := newRig(t, "seq 9 > merged; echo 1 | tee f gone > kept")
 	e, files := r.listen(), r.o.Fs(0)
@@ -173,9 +229,10 @@ func TestWatchersHearToolsAndVerbs(t *testing.T) {
 	e.hears("modify merged=O\n2\n3\n4\n5\n6\n7\n8\nA")
 
 	// What lands as it is, is no change of the view.
-	r.agent("cat merged new")
+	r.agent("cat merged new; mkdir made; echo 1 > made/f")
+	e.hears()
 	r.commit(overlay.CommitOptions{})
-	if heard := e.hears(); strings.Contains(heard, "modify") || strings.Contains(heard, "delete") {
+	if heard := e.hears(); regexp.MustCompile("create|modify|delete").MatchString(heard) {
 		t.Errorf("after a commit it heard %s", heard)
 	}
 }
@@ -246,6 +303,26 @@ func TestAnnouncingCountsAsNoRead(t *testing.T) {
 	r.must(err)
 	r.agent("echo anew > f")
 	r.wantIn("the conflict", r.conflicts(overlay.CommitOptions{}), "without having read")
+}
+
+func TestAnnouncingCountsAsNoReadOfAWarmedFile(t *testing.T) {
+	// The deep folder is warmed in a later batch than the files above it.
+	r := newRig(t, "seq 9 | tee read > unread; mkdir -p d{0..39} d0/deep; echo x > d0/deep/last", warmed)
+	r.awaitWarm(3)
+	r.agent("cat read")
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
+	r.must(err)
+	defer unix.Close(fd)
+	_, err = unix.InotifyAddWatch(fd, r.mnt+"/d0", unix.IN_CREATE)
+	r.must(err)
+	r.owner("sed -i s/1/O/ read unread; touch d0/mark")
+	_, err = unix.Read(fd, make([]byte, 4096))
+	r.must(err)
+	r.agent("echo anew | tee read > unread")
+	conflicts := r.conflicts(overlay.CommitOptions{})
+	if !strings.HasPrefix(conflicts, "read: ") || strings.Contains(conflicts, "unread: ") {
+		t.Errorf("the conflicts are %s", conflicts)
+	}
 }
 
 func TestWatchersHearTheEndOfALargeSwitch(t *testing.T) {

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/spf13/afero"
+	"golang.org/x/sys/unix"
 
+	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/agentfs-go/agentfs/policy"
 	"github.com/agentfs-go/agentfs/tools"
@@ -79,4 +81,62 @@ func TestAnIndexSparesReadsAndChangesNoResult(t *testing.T) {
 	search(teapot)
 	indexed.want("grep", teapot, `"files_matched": 4`)
 	indexed.options.Index.Wait()
+}
+
+func TestAnIndexSeesAWriteThroughAnOpenMapping(t *testing.T) {
+	t.Parallel()
+	workspace := realFolder(t, files{"mapped": "a kettle\n"})
+	file, err := os.OpenFile(filepath.Join(workspace, "mapped"), os.O_RDWR, 0)
+	b, _ := onOverlay(t, overlay.Options{Workspace: workspace})
+	b.must(err)
+	defer file.Close()
+	var disk unix.Statfs_t
+	b.must(unix.Statfs(workspace, &disk))
+	if disk.Type == unix.TMPFS_MAGIC || disk.Type == unix.OVERLAYFS_SUPER_MAGIC {
+		testkit.Skip(t, "this filesystem gives no new time for such a write")
+	}
+	pages, err := unix.Mmap(int(file.Fd()), 0, 9, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	b.must(err)
+	defer func() { b.must(unix.Munmap(pages)) }()
+	copy(pages, "a boiler")
+	time.Sleep(2100 * time.Millisecond) // a file that has just changed has no version
+
+	b.options.Index = new(tools.Index)
+	defer b.options.Index.Wait()
+	b.want("grep", object{"pattern": "teapot"}, `"files_matched": 0`)
+	b.options.Index.Wait()
+	copy(pages, "a teapot")
+	b.want("grep", object{"pattern": "teapot"}, `"files_matched": 1`)
+}
+
+// detour has something happen just as a file is opened, and be taken back at once.
+type detour struct {
+	indexable
+	there, back func()
+}
+
+func (d *detour) Peek(name string) (afero.File, error) {
+	d.there()
+	defer d.back()
+	return d.indexable.Peek(name)
+}
+
+func TestAnIndexIsNotMisledByAFileThatStoodInForAMoment(t *testing.T) {
+	t.Parallel()
+	workspace := realFolder(t, files{"d/f": "a teapot\n", "other/f": "a kettle\n"})
+	plain, _ := onOverlay(t, overlay.Options{Workspace: workspace})
+	swap := func() {
+		if err := unix.Renameat2(0, workspace+"/d", 0, workspace+"/other", unix.RENAME_EXCHANGE); err != nil {
+			t.Error(err)
+		}
+	}
+	swapping := &detour{plain.fs.(indexable), swap, swap}
+	b := &bench{TB: t, fs: swapping, options: tools.Options{Paths: plain.options.Paths, Index: new(tools.Index)}}
+	time.Sleep(2100 * time.Millisecond) // a file that has just changed has no version
+	teapot := object{"pattern": "teapot", "path": "d", "respect_git_ignore": false}
+	b.want("grep", teapot, `"files_matched": 0`)
+	b.options.Index.Wait()
+	swapping.there, swapping.back = func() {}, func() {}
+	b.want("grep", teapot, `"files_matched": 1`)
+	b.options.Index.Wait()
 }

@@ -45,6 +45,12 @@ func (f File) WriteAt(p []byte, offset int64) (done int, err error) {
 	return done, nil
 }
 
+// StampNextWrite makes the next write through a shared mapping give the file a new time. The kernel does that only
+// for a clean page, so this starts to write the dirty ones back. It has no effect on tmpfs or overlayfs.
+func (f File) StampNextWrite() error {
+	return unix.SyncFileRange(int(f), 0, 0, unix.SYNC_FILE_RANGE_WAIT_BEFORE|unix.SYNC_FILE_RANGE_WRITE)
+}
+
 // XattrPrefix starts the name of every extended attribute that the overlay carries.
 const XattrPrefix = "user."
 

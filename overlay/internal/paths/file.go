@@ -172,6 +172,17 @@ func (f *file) Stat() (fs.FileInfo, error) {
 	return newInfo(f.name, attr.Stat), nil
 }
 
+// Version is what Fs.Version gave for this very file when it was opened, or zero. Any later write changes that.
+func (f *file) Version() uint64 {
+	if f.content == nil {
+		return 0
+	}
+	if !f.content.Host.Still && f.content.File.StampNextWrite() != nil {
+		return 0
+	}
+	return f.content.Host.Hash()
+}
+
 // ReadDir is os.File's, in order of name.
 func (f *file) ReadDir(count int) ([]fs.DirEntry, error) {
 	dir := f.dir

@@ -1,6 +1,8 @@
 package rewrite
 
 import (
+	"golang.org/x/sys/unix"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/change"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
@@ -55,13 +57,24 @@ func (t *teller) folder(oldDir, dir *view.Place) {
 			t.paused.Tell(path, tree.Renamed, 0)
 		case now == nil || old.Type() != now.Type():
 			t.paused.Tell(path, tree.Renamed, old.Type())
-		case now.IsDir() && t.paused.Listens(path):
-			t.folder(old, now)
-		case now.IsDir():
-		case t.differs(old, now):
-			t.paused.Tell(path, tree.Written, 0)
-		case t.before.Stat(old).Mode != t.now.Stat(now).Mode:
-			t.paused.Tell(path, tree.Attributed, 0)
+		default:
+			t.compare(old, now)
 		}
+	}
+}
+
+// compare is for a name that holds a file of one type both before and now.
+func (t *teller) compare(old, now *view.Place) {
+	if t.before.Stat(old).Mode != t.now.Stat(now).Mode {
+		t.paused.Tell(now.Path, tree.Attributed, 0)
+	}
+	switch {
+	case now.IsDir() && t.paused.Listens(now.Path):
+		t.folder(old, now)
+	case now.IsDir() || !t.differs(old, now):
+	case now.Type() == unix.S_IFREG:
+		t.paused.Tell(now.Path, tree.Written, 0)
+	default:
+		t.paused.Tell(now.Path, tree.Renamed, old.Type()) // a link gets another target only by being replaced
 	}
 }

@@ -45,9 +45,13 @@ type newsKey struct {
 
 type pendingNews struct {
 	newsKey
-	what    Novelty
-	old     NodeID
-	oldKind uint32
+	what Novelty
+	// slot is the workspace path that the name covers, or else its own path.
+	slot string
+	// old is the node that had the name, and oldOrigin its workspace path. oldKind is zero if no file is known to have shown.
+	old       NodeID
+	oldOrigin string
+	oldKind   uint32
 }
 
 // newsroom is guarded by Tree.mu.
@@ -66,15 +70,22 @@ func (t *Tree) Announce(announce func(News)) {
 	t.news.announce, t.news.queued = announce, map[newsKey]*pendingNews{}
 }
 
-// newsLocked notes a change. A directory that the kernel does not know has no watcher.
+// mayBeWatched reports whether a name can have a watcher. A watch on a file does not keep its directory in the kernel.
+func (l link) mayBeWatched() bool {
+	n := l.parent.dir.children[l.name]
+	return l.parent.inKernel() || n != nil && n.inKernel()
+}
+
+// newsLocked notes a change.
 func (t *Tree) newsLocked(at link, what Novelty) *pendingNews {
 	room, key := &t.news, newsKey{at.parent.id, at.name}
-	if room.announce == nil || !at.parent.inKernel() {
+	if room.announce == nil || !at.mayBeWatched() {
 		return &pendingNews{}
 	}
 	pending := room.queued[key]
 	if pending == nil {
-		pending = &pendingNews{newsKey: key}
+		parent := t.placeLocked(at.parent)
+		pending = &pendingNews{newsKey: key, slot: host.Join(cmp.Or(parent.Origin, parent.Path), at.name)}
 		room.queue, room.queued[key] = append(room.queue, pending), pending
 	}
 	if pending.what |= what; !room.sending {
@@ -103,7 +114,7 @@ func (t *Tree) newsOfLossLocked(at link) {
 		}
 	}
 	if pending := t.newsLocked(at, Renamed); n != nil && pending.old == 0 {
-		pending.old, pending.oldKind = n.id, n.kind
+		pending.old, pending.oldOrigin, pending.oldKind = n.id, t.placeLocked(n).Origin, n.kind
 	}
 }
 
@@ -145,7 +156,7 @@ func (t *Tree) decide(pending *pendingNews) (news News, worthIt bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	dir := t.nodes[pending.dir]
-	if t.news.announce == nil || dir == nil || !dir.inKernel() {
+	if t.news.announce == nil || dir == nil {
 		return news, false
 	}
 	at, parent := link{dir, pending.name}, t.placeLocked(dir)
@@ -161,10 +172,11 @@ func (t *Tree) decide(pending *pendingNews) (news News, worthIt bool) {
 	}
 	if old := t.nodes[pending.old]; old != nil && old.inKernel() && len(old.links) == 0 {
 		news.Old = old.id
+		t.reads.cool(pending.oldOrigin) // announcing its end removes its watches
 	}
 	if err != nil {
 		news.Removed = cmp.Or(pending.oldKind, unix.S_IFREG)
-		return news, pending.what&Renamed != 0 && !t.mayBeHiddenLocked(&parent, pending.name)
+		return news, pending.what&Renamed != 0 && !t.mayBeHiddenLocked(at.path(), pending)
 	}
 	if pending.what&Renamed != 0 {
 		news.Created = now.Type()
@@ -179,15 +191,17 @@ func (t *Tree) decide(pending *pendingNews) (news News, worthIt bool) {
 	return news, true
 }
 
-// mayBeHiddenLocked reports whether policy would hide a name, whatever it holds or held.
-func (t *Tree) mayBeHiddenLocked(parent *view.Place, name string) bool {
-	rules := t.view.Policy
-	for _, path := range []string{host.Join(parent.Path, name), host.Join(cmp.Or(parent.Origin, parent.Path), name)} {
-		if rules.Hidden(path, false) || rules.Hidden(path, true) || rules.Secret(path) || t.view.HidesOrigin(path, unix.S_IFDIR) {
-			return true
-		}
+// mayBeHiddenLocked reports whether policy could be why a path of the view shows nothing.
+func (t *Tree) mayBeHiddenLocked(path string, pending *pendingNews) bool {
+	hides := func(kind uint32) bool {
+		return t.view.Policy.Hidden(path, kind == unix.S_IFDIR) || t.view.HidesOrigin(pending.slot, kind)
 	}
-	return false
+	if pending.oldKind == 0 {
+		return hides(unix.S_IFREG) || hides(unix.S_IFDIR)
+	}
+	// The view has shown it, so only new rules, or a new file of the owner's, can hide it.
+	st, _ := t.view.Host.Stat(pending.slot)
+	return t.view.Policy.Hidden(path, pending.oldKind == unix.S_IFDIR) || st.Exists() && hides(st.Type())
 }
 
 // StandIn counts one lookup of a node that has lost its name, so that the kernel can be made to unlink it. The size is

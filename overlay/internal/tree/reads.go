@@ -94,13 +94,8 @@ func (r *reads) outdated(path string, stamp host.Stamp) bool {
 	if version, read := r.versions[key]; !read || version == hashVersion(stamp) {
 		return false
 	}
-	// The warmed version has left the cache, so its watch has the last word.
-	watch := r.supposed[key]
-	if delete(r.supposed, key); watch == 0 || !r.unread(watch) {
-		return true
-	}
-	r.setLocked(key, 0)
-	return false
+	r.coolLocked(key)
+	return r.versions[key] != 0
 }
 
 // report is true once for each path.

@@ -108,7 +108,8 @@ func (t *Tree) refreshLocked(at link, parent *view.Place, r *refresh) *node {
 		return nil
 	}
 	replaced := n.dir == nil && !n.shows(&place)
-	n.carried = n.carried || replaced
+	landedDir := n.dir != nil && r.kept != nil && n.file != place.Host.FileID
+	n.carried = n.carried || replaced || landedDir
 	t.bindLocked(n, &place)
 	allow, _ := t.view.Rights(&place)
 	shown := t.shownLocked(n, &place)

@@ -50,6 +50,21 @@ func (t *Tree) Cooled(unread map[Watch]bool) {
 	r.supposed = map[uint64]Watch{}
 }
 
+// cool says that the warmed version of a workspace file has left the view, so that its watch has the last word.
+func (r *reads) cool(path string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.coolLocked(hashPath(path))
+}
+
+func (r *reads) coolLocked(key uint64) {
+	watch := r.supposed[key]
+	delete(r.supposed, key)
+	if watch != 0 && r.unread(watch) {
+		r.setLocked(key, 0)
+	}
+}
+
 // suppose records a read by the warmer, but never over one by the agent. It reports whether that was news.
 func (r *reads) suppose(path string, stamp host.Stamp) bool {
 	key := hashPath(path)

@@ -288,7 +288,7 @@ func (t *Tree) showsThroughLocked(at link, origin string) bool {
 	parent := t.placeLocked(at.parent)
 	if entry, bound := t.view.Entry(&parent, at.name); bound {
 		inode := t.db.Tables.Inode(entry.Inode)
-		return inode != nil && !inode.IsDir() && !inode.Owns(state.OwnContent) && inode.Origin == origin
+		return inode != nil && !entry.Subdir && !inode.Owns(state.OwnContent) && inode.Origin == origin
 	}
 	return !t.view.Covers(origin) && t.view.IsLive(origin)
 }

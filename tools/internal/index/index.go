@@ -117,6 +117,10 @@ func digestOf(file fileview.Place, buffer *bytes.Buffer) *Digest {
 		return nil
 	}
 	defer opened.Close()
+	// Another file may have had the name for just that moment.
+	if versioned, ok := opened.(interface{ Version() uint64 }); ok && versioned.Version() != digest.version {
+		return nil
+	}
 	buffer.Reset()
 	_, err = buffer.ReadFrom(io.LimitReader(opened, text.HeadSize))
 	head := buffer.Bytes()
