@@ -11,9 +11,11 @@ import (
 	"testing"
 
 	"github.com/spf13/afero"
+	"golang.org/x/sys/unix"
 
 	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
+	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
@@ -276,6 +278,167 @@ func TestCopyWithADamagedManifestIsSetAside(t *testing.T) {
 	s.layOut()
 	s.takeIn()
 	s.wantChanges("")
+}
+
+func TestCopyTakesNoUnfinishedLayOutForWork(t *testing.T) {
+	s := newCopySite(t, "", copyRules)
+	s.owner("cp -a . ../before; echo other > a; rm -r d bin; mkdir y; echo n > y/n; ln -s a link; echo secret > blind")
+	stop := fault.Inject(func(point string) error {
+		if point == "save manifest" {
+			return unix.ENOSPC
+		}
+		return nil
+	})
+	failures := []error{s.o.Copy().LayOut(overlay.CopyOptions{}), s.o.Close()}
+	stop()
+	if slices.Contains(failures, nil) {
+		t.Fatalf("the manifest was saved: %v", failures)
+	}
+	s.command("echo work > y/work")
+	s.owner("rm -r *; cp -a ../before/. .")
+	s.o = nil
+	s.reopen()
+	s.takeIn()
+	s.wantChanges("added y/work")
+	s.reopen()
+	s.layOut()
+	s.want("the copy", s.command("head -1 a; find * | sort | xargs"), "1\na b bin d d/c d/e y y/work")
+	s.takeIn()
+	s.wantChanges("added y/work")
+}
+
+func TestCopyNeverPutsAStandInInThePlaceOfItsFile(t *testing.T) {
+	for script, refused := range map[string]string{
+		"chmod u+w a; echo more >> a": "a", "rm a": "a", "mv a z": "z", "mv b a": "a",
+	} {
+		t.Run(script, func(t *testing.T) {
+			s := newCopySite(t, "", "")
+			mask, err := policy.Mask("mask", []string{"a"}, func(string, []byte) []byte { return []byte("stand-in\n") })
+			s.must(err)
+			s.o.SetPolicy(policy.New(mask))
+			s.layOut()
+			s.want("the file", s.command("cat a; "+script), "stand-in")
+			s.reopen()
+			s.takeIn(refused)
+			s.wantChanges("")
+			s.layOut()
+			s.command(script)
+			s.takeIn()
+		})
+	}
+}
+
+func TestCopyKeepsWhatACommandMadeInAnOmittedFolder(t *testing.T) {
+	s := newCopySite(t, "mkdir d/empty", "")
+	omitting := overlay.CopyOptions{Omit: func(path string) bool { return strings.HasPrefix(path, "d") }}
+	s.must(s.o.Copy().LayOut(omitting))
+	s.command("mkdir d d/empty; echo c > d/c; echo n > d/n")
+	for range 2 {
+		s.takeIn()
+		s.reopen()
+		s.must(s.o.Copy().LayOut(omitting))
+		s.want("the folder", s.command("ls d | xargs"), "c empty n")
+	}
+}
+
+// openInCopy opens a file as a program would that a command has left running.
+func (s *copySite) openInCopy(name string) *os.File {
+	s.Helper()
+	file, err := os.OpenFile(filepath.Join(s.o.Copy().Dir(), name), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o644)
+	s.must(err)
+	s.Cleanup(func() { file.Close() })
+	return file
+}
+
+func TestCopySeesWritesThroughAMapping(t *testing.T) {
+	s := newCopySite(t, "", "")
+	s.command("echo 000 > db")
+	memory, err := unix.Mmap(int(s.openInCopy("db").Fd()), 0, 4, unix.PROT_WRITE, unix.MAP_SHARED)
+	s.must(err)
+	defer func() { s.must(unix.Munmap(memory)) }()
+	memory[0] = '1'
+	s.takeIn()
+	memory[1] = '2'
+	s.takeIn()
+	s.wantFile(s.o, "db", "120\n")
+	s.commit()
+	memory[2] = '3'
+	s.layOut()
+	s.takeIn()
+	s.wantFile(s.o, "db", "123\n")
+	s.wantChanges("modified db")
+}
+
+func TestCopyFollowsAFileThatIsWrittenWhileItLands(t *testing.T) {
+	s := newCopySite(t, "", "")
+	log := s.openInCopy("log")
+	for _, line := range []string{"one", "two", "three"} {
+		fmt.Fprintln(log, line)
+		s.layOut()
+		s.takeIn()
+		s.commit()
+	}
+	s.want("the workspace", s.owner("cat log* | xargs"), "one two three")
+}
+
+func TestCopyTakesInWhatIsDoneToAFileDuringItsCommit(t *testing.T) {
+	for script, want := range map[string]string{
+		"echo more >> y/n":        "modified y/n",
+		"rm -r y":                 "deleted y/link, deleted y/n",
+		"mv y/n z":                "renamed z",
+		"echo t > t; mv t y/n":    "modified y/n",
+		"ln -sf elsewhere y/link": "modified y/link",
+	} {
+		t.Run(script, func(t *testing.T) {
+			s := newCopySite(t, "", "")
+			s.command("mkdir y; echo n > y/n; ln -s n y/link")
+			s.takeIn()
+			s.must(s.o.Copy().Sync())
+			s.commit()
+			s.command(script)
+			s.layOut()
+			s.takeIn()
+			s.wantChanges(want)
+			s.commit()
+			testkit.SameTree(t, "the workspace", testkit.Tree(t, s.ws), testkit.Tree(t, s.o.Copy().Dir()))
+		})
+	}
+}
+
+func TestCopyPutsOneVersionBesideHoweverOftenItLooks(t *testing.T) {
+	s := newCopySite(t, "", "")
+	s.put(s.o, "n", "tool\n")
+	appendAndLook := func(line string) {
+		s.command("echo " + line + " >> n")
+		_, err := s.o.Copy().TakeIn(false)
+		s.must(err)
+	}
+	appendAndLook("one")
+	appendAndLook("two")
+	s.wantChanges("added n, added n.from-copy")
+	s.wantFile(s.o, "n.from-copy", "one\ntwo\n")
+	s.put(s.o, "n.from-copy", "edited\n")
+	appendAndLook("three")
+	s.takeIn("n")
+	s.wantFile(s.o, "n.from-copy", "edited\n")
+	s.wantFile(s.o, "n.from-copy-2", "one\ntwo\nthree\n")
+}
+
+func TestOpenTakesInTheWorkOfAKilledCommand(t *testing.T) {
+	place, _ := testkit.Place(t, map[string]string{"ws/.agentfs.toml": "blacklist = ['*.key']"})
+	var said []string
+	options := overlay.Options{Workspace: place.Workspace, Events: func(e overlay.Event) {
+		if e.Kind == overlay.EventFault {
+			said = append(said, e.Path)
+		}
+	}}
+	o := mustOpen(t, options)
+	testkit.Must(t, o.Copy().LayOut(overlay.CopyOptions{}))
+	testkit.Put(t, o.Copy().Dir(), map[string]string{"work": "", "new.key": ""})
+	testkit.Must(t, o.Close())
+	if !holds(t, options, "work") || !slices.Contains(said, "new.key") {
+		t.Errorf("the work is missing, or the refusal from %q", said)
+	}
 }
 
 const inGit = "git init -qb main; git add -A; git commit -qm first"

@@ -68,6 +68,7 @@ type Options struct {
 	// Leave it empty to open the very overlay that `agentfs -C Workspace -n Name` means, with its
 	// flags, approvals, limits and log, but not its further roots. An idle daemon gives way; one
 	// that is in use makes that ErrBusy. The commands can use the overlay again after Close.
+	// The work of a killed `agentfs run --copy` is taken in first.
 	// The commands' own state folder, $AGENTFS_STATE_DIR, means the same as empty.
 	StateDir string
 	// Name has letters, digits, dots, dashes and underscores. Empty is "default", or with no

@@ -71,6 +71,9 @@ func openShared(place layout.Place, byTop bool, options Options) (*Overlay, erro
 			Live:   slices.Concat(cfg.Freeze.Live, limits.Live), Copy: slices.Concat(cfg.Freeze.Copy, limits.Copy),
 		})
 	}
+	if err := o.recoverCopy(options.Events); err != nil {
+		return nil, errors.Join(err, o.Close())
+	}
 	shared.noteCheckpoints(o.Checkpoints())
 	return o, nil
 }

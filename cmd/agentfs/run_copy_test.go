@@ -173,6 +173,50 @@ func TestCopyLosesNothingToAKill(t *testing.T) {
 		"owner a first second")
 }
 
+func TestCopyIsTakenInUnderItsRunsRulesAfterAKill(t *testing.T) {
+	onBothMachines(t, `
+		agentfs run --copy -- true; daemon=$(field pid)
+		agentfs run --copy -- sh -c 'mkdir -p ~/.ssh; echo key > ~/.ssh/authorized_keys; echo n > ~/n; echo ready; sleep 100' > ../out 2>&1 &
+		soon grep ready ../out; kill -9 $daemon $!; soon gone $daemon
+		agentfs status --root home 2> ../said | grep -o 'authorized_keys\| n$'; has 'not taken in from the copy: ~/.ssh' ../said`,
+		"n")
+}
+
+func TestCopyKeepsEachRefreshOfALogin(t *testing.T) {
+	onBothMachines(t, `
+		mkdir ~/.codex; echo '{"n": 0}' > ~/.codex/auth.json
+		mkfifo ../refreshes; exec 3<> ../refreshes
+		agentfs run --copy --profile codex -- sh -c 'while read n; do echo "{\"n\": $n}" > ~/.codex/auth.json; done' < ../refreshes 3>&- &
+		for n in 1 2 3; do echo $n >&3; soon grep $n ~/.codex/auth.json; done
+		exec 3>&-; wait $!
+		agentfs run --copy --profile codex -- sh -c 'cat ~/.codex/auth*'`,
+		`{"n": 3}`)
+}
+
+func TestCopyNamesAndKeepsWhatItRefusesOfAProgramsCommand(t *testing.T) {
+	onBothMachines(t, `
+		agentfs exec --copy -- true; socket=$(field socket)
+		curl -sf --unix-socket $socket -d '{"command": "chmod u+w LICENSE; echo work >> LICENSE"}' http://agentfs/v1/exec > ../said
+		has 'not taken in from the copy: LICENSE' ../said
+		agentfs status > ../said 2>&1; has 'not taken in from the copy: LICENSE' ../said
+		agentfs stop > /dev/null; agentfs gc --older-than 0s > /dev/null
+		fails agentfs remove default; has 'not taken in' ../said
+		aside=$(grep -o '/.*/refused' ../said); cat $aside/*/LICENSE
+		rm $aside/*/LICENSE; agentfs remove default > /dev/null`,
+		"l work")
+}
+
+func TestDoctorAndExplainSayWhatConfinesACopy(t *testing.T) {
+	for machine, want := range map[string]string{
+		noFUSE:       `has 'usual sandbox' ../doctor; has 'a copy in a real folder' ../said`,
+		noNamespaces: `has 'under Landlock' ../doctor; has 'Landlock confines' ../said`,
+		noLandlock:   `has 'only with --unconfined' ../doctor; has 'not confined' ../said; test $(grep -c read-only ../said) = 0`,
+	} {
+		onMachine(t, machine, `agentfs doctor > ../doctor || true
+			agentfs run --copy --unconfined --explain -- true > ../said; `+want)
+	}
+}
+
 func TestCopyCoversFurtherRootsAndLinkedWorktrees(t *testing.T) {
 	onBothMachines(t, `
 		git worktree add -q ../linked; mkdir ../lib; echo lib > ../lib/f; export LIB=$(realpath ../lib)

@@ -54,20 +54,21 @@ func (c *call) toolsUse() use {
 
 // runInStep answers a call from a view that has all the work of the commands that were given --copy.
 func (c *call) runInStep(handle handler) (any, error) {
-	copies := &c.daemon.runs.Copies
-	switch c.use() {
-	case ignores:
+	use, copies := c.use(), &c.daemon.runs.Copies
+	if use == ignores {
 		return handle.run(c)
-	case reads:
-		if err := copies.BeforeReading(c.Overlay); err != nil {
-			return nil, err
-		}
-	case changes:
+	}
+	if err := c.daemon.runs.Recover(c.Overlay); err != nil {
+		return nil, err
+	}
+	if use == changes {
 		done, err := copies.BeforeChanging(c.Overlay)
 		if err != nil {
 			return nil, err
 		}
 		defer done()
+	} else if err := copies.BeforeReading(c.Overlay); err != nil {
+		return nil, err
 	}
 	if c.Owner {
 		c.warnAll(copies.Untold())

@@ -62,7 +62,7 @@ func judge(check string, err error, fine string) Finding {
 func Examine(ctx context.Context, place layout.Place, flags rules.Flags) []Finding {
 	fuse, namespaces := tryMount(ctx, place)
 	findings := []Finding{
-		fuse, namespaces, appArmor(namespaces), landlock(), watches(), git(),
+		fuse, namespaces, appArmor(namespaces), landlock(), copies(ctx, namespaces), watches(), git(),
 		policyFiles(place, flags), stateFolder(place), tryRenames(place),
 	}
 	for _, one := range Scope(place) {
@@ -112,6 +112,18 @@ func landlock() Finding {
 		return Finding{"Landlock", OK, "keeps the sandbox from the host's abstract sockets", ""}
 	}
 	return Finding{"Landlock", Warning, sandbox.LacksLandlock, "boot Linux 6.12 or later with landlock in its lsm= list, or run with --allow-host or --net none"}
+}
+
+// copies says what confines a command that is given --copy.
+func copies(ctx context.Context, namespaces Finding) Finding {
+	const check, fix = "--copy", "see user namespaces, above"
+	switch {
+	case namespaces.Verdict == OK || jail.Namespaces.Probe(ctx) == nil:
+		return Finding{check, OK, "needs no FUSE, and has the usual sandbox", ""}
+	case jail.Landlock.Probe(ctx) == nil:
+		return Finding{check, Warning, "works with no FUSE and no user namespaces, under Landlock, which is weaker", fix}
+	}
+	return Finding{check, Warning, "works only with --unconfined: there are no user namespaces, and no Landlock", fix}
 }
 
 func watches() Finding {

@@ -47,6 +47,8 @@ type Summary struct {
 
 	inUse  bool
 	hasGit bool
+	// setAside is a folder with files that were not taken in from a copy.
+	setAside string
 }
 
 // Names returns the overlays of a place's workspace.
@@ -73,6 +75,7 @@ func summarizeBy(ctx context.Context, place layout.Place, inspect inspector) Sum
 	if place.Gone() {
 		info, err := launch.Running(place).Info(ctx)
 		s.State, s.Unlisted, s.inUse = "orphaned", unseenWork(place, nil), err == nil && len(info.Users) > 0
+		s.setAside = setAside(place)
 		return s
 	}
 	status, err := inspect(ctx, place)
@@ -85,7 +88,7 @@ func summarizeBy(ctx context.Context, place layout.Place, inspect inspector) Sum
 	}
 	s.Changes, s.Size, s.PID, s.Mountpoint = len(status.Changes), status.Size, status.PID, status.Mountpoint
 	s.Ignored, s.hasGit = countIgnored(status.Changes), slices.ContainsFunc(status.Git, holdsWork)
-	s.Frozen = status.Frozen
+	s.Frozen, s.setAside = status.Frozen, setAside(place)
 	listed := []string{place.Dir()}
 	for _, r := range status.Roots {
 		s.Changes += len(r.Changes)
@@ -146,6 +149,16 @@ func unseenWork(place layout.Place, listed []string) (count int) {
 	return count
 }
 
+// setAside returns a folder with what a root that could land has refused of a copy, or the empty string.
+func setAside(place layout.Place) string {
+	for _, part := range partsOf(place) {
+		if dir := overlay.RefusedDir(part.stateDir, place.Name); dir != "" && !part.home {
+			return dir
+		}
+	}
+	return ""
+}
+
 // reach runs served, which calls the overlay's daemon. If there is none, it owns the overlay and runs closed.
 func reach(ctx context.Context, place layout.Place, served, closed func() error) error {
 	waiting, cancel := context.WithTimeout(ctx, layout.OwnTimeout)
@@ -199,7 +212,7 @@ func withOpen(place layout.Place, work func(*verbs.Overlay) error) error {
 	if err != nil {
 		return err
 	}
-	if err := new(runs.Copies).BeforeReading(opened); err != nil { // a kill may have left work in a copy
+	if err := new(runs.Runs).Recover(opened); err != nil { // a kill may have left work in a copy
 		return errors.Join(err, opened.Close())
 	}
 	return errors.Join(work(opened), opened.Close())

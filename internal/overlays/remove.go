@@ -65,6 +65,8 @@ func (s Summary) pending() string {
 		return "holds " + display.Count(s.InHome, "change") + " in your home"
 	case s.hasGit:
 		return "holds work in git"
+	case s.setAside != "":
+		return "holds files that were not taken in from its copy, in " + s.setAside
 	case s.inUse:
 		return "is " + s.State
 	}

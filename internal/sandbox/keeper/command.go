@@ -129,7 +129,8 @@ func (k *Keeper) beginLocked(c *verbs.Call, l launch, cmd *command) (grant *sand
 		if err != nil {
 			return nil, err
 		}
-		cmd.undo = append(cmd.undo, func() { cmd.warnings = append(cmd.warnings, leave(!l.background)...) })
+		toOwner := !l.background && !l.ByProgram
+		cmd.undo = append(cmd.undo, func() { cmd.warnings = append(cmd.warnings, leave(toOwner)...) })
 	}
 	if l.start && cmd.box == earlier { // else the sandbox has just taken one
 		if err := runs.Checkpoint(c, grant); err != nil {
@@ -233,6 +234,14 @@ func (k *Keeper) tend(cmd *command, to sink) {
 	k.conclude(cmd, state)
 	k.retire(cmd)
 	close(cmd.done)
+}
+
+// printedWarnings are the warnings of a command that is done, as lines for its stderr.
+func (cmd *command) printedWarnings() (lines string) {
+	for _, warning := range cmd.warnings {
+		lines += "agentfs: warning: " + warning + "\n"
+	}
+	return lines
 }
 
 // result is the last line of the answer about a command that is done.

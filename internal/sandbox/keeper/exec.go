@@ -31,7 +31,7 @@ func (k *Keeper) Exec(c *verbs.Call, client *Client, request ctl.ExecRequest) (*
 		return refused, err
 	}
 	_ = c.Stream.Send(ctl.ExecResult{ID: cmd.id}) // a client that has gone ends Ctx
-	return k.await(c, cmd, streamTo(c, wireOutput))
+	return k.awaitAndWarn(c, cmd, streamTo(c, wireOutput))
 }
 
 // collect runs a command, and answers with up to limit bytes of each stream.
@@ -45,7 +45,7 @@ func (k *Keeper) collect(c *verbs.Call, client *Client, request ctl.ExecRequest,
 		return &ctl.ExecResult{ID: cmd.id}, nil
 	}
 	output := newExcerpts(limit)
-	result, err := k.await(c, cmd, output.add)
+	result, err := k.awaitAndWarn(c, cmd, output.add)
 	if err == nil {
 		result.Output, result.Truncated = output.text()
 	}
@@ -148,9 +148,7 @@ func (k *Keeper) Order(c *verbs.Call, order sandbox.Order) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range cmd.warnings {
-		result.Stderr += "agentfs: warning: " + warning + "\n"
-	}
+	result.Stderr += cmd.printedWarnings()
 	return result, nil
 }
 
@@ -162,6 +160,15 @@ func (k *Keeper) await(c *verbs.Call, cmd *command, to sink) (*ctl.ExecResult, e
 		return nil, errCutOff
 	}
 	return cmd.result()
+}
+
+// awaitAndWarn is await for a program, which has only the output to learn from that a change was refused.
+func (k *Keeper) awaitAndWarn(c *verbs.Call, cmd *command, to sink) (*ctl.ExecResult, error) {
+	result, err := k.await(c, cmd, to)
+	if lines := cmd.printedWarnings(); err == nil && lines != "" {
+		to([]byte(lines), true)
+	}
+	return result, err
 }
 
 // errCutOff is heard only if it was not the caller who left. Its code is not Stopping, on which a client tries again.

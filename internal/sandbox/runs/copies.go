@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -16,8 +18,15 @@ import (
 	"github.com/agentfs-go/agentfs/overlay"
 )
 
-// lingering is how long a command may go on writing after its holder has been killed.
-const lingering = 10 * time.Second
+const (
+	// lingering is how long a command may go on writing after its holder has been killed.
+	lingering = 10 * time.Second
+	// watchEvery spaces the looks at the logins in a copy.
+	watchEvery = 500 * time.Millisecond
+	// mostWarnings bounds what is said of refusals at one time.
+	mostWarnings = 20
+	moreRefused  = "more was refused: see `agentfs log`"
+)
 
 // began is when this process did. A command of an earlier daemon may have outlived that one.
 var began = time.Now()
@@ -66,17 +75,16 @@ func (cs *Copies) BeforeChanging(o *verbs.Overlay) (done func(), err error) {
 	cs.turn.RLock()
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if err = errCopyInUse; cs.commands == 0 {
+	err = errCopyInUse
+	if cs.commands == 0 {
 		err = cs.takeInLocked(o)
-	}
-	for _, r := range o.Roots.All() {
-		if err == nil {
-			_ = r.Overlay.Copy().Sync() // on a full disk, the verb may be what makes room
-		}
 	}
 	if err != nil {
 		cs.turn.RUnlock()
 		return nil, err
+	}
+	for _, r := range o.Roots.All() {
+		_ = r.Overlay.Copy().Sync() // on a full disk, the verb may be what makes room
 	}
 	return func() {
 		defer cs.turn.RUnlock()
@@ -92,13 +100,60 @@ func (cs *Copies) BeforeChanging(o *verbs.Overlay) (done func(), err error) {
 func (cs *Copies) Untold() (warnings []string) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
+	return cs.untoldLocked()
+}
+
+// Preconditions: cs.mu is held.
+func (cs *Copies) untoldLocked() (warnings []string) {
 	warnings, cs.untold = cs.untold, nil
+	if excess := len(warnings) - 2*mostWarnings; excess > 0 { // a program has run many commands
+		return append(warnings[excess:], moreRefused)
+	}
 	return warnings
+}
+
+func (cs *Copies) tellLater(warnings []string) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.untold = append(cs.untold, warnings...)
+}
+
+// watch takes the work in whenever one of these files changes in a root's copy, until stop is called. A refreshed
+// login cannot wait for its command to end: the host's token may have ceased to work.
+func (cs *Copies) watch(o *verbs.Overlay, r *roots.Root, files []string) (stop func()) {
+	look := func() (times []int64) {
+		for _, file := range files {
+			if info, err := os.Lstat(filepath.Join(r.Overlay.Copy().Dir(), file)); err == nil {
+				times = append(times, info.ModTime().UnixNano())
+			}
+		}
+		return times
+	}
+	last, done := look(), make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(watchEvery):
+			}
+			if now := look(); !slices.Equal(now, last) && cs.BeforeReading(o) == nil {
+				last = now
+			}
+		}
+	}()
+	return func() { done <- struct{}{} }
+}
+
+// isUnusedLocked reports whether nothing that this process has started can still write to a copy.
+// Preconditions: cs.mu is held.
+func (cs *Copies) isUnusedLocked() bool {
+	return len(cs.sandboxes) == 0 && time.Since(cs.cutOff) > lingering
 }
 
 // Preconditions: cs.mu is held.
 func (cs *Copies) takeInLocked(o *verbs.Overlay) (err error) {
-	unused := len(cs.sandboxes) == 0 && time.Since(cs.cutOff) > lingering
+	unused := cs.isUnusedLocked() && time.Since(began) > lingering
 	for _, r := range o.Roots.All() {
 		folder := r.Overlay.Copy()
 		if !folder.Out() {
@@ -109,7 +164,8 @@ func (cs *Copies) takeInLocked(o *verbs.Overlay) (err error) {
 			o.Log.Add(ctl.Event{Kind: ctl.EventFault, Op: "copy", Root: r.Slug, Detail: warning})
 			cs.untold = append(cs.untold, warning)
 		}
-		if err = errors.Join(err, failed); failed == nil && unused && time.Since(began) > lingering {
+		err = errors.Join(err, failed)
+		if failed == nil && unused {
 			folder.Return()
 		}
 	}
@@ -121,14 +177,13 @@ func (cs *Copies) takeInLocked(o *verbs.Overlay) (err error) {
 
 // describeRefusals names the paths, with each reason once.
 func describeRefusals(r *roots.Root, report overlay.CopyReport) (warnings []string) {
-	const mostReasons = 20
 	byReason := map[string][]string{}
 	for _, refusal := range report.Refused {
 		byReason[refusal.Why] = append(byReason[refusal.Why], display.InRoot(r.Slug, refusal.Path))
 	}
 	for _, why := range slices.Sorted(maps.Keys(byReason)) {
-		if len(warnings) == mostReasons {
-			warnings = append(warnings, "more was refused: see `agentfs log`")
+		if len(warnings) == mostWarnings {
+			warnings = append(warnings, moreRefused)
 			break
 		}
 		warnings = append(warnings, fmt.Sprintf("not taken in from the copy: %s: %s", display.Some(byReason[why]), display.Escape(why)))
@@ -181,15 +236,15 @@ func (cs *Copies) close(o *verbs.Overlay, sandbox *copied, empty bool) (warnings
 	if err := cs.takeInLocked(o); err != nil {
 		return []string{err.Error()}
 	}
-	if len(cs.sandboxes) == 0 && time.Since(cs.cutOff) > lingering {
+	if cs.isUnusedLocked() {
 		for r := range sandbox.options {
 			r.Overlay.Copy().Return()
 		}
 	}
 	if empty {
-		warnings, cs.untold = cs.untold, nil
+		return cs.untoldLocked()
 	}
-	return warnings
+	return nil
 }
 
 // enter counts a command in, until leave is called. With refresh, it first brings the copies up to date.
@@ -199,12 +254,12 @@ func (cs *Copies) enter(o *verbs.Overlay, refresh bool) (leave func(), err error
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if refresh {
-		if err = cs.takeInLocked(o); err == nil {
-			err = cs.layOutLocked()
+		if err := cs.takeInLocked(o); err != nil {
+			return nil, err
 		}
-	}
-	if err != nil {
-		return nil, err
+		if err := cs.layOutLocked(); err != nil {
+			return nil, err
+		}
 	}
 	cs.commands++
 	return func() {
@@ -215,17 +270,20 @@ func (cs *Copies) enter(o *verbs.Overlay, refresh bool) (leave func(), err error
 }
 
 // Enter brings the copies up to date for a command of the kept sandbox. leave takes its work in, and says what was
-// refused. Unless it is heard, that waits for the owner's next command too.
-func (cs *Copies) Enter(o *verbs.Overlay) (leave func(heard bool) (warnings []string), err error) {
+// refused. Unless the owner hears that, it waits for the owner's next command too.
+func (cs *Copies) Enter(o *verbs.Overlay) (leave func(toOwner bool) (warnings []string), err error) {
 	left, err := cs.enter(o, true)
-	return func(heard bool) []string {
+	return func(toOwner bool) []string {
 		left()
-		if err := cs.BeforeReading(o); err != nil {
+		cs.mu.Lock()
+		defer cs.mu.Unlock()
+		earlier := len(cs.untold)
+		if err := cs.takeInLocked(o); err != nil {
 			return []string{err.Error()}
 		}
-		if !heard {
-			return nil
+		if toOwner {
+			return cs.untoldLocked()
 		}
-		return cs.Untold()
+		return slices.Clone(cs.untold[earlier:])
 	}, err
 }

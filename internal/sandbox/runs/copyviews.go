@@ -155,6 +155,9 @@ func (rs *Runs) layOut(h *Held, c *verbs.Call) error {
 	if h.copied == nil {
 		return nil
 	}
+	if err := rs.saveRequests(c.Overlay); err != nil {
+		return err
+	}
 	h.undo = append(h.undo, func() { h.warnings = append(h.warnings, rs.Copies.close(c.Overlay, h.copied, !h.cutOff)...) })
 	if err := rs.Copies.open(c.Overlay, h.copied); err != nil {
 		return err

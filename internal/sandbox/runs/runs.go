@@ -30,6 +30,9 @@ type Runs struct {
 	// Copies is in use only where a sandbox has been given --copy.
 	Copies Copies
 
+	recovering sync.Mutex // taken before any other lock; guards recovered
+	recovered  bool
+
 	lastID   atomic.Int64
 	statuses sync.Map // by a run's id, an *int that is nil until it has said how it ended
 	ports    sync.Map // by a run's id, an *atomic.Value with its []ctl.Port
@@ -141,6 +144,13 @@ func (rs *Runs) Lend(c *verbs.Call, request *sandbox.Request) (*Held, error) {
 	h := &Held{Grant: &sandbox.Grant{Warnings: copyHomeFiles(c, homes, request)}}
 	h.undo = append(h.undo, func() { rs.leave(c, request) })
 	rs.keepLogins(h, c, homes, request)
+	if !rs.Copies.InUse(c.Overlay) {
+		return h, nil
+	}
+	if err := rs.saveRequests(c.Overlay); err != nil {
+		h.Release()
+		return nil, err
+	}
 	return h, nil
 }
 
@@ -150,9 +160,17 @@ func (rs *Runs) keepLogins(h *Held, c *verbs.Call, homes []*roots.Root, request 
 		if rs.aloneIn(request.Keep) {
 			logins.ShowHosts(home, kept)
 		}
-		finishKeeping := logins.Keep(home, c.Log, kept, request.Refuse)
-		h.undo = append(h.undo, func() { h.warnings = append(h.warnings, finishKeeping()...) })
+		h.landLogins(c, home, request)
+		if len(kept) > 0 && (h.copied != nil || home.Overlay.Copy().Out()) {
+			h.undo = append(h.undo, rs.Copies.watch(c.Overlay, home, kept))
+		}
 	}
+}
+
+// landLogins lands on the host each login that changes in a home's view, until h is released.
+func (h *Held) landLogins(c *verbs.Call, home *roots.Root, request *sandbox.Request) {
+	finish := logins.Keep(home, c.Log, servedBy(c.Roots, home, request, request.Keep), request.Refuse)
+	h.undo = append(h.undo, func() { h.warnings = append(h.warnings, finish()...) })
 }
 
 // Config says which config a run is to be planned from.
@@ -166,6 +184,9 @@ func Refused(c *verbs.Call, refusal sandbox.Refusal) (any, error) {
 }
 
 func (rs *Runs) begin(c *verbs.Call, request *sandbox.Request) (warnings []string, err error) {
+	if err := rs.Recover(c.Overlay); err != nil {
+		return nil, err
+	}
 	if err := rs.readyToMount(c, request); err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io"
 
 	"golang.org/x/sys/unix"
@@ -16,10 +15,10 @@ import (
 	"github.com/agentfs-go/agentfs/policy"
 )
 
-// besideSuffix ends the name of a file that could not have its own.
-const besideSuffix = ".from-copy"
-
-var errStub = errors.New("it was laid out without its content, which this would replace")
+var (
+	errStub   = errors.New("it was laid out without its content, which this would replace")
+	errMasked = errors.New("it was masked when it was laid out")
+)
 
 // incoming is a file of the copy that is being taken in.
 type incoming struct {
@@ -28,6 +27,8 @@ type incoming struct {
 	content host.File // of a regular file
 	blob    store.ID  // that content, if it is stored already
 	target  string    // of a symbolic link
+
+	mayBeWritten bool
 }
 
 func (in *incoming) close() {
@@ -61,13 +62,14 @@ func (t *intake) take(dir *entry, f *file) {
 		return
 	}
 	in, err := t.receive(f, dir.child(f.name))
-	if err != nil && overtaken(err) && !t.ended {
+	if t.canWait(err) {
 		return
 	}
 	var parent tree.NodeID
 	if err == nil {
 		defer in.close()
 		defer t.db.Release(in.blob)
+		in.mayBeWritten = t.mayBeWritten(in) // before it is read, or its last write could come in between
 		parent, err = t.node(dir)
 	}
 	var taken *entry
@@ -81,13 +83,22 @@ func (t *intake) take(dir *entry, f *file) {
 		t.reject(f, dir)
 		return
 	}
+	t.noteTaken(dir, in, taken)
+}
+
+// noteTaken gives a file that has been taken in its entry.
+func (t *intake) noteTaken(dir *entry, in *incoming, taken *entry) {
+	f := in.file
+	taken.Copy, taken.Recheck, taken.Made = f.Stamp, in.mayBeWritten, true
 	if old := dir.child(f.name); old != nil {
-		taken.Marked = old.Marked
+		taken.Marked, taken.Made = old.Marked, old.Made
 	}
-	taken.Copy, taken.Recheck = f.Stamp, !t.ended && f.IsRegular()
 	dir.adopt(f.name, taken)
 	if taken.View == (version{}) {
 		t.recordView(taken)
+		if taken.Recheck && !taken.View.isOwners() {
+			taken.Sum = t.sumOf(t.look(in.path))
+		}
 	}
 	if f.links > 1 {
 		t.named[f.FileID] = taken
@@ -100,7 +111,7 @@ func (t *intake) recordView(e *entry) {
 		e.View = now.version
 	}
 	if e.View.isOwners() && !e.Copy.IsDir() {
-		e.View.Ctime = 0 // so that the next LayOut keeps its original
+		e.View = e.View.toBeLaidOut() // so that its original is kept
 	}
 }
 
@@ -129,6 +140,7 @@ func (t *intake) open(f *file, e *entry) (in *incoming, err error) {
 
 // change makes the view's file as the copy's, and returns its new entry. That has no version if the view's is to be noted.
 func (t *intake) change(parent tree.NodeID, e *entry, in *incoming) (*entry, error) {
+	t.followLanded(e)
 	now := t.look(in.path)
 	if now != nil && now.links > 1 && t.leadsTo(e, now) {
 		defer t.noteWritten(in.path)
@@ -137,24 +149,47 @@ func (t *intake) change(parent tree.NodeID, e *entry, in *incoming) (*entry, err
 	switch twin := t.named[in.FileID]; {
 	case twin != nil && isNewName && now == nil && t.look(twin.path()) != nil:
 		return new(*twin), t.link(parent, twin, in)
-	case e != nil && e.Role == stub && (in.Size != e.Copy.Size || in.Size > 0 && in.Mtime != e.Copy.Mtime):
+	case in.fillsStub(e):
 		return nil, errStub
 	case e != nil && (e.Role == stub || t.isAsLaidOut(e, now, in)):
 		return t.keepContent(e, now, in)
+	case t.hasLostMask(e):
+		return nil, errMasked
 	case now != nil && t.isAsShown(now, in):
 		return &entry{Target: in.target}, t.setAttributes(e, in)
 	case now == nil && e == nil:
 		return &entry{Target: in.target}, t.create(parent, in.name, in.Perm(), in)
 	case now != nil && t.leadsTo(e, now):
 		return &entry{Target: in.target}, t.onBase(e, func() error { return t.overwrite(parent, e, now, in) })
-	case now == nil || now.Inode == nil && (e == nil || e.View.isOwners()):
+	case now == nil || isOwnersDoing(e, now):
 		if err := t.claim(t.caller, parent, in.name, e); err != nil {
 			return nil, err
 		}
 		return &entry{Target: in.target}, t.create(parent, in.name, in.Perm(), in)
 	}
-	// Its version is no file's, so the next LayOut replaces it, and a further change goes beside the view's again.
-	return &entry{View: version{Mode: in.Mode, Size: -1}}, t.putBeside(parent, in)
+	return t.putBeside(parent, e, in)
+}
+
+// fillsStub reports whether a command has written to a file that was laid out without its content. e may be nil.
+func (in *incoming) fillsStub(e *entry) bool {
+	if e == nil || e.Role != stub {
+		return false
+	}
+	return in.Size != e.Copy.Size || in.Size > 0 && in.Mtime != e.Copy.Mtime
+}
+
+// hasLostMask reports whether the gate would now let a change of a stand-in replace the real file. e may be nil.
+func (t *intake) hasLostMask(e *entry) bool {
+	if e == nil || e.Role != masked {
+		return false
+	}
+	now := t.look(e.path())
+	return now != nil && !now.masked
+}
+
+// isOwnersDoing reports whether only the owner has changed what the view has in the place of an entry. e may be nil.
+func isOwnersDoing(e *entry, now *shown) bool {
+	return now.Inode == nil && (e == nil || e.View.isOwners())
 }
 
 func (t *intake) noteWritten(path string) {
@@ -211,7 +246,7 @@ func (t *intake) isAsShown(now *shown, in *incoming) (same bool) {
 func (t *intake) keepContent(e *entry, now *shown, in *incoming) (*entry, error) {
 	kept := *e
 	if now == nil || !t.leadsTo(e, now) || t.isStaleRefresh(e, now, in) {
-		kept.View.Ctime = 0 // it is laid out anew
+		kept.View = kept.View.toBeLaidOut()
 		return &kept, nil
 	}
 	if in.Perm() != e.Copy.Perm() {
@@ -289,20 +324,6 @@ func (t *intake) overwrite(parent tree.NodeID, e *entry, now *shown, in *incomin
 		}
 		return t.create(parent, in.name, perm, in)
 	})
-}
-
-// putBeside keeps both versions of a file that the overlay has changed by another way, such as a mount.
-func (t *intake) putBeside(parent tree.NodeID, in *incoming) error {
-	suffix := besideSuffix
-	for n := 2; t.look(in.path+suffix) != nil; n++ {
-		suffix = fmt.Sprint(besideSuffix, "-", n)
-	}
-	if err := t.create(parent, in.name+suffix, in.Perm(), in); err != nil {
-		return err
-	}
-	why := fmt.Sprintf("%v, so the command's version is now %s", errOvertaken, in.name+suffix)
-	t.report.Refused = append(t.report.Refused, Refusal{in.path, why})
-	return nil
 }
 
 func (t *intake) chunk() []byte {

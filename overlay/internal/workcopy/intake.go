@@ -196,7 +196,8 @@ func (t *intake) attempt(path string, stamp host.Stamp, change func() error) boo
 		t.caller = c
 		return change()
 	})
-	if t.caller = outer; err != nil {
+	t.caller = outer
+	if err != nil {
 		t.refuse(path, stamp, err)
 	}
 	return err == nil
@@ -220,13 +221,14 @@ type shown struct {
 	view.Place
 	version version
 	links   uint32
+	masked  bool
 }
 
 // look returns nil where the view has nothing.
-func (t *intake) look(path string) (found *shown) {
-	t.tree.See(func(v *view.View) {
+func (c *Copy) look(path string) (found *shown) {
+	c.tree.See(func(v *view.View) {
 		if place, err := v.Find(path); err == nil {
-			found = &shown{place, versionOf(v, &place), statOf(v, &place).Links}
+			found = &shown{place, versionOf(v, &place), statOf(v, &place).Links, v.IsStandIn(&place)}
 		}
 	})
 	return found

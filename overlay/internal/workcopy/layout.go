@@ -48,6 +48,7 @@ type layout struct {
 	files     *host.Root
 	originals *originals
 	first     bool // there is no manifest yet, so nobody would take a half-written file for work
+	steps     steps
 	group     *errgroup.Group
 	staged    atomic.Int64
 	unsaved   []string // what all passes have changed
@@ -66,7 +67,7 @@ type layout struct {
 func (c *Copy) LayOut(options Options) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l := &layout{Copy: c, Options: options}
+	l := &layout{Copy: c, Options: options, steps: steps{path: c.path(stepsName)}}
 	if err := l.begin(); err != nil {
 		return fmt.Errorf("laying out the copy: %w", err)
 	}
@@ -85,11 +86,14 @@ func (c *Copy) LayOut(options Options) error {
 		}
 		return err
 	})
+	if l.steps.close() {
+		c.stepped, c.unsynced = true, true
+	}
 	switch {
 	case err != nil && l.first:
 		c.manifest = nil
 		err = errors.Join(err, removeAll(c.Dir()))
-	case changed || l.first:
+	case changed || l.first || c.stepped:
 		err = errors.Join(err, l.finish())
 	}
 	if err != nil {
@@ -107,6 +111,11 @@ func (l *layout) begin() (err error) {
 			return err
 		}
 		l.first = true
+	}
+	if l.stepped { // the log is about to begin anew
+		if err := l.saveDurablyLocked(); err != nil {
+			return err
+		}
 	}
 	if err := os.WriteFile(l.path(outName), nil, 0o600); err != nil {
 		return err
@@ -126,8 +135,8 @@ func (l *layout) begin() (err error) {
 }
 
 func (c *Copy) startAfreshLocked() error {
-	c.manifest, c.unsynced = nil, false
-	for _, name := range []string{recentName, manifestName, originalsName, stagingName, filesName} {
+	c.manifest, c.unsynced, c.stepped = nil, false, false
+	for _, name := range []string{recentName, manifestName, stepsName, originalsName, stagingName, filesName} {
 		if err := removeAll(c.path(name)); err != nil {
 			return err
 		}
@@ -232,7 +241,8 @@ func (l *layout) entries(place *view.Place, dir *entry) (map[*entry]*view.Place,
 	folders, shown := map[*entry]*view.Place{}, make(map[string]bool, len(listed))
 	for _, name := range listed {
 		child, err := l.view.Child(place, name.Name)
-		if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES) || err == nil && l.leavesOut(&child) {
+		isOutOfReach := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES)
+		if isOutOfReach || err == nil && l.leavesOut(&child, dir.child(name.Name)) {
 			continue
 		}
 		if err == nil {
@@ -256,11 +266,14 @@ func (l *layout) entries(place *view.Place, dir *entry) (map[*entry]*view.Place,
 	return folders, nil
 }
 
-func (l *layout) leavesOut(place *view.Place) bool {
+// leavesOut takes the entry that the place has had so far, or nil.
+func (l *layout) leavesOut(place *view.Place, old *entry) bool {
 	if !travels(place.Type()) {
 		return true
 	}
-	return l.Omit != nil && place.Inode == nil && l.Omit(place.Path) && !l.view.Anchored(place.Path)
+	// A command that fills a cache anew makes many files just as the owner has them, which are no changes.
+	isAgents := place.Inode != nil || old != nil && old.Made
+	return l.Omit != nil && !isAgents && l.Omit(place.Path) && !l.view.Anchored(place.Path)
 }
 
 func travels(kind uint32) bool {
@@ -276,6 +289,8 @@ func (l *layout) wanted(place *view.Place) entry {
 	case place.Type() != unix.S_IFREG:
 	case isStub || want.View.Rights&policy.Read == 0:
 		want.Role, want.Target = stub, text
+	case l.view.IsStandIn(place):
+		want.Role = masked
 	default:
 		_, want.Marked = l.markedIndex(place)
 	}
@@ -284,6 +299,7 @@ func (l *layout) wanted(place *view.Place) entry {
 
 func (l *layout) update(dir *entry, name string, place *view.Place) error {
 	old, want := dir.child(name), l.wanted(place)
+	want.Made = old != nil && old.Made
 	switch {
 	case old == nil:
 	case old.isAs(&want):

@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
@@ -28,14 +29,18 @@ type entry struct {
 	View version
 	Role role
 	// These describe the content of a workspace file as it was laid out. Sum is empty for a large file.
+	// A file of the agent's has a Sum only once it could land under a program's hands.
 	Sum      string
 	Original span
 	// Target is a symbolic link's, or the text of a stub.
 	Target string
 	// Marked has the paths that only the copy of a git index takes for unchanged.
 	Marked []string
-	// Recheck marks a file that was read while a command ran, which can write through a mapping and leave no stamp.
-	Recheck  bool
+	// Recheck marks a file that was read under a program's hands. That can write through a mapping and leave no stamp.
+	Recheck bool
+	// Made marks what a command has made, which is never omitted.
+	Made     bool
+	Beside   *beside
 	Children map[string]*entry
 	// Pin is how the owner's repository was, in a git directory that was laid out while it followed that.
 	Pin *git.Pin
@@ -50,6 +55,7 @@ const (
 	plain  role = iota
 	stub        // it does not have the view's content, so no change of its content is taken in
 	anchor      // something else is shown in its place, and nothing of it is taken in
+	masked      // it shows a stand-in, so no change of it is taken in, even when the mask has gone
 )
 
 // version is a file of the view at one time.
@@ -94,6 +100,12 @@ func versionOf(v *view.View, place *view.Place) version {
 }
 
 func (v version) isOwners() bool { return v.Origin != "" }
+
+// toBeLaidOut returns the version in a form that the next LayOut finds out of date, and that still leads to itself.
+func (v version) toBeLaidOut() version {
+	v.Ctime = 0
+	return v
+}
 
 func (v version) kind() uint32 { return host.Stamp{Mode: v.Mode}.Type() }
 
@@ -170,18 +182,23 @@ func readManifest(path string) (*manifest, error) {
 
 // loadLocked leaves the manifest nil if nothing has been laid out. The recent one may be ahead of what a power cut
 // has left of the journal, so it counts only until the machine starts again.
-func (c *Copy) loadLocked() (err error) {
+func (c *Copy) loadLocked() error {
 	if c.manifest != nil {
 		return nil
 	}
-	if recent, err := readManifest(c.path(recentName)); err == nil && recent.Boot == bootID() {
-		c.manifest, c.unsynced = recent, true
+	m, err := readManifest(c.path(recentName))
+	if err == nil && m.Boot == bootID() {
+		c.unsynced = true
+	} else if m, err = readManifest(c.path(manifestName)); errors.Is(err, fs.ErrNotExist) {
 		return nil
+	} else if err != nil {
+		return err
 	}
-	if c.manifest, err = readManifest(c.path(manifestName)); errors.Is(err, fs.ErrNotExist) {
-		return nil
+	if err := c.replayLocked(m); err != nil {
+		return err
 	}
-	return err
+	c.manifest = m
+	return nil
 }
 
 func (m *manifest) encode() []byte {
@@ -193,6 +210,9 @@ func (m *manifest) encode() []byte {
 
 // saveLocked saves the manifest against a kill, and waits for no disk.
 func (c *Copy) saveLocked() error {
+	if c.stepped { // they must not be replayed on a later manifest
+		return c.saveDurablyLocked()
+	}
 	c.unsynced = true
 	if err := os.WriteFile(c.path(recentName+".new"), c.manifest.encode(), 0o600); err != nil {
 		return err
@@ -204,15 +224,18 @@ func (c *Copy) saveDurablyLocked() error {
 	if err := c.loadLocked(); err != nil || c.manifest == nil {
 		return err
 	}
-	if err := c.db.Flush(); err != nil {
+	c.unsynced = true
+	if err := errors.Join(c.db.Flush(), fault.At("save manifest")); err != nil {
 		return err
 	}
 	if err := host.Replace(c.path(manifestName), c.manifest.encode()); err != nil {
 		return err
 	}
-	if err := os.Remove(c.path(recentName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+	for _, name := range []string{recentName, stepsName} {
+		if err := c.removeOwn(name); err != nil {
+			return err
+		}
 	}
-	c.unsynced = false
+	c.unsynced, c.stepped = false, false
 	return nil
 }

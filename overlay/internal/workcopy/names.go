@@ -85,11 +85,13 @@ func (t *intake) keepUnmoved() {
 
 // move repeats a move in the view. Where the view no longer has the file, it leaves the copy's to count as new.
 func (t *intake) move(from, dir *entry, f *file) bool {
+	old := dir.child(f.name)
+	t.followLanded(from)
+	t.followLanded(old)
 	if now := t.look(from.path()); now == nil || !from.View.leadsTo(now.version) {
 		delete(t.departed, f.FileID)
 		return true
 	}
-	old := dir.child(f.name)
 	replaces := old != nil && !old.Copy.IsDir() && !f.IsDir() && !t.hasDeparted(old)
 	if !replaces && !t.vacate(old) {
 		return false
@@ -121,6 +123,9 @@ func (t *intake) rename(e, dir *entry, name string, stamp host.Stamp) bool {
 	moved := t.attempt(path, stamp, func() (err error) {
 		if err = errors.Join(errOld, errNew); err == nil && old == nil && t.look(path) != nil {
 			err = t.claim(t.caller, newParent, name, nil)
+		}
+		if err == nil && (t.hasLostMask(e) || t.hasLostMask(old)) {
+			err = errMasked
 		}
 		if err == nil {
 			err = t.onBase(old, func() error { return t.onBase(e, rename) })
@@ -162,7 +167,7 @@ func (t *intake) makeFolder(dir *entry, f *file) bool {
 		return false
 	}
 	parent, err := t.node(dir)
-	e = &entry{Copy: t.asLeft(f)}
+	e = &entry{Copy: t.asLeft(f), Made: true}
 	made := t.attempt(f.path(), host.Stamp{FileID: f.FileID}, func() error {
 		now := t.look(f.path())
 		if err == nil && now != nil && !now.IsDir() {
@@ -195,7 +200,8 @@ func (t *intake) asLeft(f *file) host.Stamp {
 
 func (t *intake) setFolderMode(e *entry, f *file) {
 	changed := f.Mode != e.Copy.Mode
-	if e.Copy = t.asLeft(f); !changed {
+	e.Copy = t.asLeft(f)
+	if !changed {
 		return
 	}
 	node, err := t.node(e)
@@ -237,6 +243,7 @@ func (t *intake) remove(e *entry) bool {
 	for _, name := range slices.Sorted(maps.Keys(e.Children)) {
 		whole = t.remove(e.Children[name]) && whole
 	}
+	t.followLanded(e)
 	now := t.look(e.path())
 	switch {
 	case !whole:
@@ -249,6 +256,9 @@ func (t *intake) remove(e *entry) bool {
 	gone := t.attempt(e.path(), host.Stamp{}, func() error {
 		if err != nil {
 			return err
+		}
+		if t.hasLostMask(e) {
+			return errMasked
 		}
 		if !e.Copy.IsDir() && !t.leadsTo(e, now) {
 			return errOvertaken

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
 	"strconv"
 	"time"
@@ -45,7 +46,7 @@ func chmod(files *host.Root, path string, perm uint32) (host.Stat, error) {
 func overtaken(err error) bool {
 	errno, _ := errors.AsType[unix.Errno](err)
 	switch errno {
-	case unix.ENOENT, unix.EEXIST, unix.ENOTEMPTY, unix.ENOTDIR, unix.EISDIR, unix.EACCES:
+	case unix.ENOENT, unix.EEXIST, unix.ENOTEMPTY, unix.ENOTDIR, unix.EISDIR, unix.EACCES, unix.ENXIO:
 		return true
 	}
 	return false
@@ -79,6 +80,9 @@ func (l *layout) remove(e *entry) error {
 		return unlessOvertaken(err)
 	}
 	defer dir.Close()
+	if err := l.steps.add(e.path(), nil); err != nil {
+		return err
+	}
 	switch st, failed := dir.Stat(e.name); {
 	case failed != nil || !st.Exists():
 		err = failed
@@ -103,26 +107,61 @@ func (l *layout) put(parent *entry, name string, place *view.Place, e *entry) er
 		return unlessOvertaken(err)
 	}
 	defer dir.Close()
-	switch perm := e.View.Mode & 0o7777; {
-	case e.Role == anchor && e.Target != "":
-		err = unix.Symlinkat(e.Target, dir.FD, name)
-	case place.IsDir():
-		if err = unix.Mkdirat(dir.FD, name, ownerBits); err == nil {
-			_, err = chmod(l.files, place.Path, perm|ownerBits)
-		}
-	case place.Type() == unix.S_IFLNK:
-		if e.Target, err = l.view.Readlink(place); err == nil {
-			err = unix.Symlinkat(e.Target, dir.FD, name)
-		}
-	case place.Type() == unix.S_IFIFO:
-		err = unix.Mknodat(dir.FD, name, e.View.Mode, 0)
-	default:
+	if place.Type() == unix.S_IFREG {
 		return unlessOvertaken(l.putRegular(dir, parent, name, place, e))
 	}
-	if err == nil {
-		err = l.record(dir, parent, name, e)
+	return unlessOvertaken(l.install(dir, parent, name, e, func(at int, name string) error {
+		if err := l.makeSpecial(at, name, place, e); err != nil {
+			return err
+		}
+		st, err := l.files.StatAt(at, name)
+		e.Copy = st.Stamp
+		return err
+	}))
+}
+
+// makeSpecial makes anything but a regular file, at a name that no command can reach.
+func (l *layout) makeSpecial(at int, name string, place *view.Place, e *entry) (err error) {
+	switch {
+	case e.Role == anchor && e.Target != "":
+		return unix.Symlinkat(e.Target, at, name)
+	case place.IsDir():
+		if err := unix.Mkdirat(at, name, ownerBits); err != nil {
+			return err
+		}
+		return unix.Fchmodat(at, name, e.View.Mode&0o7777|ownerBits, 0)
+	case place.Type() == unix.S_IFIFO:
+		return unix.Mknodat(at, name, e.View.Mode, 0)
 	}
-	return unlessOvertaken(err)
+	if e.Target, err = l.view.Readlink(place); err != nil {
+		return err
+	}
+	return unix.Symlinkat(e.Target, at, name)
+}
+
+// install has a file made, and gives it its name and its entry. create is to set the entry's stamp. Once there is a
+// manifest, a command may be at work in the folder, so the file is made outside and moved in whole.
+func (l *layout) install(dir *host.Dir, parent *entry, name string, e *entry, create func(int, string) error) error {
+	if l.first {
+		if err := create(dir.FD, name); err != nil {
+			return err
+		}
+		return l.record(dir, parent, name, e)
+	}
+	staged := filepath.Join(l.path(stagingName), strconv.FormatInt(l.staged.Add(1), 10))
+	_ = os.Remove(staged) // a kill may have left it
+	err := create(unix.AT_FDCWD, staged)
+	if err == nil {
+		err = l.steps.add(host.Join(parent.path(), name), e)
+	}
+	if err == nil {
+		err = replace(dir, name, staged, parent.child(name))
+	}
+	if err != nil {
+		_ = os.Remove(staged) // as after a kill
+		return err
+	}
+	return l.record(dir, parent, name, e)
 }
 
 func (l *layout) record(dir *host.Dir, parent *entry, name string, e *entry) error {
@@ -149,6 +188,9 @@ func (l *layout) putRegular(dir *host.Dir, parent *entry, name string, place *vi
 	if old != nil && l.keeps(old, e, source) {
 		return l.record(dir, parent, name, e)
 	}
+	if old != nil && l.hasUnstampedChange(old) {
+		return unix.EEXIST
+	}
 	var twin *entry
 	if st := l.view.Stat(place); st.Links > 1 && e.Role == plain {
 		l.linking.Lock()
@@ -164,22 +206,12 @@ func (l *layout) putRegular(dir *host.Dir, parent *entry, name string, place *vi
 			}
 		}()
 	}
-	at, temporary := dir.FD, name
-	if !l.first {
-		at, temporary = unix.AT_FDCWD, filepath.Join(l.path(stagingName), strconv.FormatInt(l.staged.Add(1), 10))
-		_ = unix.Unlink(temporary)   // a kill may have left it
-		defer unix.Unlink(temporary) //nolint:errcheck // as after a kill
-	}
-	if twin == nil || l.link(twin, at, temporary, e) != nil {
-		err = writeFile(at, temporary, source, e)
-	}
-	if err == nil && !l.first {
-		err = replace(dir, name, temporary, old)
-	}
-	if err != nil {
-		return err
-	}
-	return l.record(dir, parent, name, e)
+	return l.install(dir, parent, name, e, func(at int, name string) error {
+		if twin != nil && l.link(twin, at, name, e) == nil {
+			return nil
+		}
+		return l.writeFile(at, name, source, e)
+	})
 }
 
 // source is what a regular file of the copy is to hold: data, unless content is set.
@@ -254,10 +286,13 @@ func (l *layout) keeps(old, e *entry, wanted source) bool {
 		return false
 	}
 	defer file.Close()
-	if !st.Moved(old.Copy) || st.Perm() != e.perm() || !sameBytes(io.NewSectionReader(file, 0, st.Size), wanted.reader()) {
+	if !st.Moved(old.Copy) || st.Perm() != e.perm() {
 		return false
 	}
-	e.Copy = st.Stamp
+	if !sameBytes(io.NewSectionReader(file, 0, st.Size), wanted.reader()) {
+		return false
+	}
+	e.Copy, e.Recheck = st.Stamp, old.Recheck
 	return true
 }
 
@@ -287,7 +322,7 @@ func (l *layout) link(twin *entry, at int, name string, e *entry) error {
 	return unix.Linkat(dir.FD, twin.name, at, name, 0)
 }
 
-func writeFile(at int, name string, from source, e *entry) error {
+func (l *layout) writeFile(at int, name string, from source, e *entry) error {
 	fd, err := unix.Openat(at, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return err
@@ -300,7 +335,7 @@ func writeFile(at int, name string, from source, e *entry) error {
 	}
 	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(e.View.Mtime)}
 	err = errors.Join(err, unix.Fchmod(fd, e.perm()), unix.UtimesNanoAt(at, name, times, unix.AT_SYMLINK_NOFOLLOW))
-	st, failed := host.StatAt(fd, "")
+	st, failed := l.files.StatAt(fd, "")
 	e.Copy = st.Stamp
 	return errors.Join(err, failed)
 }

@@ -79,8 +79,8 @@ func (f *file) gatherDifferences() bool {
 func (s *scanner) folder(dir *file, e *entry) error {
 	dir.differs = e == nil || e.Copy.FileID != dir.FileID || e.Copy.Mode != dir.Mode
 	if err := s.list(dir); err != nil {
-		// A running command may have just removed or locked it. Unread, it must not pass for empty.
-		if dir.closed, dir.children = true, nil; overtaken(err) && !s.ended {
+		dir.closed, dir.children = true, nil // unread, it must not pass for empty
+		if s.canWait(err) {
 			return nil
 		}
 		return &os.PathError{Op: "list", Path: s.files.Abs(dir.path()), Err: err}
@@ -106,6 +106,12 @@ func (s *scanner) folder(dir *file, e *entry) error {
 	return nil
 }
 
+// canWait reports whether a failure to read the copy is left to the next look. A file can vanish even when the commands
+// have ended, under what they have left running.
+func (s *scanner) canWait(err error) bool {
+	return overtaken(err) && (!s.ended || !errors.Is(err, unix.EACCES))
+}
+
 func (s *scanner) matches(f *file, e *entry) bool {
 	return e != nil && e.Copy == f.Stamp && (!e.Recheck || !s.ended)
 }
@@ -126,13 +132,14 @@ func (s *scanner) list(dir *file) error {
 	found := make([]file, len(names))
 	for i, name := range names {
 		st, failed := opened.Stat(name.Name)
-		if err = errors.Join(err, failed); st.Exists() && travels(st.Type()) {
+		err = errors.Join(err, failed)
+		if st.Exists() && travels(st.Type()) {
 			found[i] = file{Stamp: st.Stamp, links: st.Links, name: name.Name, parent: dir}
 			dir.children = append(dir.children, &found[i])
 		}
 	}
 	slices.SortFunc(dir.children, func(a, b *file) int { return cmp.Compare(a.name, b.name) })
-	if !s.ended && err == nil && len(names) == 0 {
+	if err == nil && len(names) == 0 {
 		if st, _ := s.files.Stat(path); st.FileID != dir.FileID {
 			return unix.ENOENT
 		}

@@ -31,6 +31,7 @@ const (
 	filesName     = "files"
 	manifestName  = "manifest"
 	recentName    = "manifest.recent"
+	stepsName     = "manifest.steps"
 	originalsName = "originals"
 	outName       = "out" // there while the files may hold work that the overlay does not durably have
 	refusedName   = "refused"
@@ -49,7 +50,8 @@ type Copy struct {
 	mu       sync.Mutex // taken before the tree's locks
 	manifest *manifest  // nil until it is needed
 	out      bool       // a command may have written since the last TakeIn
-	unsynced bool       // the manifest on disk is the recent one
+	unsynced bool       // the durable manifest is out of date
+	stepped  bool       // there is a log of steps, which no saved manifest has
 	// denied has what the running commands were refused, so that each look does not log it again.
 	denied map[string]host.Stamp
 }
@@ -65,6 +67,19 @@ func New(t *tree.Tree, db *state.DB, repos *repo.Keeper, overlayDir string) *Cop
 func IsOut(overlayDir string) bool {
 	_, err := os.Lstat(filepath.Join(dirIn(overlayDir), outName))
 	return err == nil
+}
+
+// SetAside returns the folder of the files that a closed overlay has refused, or nothing if none is left there.
+func SetAside(overlayDir string) (dir string) {
+	refused := filepath.Join(dirIn(overlayDir), refusedName)
+	_ = filepath.WalkDir(refused, func(_ string, entry fs.DirEntry, err error) error {
+		if errors.Is(err, fs.ErrNotExist) || err == nil && entry.IsDir() {
+			return nil
+		}
+		dir = refused
+		return fs.SkipAll
+	})
+	return dir
 }
 
 // Remove deletes the copy of a closed overlay.
@@ -100,26 +115,47 @@ func (c *Copy) Out() bool {
 func (c *Copy) Return() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.out = false; !c.unsynced {
+	c.out = false
+	if !c.unsynced {
 		_ = os.Remove(c.path(outName)) // if it stays, the next start looks and finds nothing
 	}
 }
 
-// Sync makes all that was taken in durable, so that a power cut cannot have it taken in again.
+// Sync is to come before a verb changes the view. It makes all that was taken in durable, so that a power cut cannot
+// have it taken in again.
 func (c *Copy) Sync() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.out && c.manifest != nil {
+		c.noteSumsLocked()
+	}
+	return c.syncLocked()
+}
+
+func (c *Copy) syncLocked() error {
 	if !c.unsynced {
 		return nil
 	}
 	if err := c.saveDurablyLocked(); err != nil || c.out {
 		return err
 	}
-	return os.Remove(c.path(outName))
+	return c.removeOwn(outName)
 }
 
-// Close is Sync.
-func (c *Copy) Close() error { return c.Sync() }
+// removeOwn deletes a file of the copy's own folder, if that is there.
+func (c *Copy) removeOwn(name string) error {
+	if err := os.Remove(c.path(name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Close makes all that was taken in durable.
+func (c *Copy) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.syncLocked()
+}
 
 // outlast waits until the filesystem's clock has passed a ctime. Only then does every further change give the file
 // another stamp, even one that keeps its size and mtime.
