@@ -41,11 +41,12 @@ linters:
           files: ["${base-path}/overlay/internal/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/agentfs-go/agentfs/internal/durable
             - github.com/agentfs-go/agentfs/internal/problem
             - github.com/agentfs-go/agentfs/internal/watchshare
             - github.com/agentfs-go/agentfs/overlay/internal
             - github.com/agentfs-go/agentfs/policy
-          deny: [{pkg: github.com/agentfs-go/agentfs, desc: the engine imports only policy and two leaves}]
+          deny: [{pkg: github.com/agentfs-go/agentfs, desc: the engine imports only policy and three leaves}]
         fs:
           files: ["${base-path}/fs/**", "!$test"]
           list-mode: lax

@@ -18,6 +18,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
 	"github.com/agentfs-go/agentfs/overlay"
@@ -127,28 +128,7 @@ func (r *record) save(path string) error {
 	if err != nil {
 		return err
 	}
-	return replace(path, data)
-}
-
-// replace writes a file whole and durably.
-func replace(path string, data []byte) error {
-	file, err := os.OpenFile(path+".new", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return durable.Replace(path, data)
 }
 
 // Fork gives a new overlay the review of the one that it was copied from.
@@ -161,5 +141,5 @@ func Fork(from, fork layout.Place) error {
 	if err != nil {
 		return err
 	}
-	return replace(pathOf(fork), data)
+	return durable.Replace(pathOf(fork), data)
 }

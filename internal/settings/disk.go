@@ -8,12 +8,10 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/problem"
 )
-
-// staged is added to a file's name while its next content is written.
-const staged = ".new"
 
 func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
@@ -41,21 +39,13 @@ func (s Settings) write(place layout.Place) error {
 		return err
 	}
 	path := Path(place)
-	if err := stage(path, append(data, '\n')); err != nil {
+	if err := durable.Stage(path, append(data, '\n')); err != nil {
 		return err
 	}
 	if err := writeConfigChoice(place, s.Config); err != nil {
 		return err
 	}
-	if err := os.Rename(path+staged, path); err != nil {
-		return err
-	}
-	dir, err := os.Open(place.OverlayDir())
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
+	return durable.Publish(path)
 }
 
 func writeConfigChoice(place layout.Place, chosen string) error {
@@ -66,17 +56,5 @@ func writeConfigChoice(place layout.Place, chosen string) error {
 	if chosen == "" {
 		return os.Remove(path)
 	}
-	if err := stage(path, []byte(chosen)); err != nil {
-		return err
-	}
-	return os.Rename(path+staged, path)
-}
-
-func stage(path string, content []byte) error {
-	file, err := os.OpenFile(path+staged, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Sync(), file.Close())
+	return durable.Replace(path, []byte(chosen))
 }

@@ -20,7 +20,7 @@ func load(t *testing.T, stored string) (*File, layout.Place) {
 
 // blockSaves makes every write of the file fail, even for root.
 func blockSaves(t *testing.T, f *File) (unblock func()) {
-	blocker := f.place.OverlayDir() + "/settings.json" + staged
+	blocker := f.place.OverlayDir() + "/settings.json.new"
 	testkit.Must(t, os.Mkdir(blocker, 0o700))
 	return func() { testkit.Must(t, os.Remove(blocker)) }
 }
@@ -93,7 +93,7 @@ func TestTheChosenConfigOutlivesTheFirstReleasesRewrite(t *testing.T) {
 
 func TestAConfigThatCannotBeSavedTakesNoOtherFlagAlong(t *testing.T) {
 	f, place := load(t, "{}")
-	testkit.Must(t, os.Mkdir(place.ConfigChoice()+staged, 0o700))
+	testkit.Must(t, os.Mkdir(place.ConfigChoice()+".new", 0o700))
 	err := f.Save(func(s *Settings) { s.Config, s.Reveal = "/c", []string{".env"} })
 	if saved, _ := Read(place); err == nil || saved.Reveal != nil {
 		t.Errorf("got %v, and the files hold %+v", err, saved)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/internal/sandbox/transcript"
@@ -94,9 +95,5 @@ func (k *Keeper) storeLocked(cmd *command, state ctl.Command) error {
 	if err != nil {
 		return err
 	}
-	path := storedPath(k.overlay.Place)
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return durable.ReplaceUnsynced(storedPath(k.overlay.Place), data)
 }

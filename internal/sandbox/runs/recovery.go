@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/internal/sandbox"
 	"github.com/agentfs-go/agentfs/internal/verbs"
 )
@@ -41,10 +42,7 @@ func (rs *Runs) saveRequests(o *verbs.Overlay) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return durable.ReplaceUnsynced(path, data)
 }
 
 func loadRequests(o *verbs.Overlay) (requests []*sandbox.Request, err error) {

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/agentfs-go/agentfs/internal/durable"
 )
 
 // Limit is how many bytes are kept.
@@ -48,10 +50,7 @@ func Load(path string) (*Transcript, error) {
 
 func (t *Transcript) rewrite(path string) error {
 	t.Close()
-	if err := os.WriteFile(path+".new", append(fmt.Appendln(nil, t.start), t.data...), 0o600); err != nil {
-		return err
-	}
-	err := os.Rename(path+".new", path)
+	err := durable.ReplaceUnsynced(path, append(fmt.Appendln(nil, t.start), t.data...))
 	if err == nil {
 		t.file, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	}

@@ -8,10 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"golang.org/x/sys/unix"
 )
 
 // syncedApart is how many new files are made durable one by one. For more, it is quicker to wait for the whole
@@ -122,7 +122,7 @@ func (w *Writer) syncIncoming() error {
 		return unix.Syncfs(w.files)
 	}
 	for i := range w.incoming {
-		if err := host.SyncDir(w.incomingPath(i)); err != nil {
+		if err := durable.SyncDir(w.incomingPath(i)); err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -127,33 +126,6 @@ func copyRange(to, from File, at, end int64) (int64, error) {
 		at += int64(n)
 	}
 	return at, nil
-}
-
-// Replace makes a file of the state directory hold data, durably and whole or not at all.
-func Replace(path string, data []byte) error {
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-		return err
-	}
-	return SyncDir(filepath.Dir(path))
-}
-
-// SyncDir makes a directory's entries durable.
-func SyncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
 }
 
 // Lock takes an exclusive lock on a file of the state directory, until the result is closed.

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"golang.org/x/sys/unix"
@@ -170,7 +171,7 @@ func Create(path string, image []byte) (*Writer, error) {
 		_ = os.Remove(file.Name())
 		return nil, err
 	}
-	return newWriter(file, int64(len(image))), host.SyncDir(filepath.Dir(path))
+	return newWriter(file, int64(len(image))), durable.SyncDir(filepath.Dir(path))
 }
 
 func newWriter(file *os.File, size int64) *Writer {

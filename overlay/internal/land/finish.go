@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"golang.org/x/sys/unix"
@@ -24,7 +25,7 @@ const (
 // Abort takes back a commit that failed, and deletes its record. Its notes say where any rescued files are.
 func (r *Record) Abort() (notes []string, err error) {
 	if err := os.Remove(filepath.Join(r.dir, doneFile)); err == nil {
-		if err := host.SyncDir(r.dir); err != nil {
+		if err := durable.SyncDir(r.dir); err != nil {
 			return nil, err
 		}
 	}
@@ -41,7 +42,7 @@ func (r *Record) Abort() (notes []string, err error) {
 func (r *Record) discard() error {
 	// The plan goes first: without the staged files, it would misjudge what is the owner's.
 	if err := os.Remove(filepath.Join(r.dir, planFile)); err == nil {
-		if err := host.SyncDir(r.dir); err != nil {
+		if err := durable.SyncDir(r.dir); err != nil {
 			return err
 		}
 	}

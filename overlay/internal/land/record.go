@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
@@ -99,7 +100,7 @@ func (r *Record) write(name string, value any) error {
 	if err := errors.Join(fault.At("commit: write "+name), gob.NewEncoder(&payload).Encode(value)); err != nil {
 		return err
 	}
-	if err := host.Replace(filepath.Join(r.dir, name), journal.AppendFrame(journal.Header(), payload.Bytes())); err != nil {
+	if err := durable.Replace(filepath.Join(r.dir, name), journal.AppendFrame(journal.Header(), payload.Bytes())); err != nil {
 		return err
 	}
 	return fault.At("commit: wrote " + name)
@@ -180,7 +181,7 @@ func (r *Record) Settled() error {
 	if err := errors.Join(fault.At("commit: settle"), os.Remove(filepath.Join(r.dir, r.rebaseFile()))); err != nil {
 		return err
 	}
-	if err := host.SyncDir(r.dir); err != nil || !r.Final || !r.has(finishedFile) {
+	if err := durable.SyncDir(r.dir); err != nil || !r.Final || !r.has(finishedFile) {
 		return err
 	}
 	return r.Remove()
@@ -192,7 +193,7 @@ func (r *Record) Remove() error {
 	if err := os.Remove(filepath.Join(r.dir, planFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := host.SyncDir(r.dir); err != nil {
+	if err := durable.SyncDir(r.dir); err != nil {
 		return err
 	}
 	if r.has(rescuedDir) {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
@@ -67,7 +68,7 @@ func Stage(ctx context.Context, stateDir string, plan *Plan, r *Record, progress
 	if err := s.openStage(0); err != nil {
 		return err
 	}
-	if err := errors.Join(host.SyncDir(stateDir), host.SyncDir(commitsDir(stateDir))); err != nil {
+	if err := errors.Join(durable.SyncDir(stateDir), durable.SyncDir(commitsDir(stateDir))); err != nil {
 		return err
 	}
 	paths := plan.Paths()

@@ -169,20 +169,6 @@ func isPlain(path string) bool {
 	return filepath.IsLocal(path) && filepath.Clean(path) == path && !git.AtDir(path)
 }
 
-func (f file) exportTo(root *os.Root, path string) error {
-	if err := errors.Join(root.RemoveAll(path), root.MkdirAll(host.Parent(path), 0o700)); err != nil {
-		return err
-	}
-	if f.isLink() {
-		return root.Symlink(f.content.Target, path)
-	}
-	copied, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, os.FileMode(f.mode&0o100|0o600))
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.content.CopyTo(host.File(copied.Fd())), copied.Close())
-}
-
 // TakeGit gives the agent's git what the rebase made of it. p is the pause of the overlay that holds that, whose layer
 // by now has the owner's new objects.
 func (r *Rebase) TakeGit(p *tree.Paused) error {

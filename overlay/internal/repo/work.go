@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -263,12 +262,20 @@ func (l *layer) noteClash(f fileChange) {
 
 // store hands git one side of each change, in a scratch work tree.
 func (l *layer) store(dir string, changes []fileChange, side func(fileChange) file) (git.Files, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	work, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer work.Close()
 	var names []string
 	for _, f := range changes {
 		if f.own == nil || !side(f).storable() {
 			continue
 		}
-		if err := side(f).export(filepath.Join(dir, l.prefix, f.path)); err != nil {
+		if err := side(f).exportTo(work, l.prefix+f.path); err != nil {
 			return nil, err
 		}
 		names = append(names, l.prefix+f.path)
@@ -276,15 +283,15 @@ func (l *layer) store(dir string, changes []fileChange, side func(fileChange) fi
 	return l.builder.Store(dir, names, l.files)
 }
 
-// export copies the file to a new one of the host.
-func (f file) export(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+// exportTo copies the file to a scratch work tree, in place of whatever is at that path.
+func (f file) exportTo(root *os.Root, path string) error {
+	if err := errors.Join(root.RemoveAll(path), root.MkdirAll(host.Parent(path), 0o700)); err != nil {
 		return err
 	}
 	if f.isLink() {
-		return os.Symlink(f.content.Target, path)
+		return root.Symlink(f.content.Target, path)
 	}
-	copied, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, os.FileMode(f.mode&0o100|0o600))
+	copied, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, os.FileMode(f.mode&0o100|0o600))
 	if err != nil {
 		return err
 	}

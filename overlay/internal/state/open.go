@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
 	"github.com/agentfs-go/agentfs/overlay/internal/store"
 )
@@ -35,7 +35,7 @@ func Remove(stateDir, name string) error {
 	if err := os.Remove(store.JournalPath(stateDir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := host.SyncDir(Dir(stateDir, name)); err != nil {
+	if err := durable.SyncDir(Dir(stateDir, name)); err != nil {
 		return err
 	}
 	return errors.Join(store.Remove(stateDir, name), os.RemoveAll(Dir(stateDir, name)))
@@ -47,9 +47,9 @@ func create(stateDir, name string, tables *Tables, pins []store.ID) error {
 		return err
 	}
 	for _, dir := range []string{filepath.Dir(stateDir), stateDir, store.OverlaysDir(stateDir)} {
-		_ = host.SyncDir(dir) // the parent need not be readable
+		_ = durable.SyncDir(dir) // the parent need not be readable
 	}
-	return host.Replace(store.JournalPath(stateDir, name), image(tables, nil))
+	return durable.Replace(store.JournalPath(stateDir, name), image(tables, nil))
 }
 
 // Open opens an overlay for writing, and makes it if need be. The caller holds its lock.

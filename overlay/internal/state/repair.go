@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
@@ -59,7 +60,7 @@ func Repair(stateDir, name, aside string) (lost []string, err error) {
 	if err := errors.Join(r.db.Store.SyncAll(), fault.At("repair: replace")); err != nil {
 		return nil, err
 	}
-	if err := host.Replace(store.JournalPath(stateDir, name), image(present, history)); err != nil {
+	if err := durable.Replace(store.JournalPath(stateDir, name), image(present, history)); err != nil {
 		return nil, err
 	}
 	return r.lost, unseal(stateDir, name)

@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
 )
 
@@ -51,7 +51,7 @@ func (db *DB) seal() error {
 		return err
 	}
 	payload, _ := binary.Append(nil, binary.LittleEndian, now) // its fields have fixed sizes
-	return host.Replace(sealPath(db.stateDir, db.name), journal.AppendFrame(journal.Header(), payload))
+	return durable.Replace(sealPath(db.stateDir, db.name), journal.AppendFrame(journal.Header(), payload))
 }
 
 func unseal(stateDir, name string) error {
@@ -59,5 +59,5 @@ func unseal(stateDir, name string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return errors.Join(err, host.SyncDir(Dir(stateDir, name)))
+	return errors.Join(err, durable.SyncDir(Dir(stateDir, name)))
 }

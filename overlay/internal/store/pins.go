@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
 )
@@ -40,7 +41,7 @@ func writePins(stateDir, name string, tag uint64, pins []ID) error {
 	for _, id := range pins {
 		payload = binary.LittleEndian.AppendUint64(payload, uint64(id))
 	}
-	return host.Replace(pinsPath(stateDir, name), journal.AppendFrame(journal.Header(), payload))
+	return durable.Replace(pinsPath(stateDir, name), journal.AppendFrame(journal.Header(), payload))
 }
 
 func readPins(stateDir, name string) (tag uint64, pins []ID, err error) {

@@ -18,6 +18,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"golang.org/x/sys/unix"
@@ -264,7 +265,7 @@ func (s *Store) sync(ids map[ID]struct{}, made bool) error {
 	if !made {
 		return nil
 	}
-	return host.SyncDir(tagDir(s.stateDir, s.tag))
+	return durable.SyncDir(tagDir(s.stateDir, s.tag))
 }
 
 // SyncAll makes every blob durable, those that a killed process wrote too.

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/journal"
 )
 
@@ -100,7 +100,7 @@ func (s *Store) WriteSums(name string) (int, error) {
 	s.mu.Lock()
 	all := slices.Collect(maps.Values(s.sums))
 	s.mu.Unlock()
-	if err := host.Replace(SumsPath(s.stateDir, name), appendSums(journal.Header(), all)); err != nil {
+	if err := durable.Replace(SumsPath(s.stateDir, name), appendSums(journal.Header(), all)); err != nil {
 		return 0, err
 	}
 	return len(all), nil
@@ -134,7 +134,7 @@ func (s *Store) revoke(id ID) error {
 			return err
 		}
 		s.stored = 0
-		if err := host.SyncDir(filepath.Dir(path)); err != nil {
+		if err := durable.SyncDir(filepath.Dir(path)); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/fault"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
@@ -214,10 +215,7 @@ func (c *Copy) saveLocked() error {
 		return c.saveDurablyLocked()
 	}
 	c.unsynced = true
-	if err := os.WriteFile(c.path(recentName+".new"), c.manifest.encode(), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(c.path(recentName+".new"), c.path(recentName))
+	return durable.ReplaceUnsynced(c.path(recentName), c.manifest.encode())
 }
 
 func (c *Copy) saveDurablyLocked() error {
@@ -228,7 +226,7 @@ func (c *Copy) saveDurablyLocked() error {
 	if err := errors.Join(c.db.Flush(), fault.At("save manifest")); err != nil {
 		return err
 	}
-	if err := host.Replace(c.path(manifestName), c.manifest.encode()); err != nil {
+	if err := durable.Replace(c.path(manifestName), c.manifest.encode()); err != nil {
 		return err
 	}
 	for _, name := range []string{recentName, stepsName} {

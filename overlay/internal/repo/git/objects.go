@@ -14,7 +14,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agentfs-go/agentfs/overlay/internal/host"
+	"github.com/agentfs-go/agentfs/internal/durable"
 )
 
 // defaultUnpackLimit is git's: fewer objects than this arrive loose, so that small commits do not pile up packs.
@@ -166,11 +166,11 @@ func moveObjects(from, to string) error {
 		if os.Rename(source, target) != nil {
 			err = moveFiles(source, target)
 		}
-		if err = cmp.Or(err, host.SyncDir(target)); err != nil {
+		if err = cmp.Or(err, durable.SyncDir(target)); err != nil {
 			return err
 		}
 	}
-	return host.SyncDir(to)
+	return durable.SyncDir(to)
 }
 
 func moveFiles(from, to string) error {
