@@ -59,7 +59,7 @@ func TestRealChangePinsTheView(t *testing.T) {
 	r.want("the pinned view", oneLine(r.agent(history)), "main: start; on main M a M b")
 	status, err := r.o.Status(ctx)
 	r.must(err)
-	r.want("the status", fmt.Sprintf("%+v", status.Git), "[{Path: Branch:main OwnerMoved:true Staged:true Commits:[] Refs:[] Carried:[] Worktree:false Changes:[] Fault:}]")
+	r.want("the status", fmt.Sprintf("%+v", status.Git), "[{Path: Branch:main OwnerMoved:true Staged:true Commits:[] Refs:[] Taken:[] Carried:[] Worktree:false Changes:[] Fault:}]")
 	r.agent("git checkout -q b")
 	r.wantIn("the conflict", r.conflicts(overlay.CommitOptions{}), "b: it would put the file back")
 	_, err = r.o.Discard(ctx, overlay.DiscardOptions{Paths: []string{"b"}})

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -181,6 +182,9 @@ func (a *app) wrongUsage(cmd *cobra.Command, complaint error) error {
 	message, guesses, _ := strings.Cut(complaint.Error(), "\n\nDid you mean this?")
 	if guesses != "" {
 		return usage(message, "did you mean "+strings.Join(strings.Fields(guesses), " or ")+"?")
+	}
+	if notNumber, ok := errors.AsType[*strconv.NumError](complaint); ok && notNumber.Func != "ParseBool" {
+		message = strings.Replace(message, notNumber.Error(), "it takes a number", 1)
 	}
 	hint := fmt.Sprintf("see `%s --help`", cmd.CommandPath())
 	if !cmd.HasParent() {
