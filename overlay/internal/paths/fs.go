@@ -91,8 +91,15 @@ func (f *Fs) resolve(name string, follow bool) (place view.Place, st host.Stat, 
 	if strings.IndexByte(name, 0) >= 0 {
 		return place, st, unix.EINVAL
 	}
+	found := false
+	if plain(name) {
+		place, found = f.tree.UntouchedDir(name)
+	}
 	f.tree.See(func(v *view.View) {
-		if place, err = v.Resolve(name, follow); err == nil {
+		if !found {
+			place, err = v.Resolve(name, follow)
+		}
+		if err == nil {
 			st = v.Stat(&place)
 		}
 	})

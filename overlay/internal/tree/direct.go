@@ -67,6 +67,19 @@ func (t *Tree) findLocked(path string) (*node, view.Place, error) {
 	return n, place, nil
 }
 
+// UntouchedDir is the short way to a real folder that no override lies on the way to: one stat, under no lock.
+func (t *Tree) UntouchedDir(path string) (view.Place, bool) {
+	t.mu.Lock()
+	v := t.view
+	origin, ok := v.Untouched(path)
+	ok = ok && len(v.Anchors) == 0
+	t.mu.Unlock()
+	if !ok {
+		return view.Place{}, false
+	}
+	return v.RealDir(path, origin)
+}
+
 // OpenUntouched is the short way to read a plain file that the overlay has no
 // say in, with no lock held across a system call. Otherwise it returns nil.
 func (t *Tree) OpenUntouched(c Caller, path string, peek bool) *view.Content {

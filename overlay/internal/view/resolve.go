@@ -17,9 +17,6 @@ const maxLinks = 40
 // just the last name is missing, the error is ENOENT and the place has its Path.
 // A way out of the view gives EXDEV.
 func (v *View) Resolve(path string, follow bool) (Place, error) {
-	if place, ok := v.untouchedDir(path); ok {
-		return place, nil
-	}
 	root, err := v.Root()
 	if err != nil {
 		return Place{}, err
@@ -93,13 +90,19 @@ func (v *View) Untouched(path string) (origin string, ok bool) {
 
 // untouchedDir finds a real folder that no override lies on the way to, with one stat in place of one for each name.
 func (v *View) untouchedDir(path string) (Place, bool) {
-	if strings.Count(path, "/") == 0 || len(v.Anchors) > 0 || !fs.ValidPath(path) {
+	if !strings.Contains(path, "/") || len(v.Anchors) > 0 || !fs.ValidPath(path) {
 		return Place{}, false
 	}
 	origin, ok := v.Untouched(path)
 	if !ok {
 		return Place{}, false
 	}
+	return v.RealDir(path, origin)
+}
+
+// RealDir returns the place of a folder that shows. It looks at no table, so it needs no lock.
+// Preconditions: the path is Untouched, and the view has no anchors.
+func (v *View) RealDir(path, origin string) (Place, bool) {
 	st, err := v.Host.Stat(origin)
 	place := Place{Path: path, Origin: origin, Host: st}
 	return place, err == nil && st.IsDir() && !v.Hides(&place)

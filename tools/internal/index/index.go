@@ -21,7 +21,7 @@ const (
 	// budget bounds the memory of all digests.
 	budget = 32 << 20
 	// overhead is about what a digest takes besides its name and its sieve.
-	overhead = 128
+	overhead = 160
 	// maxText is the largest file that gets a sieve. A larger one has nearly every gram.
 	maxText = 8 << 20
 )
@@ -29,14 +29,19 @@ const (
 // Digest is what is known of one version of a file. With neither field set, a search must read the file.
 type Digest struct {
 	Binary bool
-	Sieve  search.Sieve // of a file in UTF-8
-	Size   int64        // set with Sieve
+	Sieve  *search.Sieve // of a file in UTF-8
+	Size   int64         // set with Sieve
 
 	version uint64
 	used    atomic.Uint64 // the latest search that found it current
 }
 
-func (d *Digest) cost(name string) int { return overhead + len(name) + 8*len(d.Sieve) }
+func (d *Digest) cost(name string) int {
+	if d.Sieve == nil {
+		return overhead + len(name)
+	}
+	return overhead + len(name) + d.Sieve.Bytes()
+}
 
 // Index holds the digests of one workspace and its further roots. The zero value is ready, and safe for concurrent use.
 type Index struct {

@@ -3,6 +3,7 @@ package search
 import (
 	"math/bits"
 	"slices"
+	"unicode/utf8"
 )
 
 // A gram is the last three bytes up to some place in a text, with ASCII letters in lower case. It starts afresh at each
@@ -39,50 +40,74 @@ const (
 	maxFill = 0.35
 )
 
-// Sieve has a bit set for each gram of a text. Its length is a power of two.
-type Sieve []uint64
-
-// NewSieve returns the sieve of a text.
-func NewSieve(text []byte) Sieve {
-	size := min(maxSieveBits, max(64, 1<<bits.Len(uint(2*len(text)))))
-	sieve, mask := make(Sieve, size/64), uint32(size-1)
-	var g gram
-	for _, b := range text {
-		g = g.then(b)
-		at := g.hash() & mask
-		sieve[at/64] |= 1 << (at % 64)
-	}
-	for sieve.canHalve() {
-		half := len(sieve) / 2
-		for i, word := range sieve[half:] {
-			sieve[i] |= word
-		}
-		sieve = sieve[:half]
-	}
-	return slices.Clone(sieve)
+// Sieve tells which grams a text may have.
+type Sieve struct {
+	words []uint64 // a bit is set for each gram; the length is a power of two
+	ascii bool
 }
 
-func (s Sieve) canHalve() bool {
-	half, set := len(s)/2, 0
+// NewSieve returns the sieve of a text.
+func NewSieve(text []byte) *Sieve {
+	size := min(maxSieveBits, max(64, 1<<bits.Len(uint(2*len(text)))))
+	words, mask := make([]uint64, size/64), uint32(size-1)
+	var g gram
+	var allBytes byte
+	for _, b := range text {
+		g, allBytes = g.then(b), allBytes|b
+		at := g.hash() & mask
+		words[at/64] |= 1 << (at % 64)
+	}
+	for canHalve(words) {
+		half := len(words) / 2
+		for i, word := range words[half:] {
+			words[i] |= word
+		}
+		words = words[:half]
+	}
+	return &Sieve{words: slices.Clone(words), ascii: allBytes < utf8.RuneSelf}
+}
+
+func canHalve(words []uint64) bool {
+	half, set := len(words)/2, 0
 	for i := range half {
-		set += bits.OnesCount64(s[i] | s[half+i])
+		set += bits.OnesCount64(words[i] | words[half+i])
 	}
 	return half > 0 && float64(set) <= maxFill*float64(half*64)
 }
 
-func (s Sieve) hasAll(hashes []uint32) bool {
+// Bytes is the memory that the sieve's bits take.
+func (s *Sieve) Bytes() int { return 8 * len(s.words) }
+
+func (s *Sieve) hasAll(hashes []uint32) bool {
 	for _, hash := range hashes {
-		at := hash & uint32(len(s)*64-1)
-		if s[at/64]>>(at%64)&1 == 0 {
+		at := hash & uint32(len(s.words)*64-1)
+		if s.words[at/64]>>(at%64)&1 == 0 {
 			return false
 		}
 	}
 	return true
 }
 
+// gramsOfSet holds the hashes of each needle of a set.
+type gramsOfSet [][]uint32
+
+func gramsOf(set []needle) (grams gramsOfSet) {
+	for _, n := range set {
+		grams = append(grams, n.grams())
+	}
+	return grams
+}
+
+func (s *Sieve) hasAny(set gramsOfSet) bool { return slices.ContainsFunc(set, s.hasAll) }
+
 // MayMatch is false only if no line matches in the UTF-8 text that the sieve was made of.
-func (p *Pattern) MayMatch(s Sieve) bool {
-	return p.finder == nil || slices.ContainsFunc(p.grams, s.hasAll)
+func (p *Pattern) MayMatch(s *Sieve) bool {
+	for _, set := range p.required {
+		if !s.hasAny(set) {
+			return !s.ascii && s.hasAny(p.oddities)
+		}
+	}
+	return true
 }
 
 // grams returns the hashes of the grams that a text must have to hold the needle.

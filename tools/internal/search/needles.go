@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 const (
 	maxNeedles = 64
 	maxLength  = 24
+	maxSets    = 8
 	// Above this chance of a hit at each byte, running the automaton on every line is faster.
 	maxCost = 0.1
 )
@@ -67,9 +69,6 @@ func (n needle) chance() float64 {
 
 // cost weighs false alarms: one that passes the whole needle sends a line through the automaton.
 func cost(needles []needle) float64 {
-	if needles == nil {
-		return 2
-	}
 	total := 0.0
 	for _, n := range needles {
 		_, chance := n.rarest()
@@ -78,17 +77,17 @@ func cost(needles []needle) float64 {
 	return total
 }
 
-// derive returns needles such that each matching line holds one of them or one
-// of the oddities, or nil if there are no useful ones.
-func derive(tree *syntax.Regexp) (needles, oddities []needle) {
+// derive returns sets of needles, the best first, or nil if there are no useful ones.
+// Each matching line holds a needle of every set, or else one of the oddities.
+func derive(tree *syntax.Regexp) (sets [][]needle, oddities []needle) {
 	var d deriver
-	if needles = d.required(tree); cost(needles) > maxCost || len(d.oddities) > maxNeedles {
+	if sets = d.required(tree); len(sets) == 0 || cost(sets[0]) > maxCost || len(d.oddities) > maxNeedles {
 		return nil, nil
 	}
 	for _, r := range d.oddities {
 		oddities = append(oddities, d.oneOf([]rune{r}))
 	}
-	return needles, oddities
+	return sets, oddities
 }
 
 type deriver struct {
@@ -98,36 +97,37 @@ type deriver struct {
 	oddities []rune
 }
 
-// required returns the best needles of which every match holds one, or nil.
-func (d *deriver) required(re *syntax.Regexp) []needle {
-	var best []needle
-	consider := func(needles []needle) {
-		if cost(needles) < cost(best) {
-			best = needles
-		}
-	}
+// required returns sets of needles, the best first, such that every match holds a needle of each.
+func (d *deriver) required(re *syntax.Regexp) [][]needle {
 	prefixes, _ := d.prefixes(re)
-	consider(prefixes)
+	sets := [][]needle{prefixes}
 	switch re.Op {
 	case syntax.OpCapture, syntax.OpPlus:
-		consider(d.required(re.Sub[0]))
+		sets = append(sets, d.required(re.Sub[0])...)
 	case syntax.OpConcat:
 		for i, sub := range re.Sub[:min(len(re.Sub), maxNeedles)] {
-			consider(d.required(sub))
+			sets = append(sets, d.required(sub)...)
 			prefixes, _ := d.sequence(re.Sub[i:])
-			consider(prefixes)
+			sets = append(sets, prefixes)
 		}
 	case syntax.OpAlternate:
-		var all []needle
-		for _, sub := range re.Sub {
-			some := d.required(sub)
-			if all = append(all, some...); some == nil || len(all) > maxNeedles {
-				return best
-			}
-		}
-		consider(all)
+		sets = append(sets, d.bestOfEach(re.Sub))
 	}
-	return best
+	sets = slices.DeleteFunc(sets, func(set []needle) bool { return len(set) == 0 })
+	slices.SortStableFunc(sets, func(a, b []needle) int { return cmp.Compare(cost(a), cost(b)) })
+	return sets[:min(len(sets), maxSets)]
+}
+
+// bestOfEach returns one set that serves for all of some alternatives, or nil.
+func (d *deriver) bestOfEach(alternatives []*syntax.Regexp) (all []needle) {
+	for _, alternative := range alternatives {
+		sets := d.required(alternative)
+		if len(sets) == 0 || len(all)+len(sets[0]) > maxNeedles {
+			return nil
+		}
+		all = append(all, sets[0]...)
+	}
+	return all
 }
 
 // prefixes returns needles such that every match starts with one. If whole, every match is one.

@@ -23,9 +23,12 @@ const maxProgram = 20_000
 // Pattern is a compiled pattern. It is immutable.
 type Pattern struct {
 	program *syntax.Prog
-	finder  *finder    // nil if the pattern has no needles worth seeking
-	grams   [][]uint32 // of each of the finder's needles
-	keepCR  bool       // the pattern asks for a carriage return, so CRLF's is part of the line
+	finder  *finder // nil if the pattern has no needles worth seeking
+	keepCR  bool    // the pattern asks for a carriage return, so CRLF's is part of the line
+
+	// A text that matches has a needle of each required set, or else an oddity.
+	required []gramsOfSet
+	oddities gramsOfSet
 
 	seeksLetters bool // it asks for letters beyond ASCII
 }
@@ -60,10 +63,10 @@ func Compile(pattern string, literal, caseSensitive bool) (*Pattern, error) {
 	if len(p.program.Inst) > maxProgram {
 		return nil, toolerr.TooLarge.New("the pattern %q is too complex", text.Clip(pattern, 200)).Hintf("use smaller repeat counts")
 	}
-	if needles, oddities := derive(tree); needles != nil {
-		p.finder = newFinder(needles, oddities)
-		for _, n := range slices.Concat(needles, oddities) {
-			p.grams = append(p.grams, n.grams())
+	if sets, oddities := derive(tree); sets != nil {
+		p.finder, p.oddities = newFinder(sets[0], oddities), gramsOf(oddities)
+		for _, set := range sets {
+			p.required = append(p.required, gramsOf(set))
 		}
 	}
 	return p, nil

@@ -85,6 +85,7 @@ func TestASieveRulesOutWhatItsTextLacks(t *testing.T) {
 	for pattern, want := range map[string]bool{
 		"kettle": true, "KETTLE|samovar": true, `k.ttle`: true, "ПРИВЕТ": true, "task": true, `\w+`: true,
 		"teapot": false, "teapot|boiler": false, `func \w+Timeout\(`: false, "日本語": false,
+		`kettle.*teapot`: false, `teapot.*kettle`: false, `the \w+ is`: true,
 	} {
 		p, err := Compile(pattern, false, false)
 		if err != nil || p.MayMatch(sieve) != want {
