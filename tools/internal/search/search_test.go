@@ -85,7 +85,19 @@ func TestASieveRulesOutWhatItsTextLacks(t *testing.T) {
 	for pattern, want := range map[string]bool{
 		"kettle": true, "KETTLE|samovar": true, `k.ttle`: true, "ПРИВЕТ": true, "task": true, `\w+`: true,
 		"teapot": false, "teapot|boiler": false, `func \w+Timeout\(`: false, "日本語": false,
-		`kettle.*teapot`: false, `teapot.*kettle`: false, `the \w+ is`: true,
+	} {
+		p, err := Compile(pattern, false, false)
+		if err != nil || p.MayMatch(sieve) != want {
+			t.Errorf("%q may match: want %v (%v)", pattern, want, err)
+		}
+	}
+}
+
+func TestASieveMustHaveAllThatAPatternRequires(t *testing.T) {
+	sieve := NewSieve([]byte("func boil(kettle) {}\n"))
+	for pattern, want := range map[string]bool{
+		`func \w+\(kettle`: true, `boil.*(kettle|samovar)`: true,
+		`func \w+Timeout\(`: false, `kettle.*teapot`: false, `teapot.*kettle`: false, `func.*(teapot|samovar)`: false,
 	} {
 		p, err := Compile(pattern, false, false)
 		if err != nil || p.MayMatch(sieve) != want {
