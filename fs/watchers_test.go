@@ -348,6 +348,21 @@ func TestAFileWithSeveralNamesIsCachedAndStillFollowed(t *testing.T) {
 	e.hears("modify 7=2")
 }
 
+// pnpm keeps equal files once, so one file can have names in several folders of the workspace.
+func TestAFileWithNamesInSeveralFoldersIsCachedAndStillFollowed(t *testing.T) {
+	r := newRig(t, "mkdir a b ../store; for i in {1..100}; do echo 1 > ../store/$i; ln ../store/$i a/$i; ln ../store/$i b/$i; done")
+	r.cache("cat a/* b/*")
+	if again := r.requests("sleep 0.1; cat a/* b/*"); again > 10 {
+		t.Errorf("reading them again sent %d requests", again)
+	}
+	r.owner("echo 2 > ../store/1; echo 2 > b/2; echo 3 > new; mv new b/3; rm b/4")
+	r.shows("cat {a,b}/{1,2,3} a/4; ls b/4 2>/dev/null || echo gone", "2\n2\n1\n2\n2\n3\n1\ngone")
+	r.owner("rm a/5; mv a/6 a/moved")
+	r.shows("cat b/5 b/6 a/moved", "1\n1\n1")
+	r.owner("echo 2 > ../store/5; echo 2 > ../store/6")
+	r.shows("cat b/5 b/6 a/moved", "2\n2\n2")
+}
+
 func TestAllOverlaysTogetherLeaveHalfOfTheWatches(t *testing.T) {
 	if !private(t) {
 		return

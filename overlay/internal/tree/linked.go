@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"slices"
+
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
@@ -75,7 +77,11 @@ func (t *Tree) linkedChangedLocked(w *watcher, event hostEvent) {
 	}
 }
 
-// isWatchedLinkLocked reports whether a file with several names has its own watch.
+// isWatchedLinkLocked reports whether a file with several names has its own watch, which follows its content,
+// and lies in the watch of a directory in which it shows, which follows that name.
 func (t *Tree) isWatchedLinkLocked(n *node, place *view.Place) bool {
-	return t.watcher != nil && t.watcher.linked[n].file == place.Host.FileID
+	if t.watcher == nil || t.watcher.linked[n].file != place.Host.FileID {
+		return false
+	}
+	return slices.ContainsFunc(n.links, func(at link) bool { return at.parent.dir.watched == host.Parent(place.Origin) })
 }

@@ -208,8 +208,10 @@ func (t *Tree) volatileLocked(n *node, place *view.Place) bool {
 		return false
 	case n.dir != nil:
 		return n.dir.watched == "" || n.strayed(place.Origin)
+	case place.Host.Links > 1:
+		return !t.isWatchedLinkLocked(n, place)
 	}
-	return place.Host.Links > 1 && !t.isWatchedLinkLocked(n, place) || n.strayed(place.Origin)
+	return n.strayed(place.Origin)
 }
 
 // Readlink returns a symbolic link's target.
