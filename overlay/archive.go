@@ -43,7 +43,7 @@ func (o *Overlay) ArchiveWith(ctx context.Context, to io.Writer, review []byte) 
 			return err
 		}
 		manifest, contents := describeChanges(set, changes, result)
-		manifest.Review = review
+		manifest.Review, manifest.Unresolved = review, o.syncLeftWork(set.Overlay)
 		histories, notes, err := o.repos.Histories(set, packs)
 		if err != nil {
 			return err

@@ -154,8 +154,7 @@ func (c *committer) plan(v *view.View) (action, error) {
 	if err == nil && onSnapshot {
 		err = c.expectShown(c.ctx, v, c.options.Expect, c.request.Paths, true)
 	} else if err == nil {
-		withHistory := history.Whole || len(history.Named) > 0 || c.options.Branch != ""
-		err = c.expect(set, c.options.Expect, c.request.Paths, chosen.Of(set.Diff), withHistory)
+		err = c.expect(set, c.options.Expect, c.request.Paths, chosen.Of(set.Diff), c.takesHistory(history))
 	}
 	if err == nil {
 		err = c.verify(v, history)
@@ -184,7 +183,11 @@ func (c *committer) plan(v *view.View) (action, error) {
 	}
 	result.Changes, result.Merged = listed(set, plan.Done), pathsOf(plan.Merged)
 	result.noteDropped(set, plan)
-	result.note("the owner's version of %q gives way to the agent's; `agentfs undo` brings it back", plan.Overridden...)
+	wayBack := "; `agentfs undo` brings it back"
+	if c.options.NoUndo {
+		wayBack = ", for good"
+	}
+	result.note("the owner's version of %q gives way to the agent's"+wayBack, plan.Overridden...)
 	result.note("%q had other hard links, which keep the old file", set.Unlinked(plan)...)
 	for _, path := range set.Hidden {
 		if c.request.Paths.Cover(path) {
@@ -193,6 +196,11 @@ func (c *committer) plan(v *view.View) (action, error) {
 	}
 	result.Notes = append(result.Notes, l.notes()...)
 	return func(p *tree.Paused) (*Result, error) { return result, c.land(p, l, history, result) }, nil
+}
+
+// takesHistory reports whether some of the agent's work in git goes along.
+func (c *committer) takesHistory(history *repo.Commit) bool {
+	return history.Whole || len(history.Named) > 0 || c.options.Branch != ""
 }
 
 // heldNotes names what is held for a reason that its class does not give.

@@ -65,7 +65,7 @@ func (o *Overlay) Diff(ctx context.Context, w io.Writer, options DiffOptions) (*
 	if options.Binary && len(options.Paths) == 0 {
 		inWorktree = func(old, now patch.Side) (patch.Count, error) { return asComment(w, old, now) }
 	}
-	return o.differences(ctx, options, write, inWorktree)
+	return o.differences(ctx, options, render.Differ{Emit: write}, inWorktree)
 }
 
 func (o *Overlay) diffCommits(ctx context.Context, w io.Writer, options DiffOptions) (*DiffResult, error) {
@@ -118,13 +118,13 @@ func (o *Overlay) Export(ctx context.Context, dir string, options DiffOptions) e
 		}
 		return count, err
 	}
-	_, err := o.differences(ctx, options, write, write)
+	_, err := o.differences(ctx, options, render.Differ{Emit: write, Whole: true}, write)
 	return err
 }
 
-// differences gives each file to emit, or if it lies in a worktree that the agent has added, to inWorktree.
+// differences gives each file to the Emit of differ, or if it lies in a worktree that the agent has added, to inWorktree.
 func (o *Overlay) differences(ctx context.Context, options DiffOptions,
-	emit, inWorktree render.Emit,
+	differ render.Differ, inWorktree render.Emit,
 ) (*DiffResult, error) {
 	paths, err := change.NewPaths(options.Paths)
 	if err != nil {
@@ -136,10 +136,8 @@ func (o *Overlay) differences(ctx context.Context, options DiffOptions,
 	}
 	defer closeOther()
 	result := &DiffResult{}
-	differ := &render.Differ{
-		Request:  change.Request{Paths: paths, Ignored: options.Ignored},
-		ForAgent: options.Agent, Narrow: options.Narrow, Emit: emit,
-	}
+	differ.Request = change.Request{Paths: paths, Ignored: options.Ignored}
+	differ.ForAgent, differ.Narrow = options.Agent, options.Narrow
 	err = o.look(ctx, func(set *change.Set) error {
 		result.Revision = o.remember(set)
 		if shown := set.Overlay.Shown(); other != nil {
@@ -149,7 +147,7 @@ func (o *Overlay) differences(ctx context.Context, options DiffOptions,
 			return err
 		}
 		differ.Emit = inWorktree
-		return o.diffWorktrees(set, differ)
+		return o.diffWorktrees(set, &differ)
 	})
 	if err != nil {
 		return nil, err

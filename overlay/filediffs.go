@@ -5,11 +5,12 @@ import (
 	"context"
 
 	"github.com/agentfs-go/agentfs/overlay/internal/patch"
+	"github.com/agentfs-go/agentfs/overlay/internal/render"
 	"github.com/agentfs-go/agentfs/overlay/internal/view"
 	"golang.org/x/sys/unix"
 )
 
-// FileDiff is one file of a diff, with both its sides whole.
+// FileDiff is one file of a diff, with both its sides whole. Those of a file that only moves with its folder are empty.
 type FileDiff struct {
 	DiffFile
 	Before, After Side
@@ -26,7 +27,7 @@ func (o *Overlay) FileDiffs(ctx context.Context, options DiffOptions) ([]FileDif
 		files = append(files, FileDiff{Before: sideOfPatch(old), After: sideOfPatch(now), Patch: text.Bytes()})
 		return count, err
 	}
-	result, err := o.differences(ctx, options, keep, keep)
+	result, err := o.differences(ctx, options, render.Differ{Emit: keep}, keep)
 	if err != nil {
 		return nil, nil, err
 	}

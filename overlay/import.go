@@ -97,6 +97,11 @@ func (i *importer) run(ctx context.Context) error {
 			return refusedAt(path, err)
 		}
 	}
+	if i.reader.Unresolved {
+		if err := i.tree.SetNote(tree.Own(i.caller), noteSynced, leftWork); err != nil {
+			return err
+		}
+	}
 	return i.reader.Close()
 }
 

@@ -216,7 +216,7 @@ func (s *settler) text(c *change.Change) (merge.Content, merge.Side, error) {
 	}
 	chosen, ok := git.ChooseSide(marked, change.GitSide(s.prefer))
 	if !ok {
-		return nil, "", problem.Usage("settle it with --tool", "the conflict markers in %q have been edited", c.Path)
+		return nil, "", problem.Usage("settle it with --tool", "the conflict markers in %q have been edited, or a line of the text looks like one", c.Path)
 	}
 	return change.NewResolution(chosen, c.Ours.Content), merge.Overlay, nil
 }

@@ -1,10 +1,12 @@
 package overlay_test
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 	"testing"
 
+	"github.com/agentfs-go/agentfs/internal/testkit"
 	"github.com/agentfs-go/agentfs/overlay"
 	"github.com/agentfs-go/agentfs/policy"
 	"github.com/spf13/afero"
@@ -107,6 +109,45 @@ func TestSettleChoosesAmongTheLinesThatSyncMarked(t *testing.T) {
 		p.commit("")
 		p.wantWorkspace(want)
 	}
+}
+
+func TestSettleDoesNotTakeAnUnderlineForAMarker(t *testing.T) {
+	p := newPair(t, "echo 1 > f")
+	p.agent("write f License ======= text")
+	p.owner("echo O > f")
+	p.sync()
+	marked := p.files(p.o.Fs(0))
+	_, err := p.o.Settle(p.Context(), overlay.SettleOptions{Path: "f", Prefer: "overlay"})
+	p.wantIn("the refusal", err, "looks like one")
+	p.wantView(marked)
+}
+
+func TestAnUnresolvedConflictTravelsInAnArchive(t *testing.T) {
+	p, clone := newPair(t, "echo 1 > f"), newPair(t, "echo O > f")
+	p.agent("write f A")
+	p.owner("echo O > f")
+	p.sync()
+	var archive bytes.Buffer
+	p.done(p.o.Archive(p.Context(), &archive))
+	clone.must(clone.o.Import(p.Context(), &archive))
+	clone.wantConflicts("f markers")
+}
+
+func TestAFrozenSyncTakesNoFixtureForAConflict(t *testing.T) {
+	p := newFrozenPair(t, "echo 1 > f")
+	p.agent("write fixture x")
+	p.must(afero.WriteFile(p.o.Fs(0), "fixture", []byte("<<<<<<< HEAD\na\n=======\nb\n>>>>>>> other\n"), 0o644))
+	p.owner("echo 2 > f")
+	p.sync()
+	p.commit("")
+	p.wantIn("the fixture", p.owner("cat fixture"), "<<<<<<< HEAD")
+}
+
+func TestExportHasTheContentsOfAMovedFolder(t *testing.T) {
+	p, dir := newPair(t, "mkdir d; echo 1 > d/f"), t.TempDir()
+	p.agent("mv d e")
+	p.must(p.o.Export(p.Context(), dir, overlay.DiffOptions{}))
+	p.want("the two sides", testkit.Read(t, dir, "a/d/f")+testkit.Read(t, dir, "b/e/f"), "1\n1\n")
 }
 
 func TestSettleOverrulesWhatSyncSetAside(t *testing.T) {

@@ -15,6 +15,8 @@ import (
 type Stored struct {
 	// Overrides counts the files that it makes, changes or deletes. Without the workspace, any of them may be a change.
 	Overrides int
+	// Under lists the top-level names at or below which it may have done so.
+	Under []string
 	// Written is when it last changed.
 	Written time.Time
 	// Present are the paths of the contents that its view holds, and Past of those that only its checkpoints do.
@@ -50,7 +52,7 @@ func Inspect(stateDir, name string) (*Stored, error) {
 		overrides++ // its work has not been counted
 	}
 	return &Stored{
-		Snapshot:  size,
+		Snapshot: size, Under: db.Tables.TopNames(),
 		Overrides: overrides, Written: info.ModTime(), Checkpoints: convert(db.Checkpoints(), newCheckpoint),
 		Present: convert(present, db.Store.Path), Past: convert(past, db.Store.Path),
 	}, nil

@@ -38,6 +38,9 @@ func (o *Overlay) SyncWith(ctx context.Context, options SyncOptions) (result *Re
 	if options.Onto != "" && !options.Rebase {
 		return nil, problem.Usage("add --rebase", "--onto goes with --rebase")
 	}
+	if options.Onto != "" && options.Thaw {
+		return nil, problem.Usage("leave out one of them", "a view cannot both go to another commit and become live")
+	}
 	o.moving.Lock()
 	defer o.moving.Unlock()
 	if _, isFrozen := o.freezing(); isFrozen || options.Rebase {

@@ -56,6 +56,12 @@ func (o *Overlay) resync(ctx context.Context, options SyncOptions) (*Result, err
 		s.notes = append(s.notes, "the overlay is frozen from now on, since the workspace has other files than that commit")
 	}
 	err := s.paused(func(p, gitDir *tree.Paused) error {
+		// Without the note, this sync's own checkpoint would pass for that of an earlier one.
+		if !o.syncLeftWork(p.View) {
+			if err := o.tree.SetNote(p.Caller(), noteSynced, leftNone); err != nil {
+				return err
+			}
+		}
 		if !options.NoCheckpoint {
 			if _, err := saveFirst(p, beforeSync); err != nil {
 				return err

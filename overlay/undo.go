@@ -61,7 +61,7 @@ func (o *Overlay) planUndo(ctx context.Context, v *view.View, prefer merge.Side)
 	done, err := land.Load(o.stateDir, o.host, noteID(v.Tables, noteCommit))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && done.Overlay != o.name {
 		return nil, problem.New(fs.ErrNotExist,
-			"the last 20 commits of a workspace can be undone, each from the overlay that made it",
+			"a workspace keeps its last 20 commits and undos; a commit is undone from the overlay that made it",
 			"there is no commit to undo")
 	}
 	if err == nil {

@@ -119,7 +119,7 @@ func (c *committer) verify(v *view.View, history *repo.Commit) error {
 	if c.verifier == nil {
 		c.verifier = state.NewVerifier(v.Store)
 	}
-	withHistory := history.Whole || c.options.Branch != ""
+	withHistory := c.takesHistory(history)
 	chosen, changed := touchedBy(history.Chosen), touchedBy(history.All)
 	return c.verifyPaths(c.verifier, v, func(path string) bool { return chosen(path) || withHistory && !changed(path) })
 }

@@ -36,6 +36,8 @@ type Manifest struct {
 	Changes []Change `json:"changes"`
 	// Histories come after them, each with its pack.
 	Histories []History `json:"histories,omitempty"`
+	// Unresolved says that a sync may have left conflict markers, or files that were set aside.
+	Unresolved bool `json:"unresolved,omitempty"`
 	// Review is the owner's comments, which the engine only passes on.
 	Review json.RawMessage `json:"review,omitempty"`
 }

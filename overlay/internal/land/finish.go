@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// kept is how many commits of a workspace can be undone, at the least.
+	// kept is how many records of commits and undos a workspace keeps, at the least.
 	kept = 20
 	// DroppedFor is how long work that the owner chose to lose can be had back.
 	DroppedFor = 30 * 24 * time.Hour

@@ -44,6 +44,8 @@ type Differ struct {
 	// Narrow holds the further rules of one caller. It may be nil.
 	Narrow *policy.Policy
 	Emit   Emit
+	// Whole loads even the content of a file that only moves, which a patch does without.
+	Whole bool
 
 	Files   []File
 	Omitted []Omission
@@ -209,7 +211,7 @@ func (df *Differ) file(c *change.Change, old, now side) error {
 	file := File{Path: now.path, Kind: kindOf(old, now), Change: c}
 	var loaded [2]patch.Side
 	for i, s := range []side{old, now} {
-		why, err := df.load(s, &loaded[i], old.content == now.content)
+		why, err := df.load(s, &loaded[i], old.content == now.content && !df.Whole)
 		if why != "" {
 			df.omit(file.Path, why)
 		}

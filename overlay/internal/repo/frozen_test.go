@@ -240,6 +240,15 @@ func TestRebaseKeepsAllWork(t *testing.T) {
 	})
 }
 
+func TestRebaseKeepsAFileThatTheAgentOnlyStoppedTracking(t *testing.T) {
+	liveAndFrozen(t, threeFiles, func(r *rig) {
+		r.agent("git rm -q --cached b; git rm -q c; git commit -qm agent")
+		r.owner("sed -i s/9/O/ a; git commit -qam owner")
+		r.rebase("")
+		r.want("the agent", r.agent("echo $(ls) $(git status -s)"), "a b ?? b")
+	})
+}
+
 func TestRebaseDropsWhatTheOwnerHasTakenIn(t *testing.T) {
 	liveAndFrozen(t, threeFiles, func(r *rig) {
 		r.agent("sed -i s/1/A/ a; git commit -qam one; sed -i s/A/B/ a; git commit -qam two")

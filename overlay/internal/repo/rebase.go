@@ -43,7 +43,7 @@ func (g Git) open() *repository {
 
 // isIdle reports whether the agent's git has nothing of its own but perhaps an index.
 func isIdle(v *view.View, r *repository, found *report) bool {
-	return found.Branch != "" && len(found.Commits)+len(found.Refs) == 0 && r.midway(v) == ""
+	return found.Branch != "" && found.Fault == "" && len(found.Commits)+len(found.Refs) == 0 && r.midway(v) == ""
 }
 
 // Behind reports whether the agent's git has history of its own that began elsewhere than at a commit.
@@ -62,8 +62,6 @@ func (g Git) HasHistory() bool {
 // there is then copied into the overlay, so that the agent can go on from a conflict as if it had run the rebase.
 type Rebase struct {
 	*git.Rebase
-	// Before is the agent's commit.
-	Before string
 
 	agent    Git
 	repo     *repository
@@ -92,7 +90,6 @@ func (g Git) Rebase(set *change.Set, onto *Checkout, refs map[string]string) (*R
 		err = errors.New("its HEAD is on a branch that has no commit yet")
 	}
 	if err == nil {
-		r.Before = shadow.Head.Commit
 		r.Rebase, err = shadow.NewRebase(work)
 	}
 	if err == nil {
@@ -143,9 +140,15 @@ func (r *Rebase) layUncommitted(set *change.Set, shadow *git.Shadow) error {
 			paths = append(paths, c.Path)
 		}
 	}
+	committed, _ := shadow.Touched(shadow.Pinned.Head.Commit, shadow.Head.Commit) // if this fails, so does the rebase
+	for _, path := range committed {
+		// `git rm --cached` leaves a file that is no change, and that git no longer knows.
+		if _, isChange := r.untracked[path]; !isChange && !r.Tracked[path] && isPlain(path) {
+			r.untracked[path] = fileAt(set.Overlay, path).storable()
+		}
+	}
 	// On a live view, a file that is no change may have the owner's later edits.
 	if set.Overlay.Frozen() != nil {
-		committed, _ := shadow.Touched(shadow.Pinned.Head.Commit, shadow.Head.Commit) // if this fails, so does the rebase
 		paths = append(paths, committed...)
 	}
 	paths = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(paths))), func(path string) bool {

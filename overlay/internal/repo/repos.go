@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/agentfs-go/agentfs/internal/durable"
 	"github.com/agentfs-go/agentfs/overlay/internal/host"
 	"github.com/agentfs-go/agentfs/overlay/internal/repo/git"
 	"github.com/agentfs-go/agentfs/overlay/internal/state"
@@ -200,6 +201,21 @@ func (r *repository) importLFS(v *view.View) error {
 			_ = os.Remove(path + ".new") // it may fill the disk
 			return err
 		}
-		return os.Rename(path+".new", path)
+		// The overlay's copy is about to go, and a later import would take a torn file for whole.
+		if err := syncFile(path + ".new"); err != nil {
+			return err
+		}
+		if err := os.Rename(path+".new", path); err != nil {
+			return err
+		}
+		return durable.SyncDir(filepath.Dir(path))
 	})
+}
+
+func syncFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }

@@ -279,6 +279,14 @@ func (db *DB) Blobs() (present, past []store.ID) {
 	return present, past
 }
 
+// TopNames lists, in order, the top-level names that are bound or claimed.
+func (t *Tables) TopNames() []string {
+	names := slices.Collect(maps.Keys(t.Entries(RootID)))
+	names = slices.AppendSeq(names, maps.Keys(t.BasesIn(host.Top)))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // Overrides counts the files that the tables make, change or delete, but not the folders that only lead to them.
 func (t *Tables) Overrides() (count int) {
 	for _, inode := range t.inodes {

@@ -24,7 +24,7 @@ func (t *Tree) watchLinkedLocked(n *node, place *view.Place) bool {
 	if w == nil || !changesUnseen || w.linked[n].file == st.FileID {
 		return false
 	}
-	if n.strayed(place.Origin) {
+	if !n.showsInDirOf(place.Origin) {
 		return false
 	}
 	for _, other := range []*node{n, w.linkedAt[place.Origin], w.files[st.FileID]} {
@@ -60,6 +60,15 @@ func (t *Tree) unwatchLinkedLocked(n *node) bool {
 	return had
 }
 
+// unwatchAllLinkedLocked is for when events were lost: any of these watches may have ended with its file's move.
+func (t *Tree) unwatchAllLinkedLocked(w *watcher) {
+	for n := range w.linked {
+		if t.unwatchLinkedLocked(n) {
+			t.attrChangedLocked(n)
+		}
+	}
+}
+
 // linkedChangedLocked follows an event at the path by which a file is watched. That need not be a name of it any more.
 func (t *Tree) linkedChangedLocked(w *watcher, event hostEvent) {
 	n := w.linkedAt[event.path]
@@ -78,10 +87,12 @@ func (t *Tree) linkedChangedLocked(w *watcher, event hostEvent) {
 }
 
 // isWatchedLinkLocked reports whether a file with several names has its own watch, which follows its content,
-// and lies in the watch of a directory in which it shows, which follows that name.
+// and whether its directory's follows this name.
 func (t *Tree) isWatchedLinkLocked(n *node, place *view.Place) bool {
-	if t.watcher == nil || t.watcher.linked[n].file != place.Host.FileID {
-		return false
-	}
-	return slices.ContainsFunc(n.links, func(at link) bool { return at.parent.dir.watched == host.Parent(place.Origin) })
+	return t.watcher != nil && t.watcher.linked[n].file == place.Host.FileID && n.showsInDirOf(place.Origin)
+}
+
+// showsInDirOf reports whether one of a node's names is in the directory whose watch covers an origin.
+func (n *node) showsInDirOf(origin string) bool {
+	return slices.ContainsFunc(n.links, func(at link) bool { return at.parent.dir.watched == host.Parent(origin) })
 }

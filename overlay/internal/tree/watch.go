@@ -219,6 +219,7 @@ func (t *Tree) follow(w *watcher, wake <-chan struct{}) {
 		w.mu.Unlock()
 		if overflow {
 			t.mu.Lock()
+			t.unwatchAllLinkedLocked(w)
 			t.refreshAllLocked(&refresh{rewatch: true})
 			t.mu.Unlock()
 			t.hooks.HostChanged(host.Top)

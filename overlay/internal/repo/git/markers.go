@@ -3,7 +3,7 @@ package git
 import "bytes"
 
 // ChooseSide replaces each conflict that Merge has marked with one side's lines. It fails if the markers have been
-// edited out of their order.
+// edited out of their order, or if a line of the text, such as a heading's underline, could be the one between the sides.
 func ChooseSide(text []byte, side Side) (chosen []byte, ok bool) {
 	const outside, inBase = Neither, Side("base")
 	chosen, within := []byte{}, outside
@@ -15,6 +15,8 @@ func ChooseSide(text []byte, side Side) (chosen []byte, ok bool) {
 			within = inBase
 		case marker == "=======" && (within == Ours || within == inBase):
 			within = Theirs
+		case marker == "=======" && within == Theirs:
+			return nil, false
 		case marker == ">>>>>>> workspace" && within == Theirs:
 			within = outside
 		case within == outside || within == side:
