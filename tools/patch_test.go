@@ -151,6 +151,7 @@ func TestPatchFiles(t *testing.T) {
 		return step{name, start, object{"patch": patch}, result, changes}
 	}
 	const edit = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-1\n+I\n"
+	const deleteEmpty = "diff --git a/e b/e\ndeleted file mode 100644\nindex e69de29..0000000\n"
 	edited := files{"a": "I\n"}
 	rename := func(from, to string) string {
 		return "diff --git a/" + from + " b/" + to + "\nrename from " + from + "\nrename to " + to + "\n"
@@ -168,6 +169,8 @@ func TestPatchFiles(t *testing.T) {
 		p("diff -ruN", ab, "--- old/n\t1970-01-01 00:00:00.000000000 +0000\n+++ new/n\t2020-01-02\n@@ -0,0 +1 @@\n+n\n", ``, files{"n": "n\n"}),
 		p("a folder named a", files{"a/x": "1\n", "x": "1\n"}, "--- a/x\n+++ a/x\n@@\n-1\n+2\n", ``, files{"a/x": "2\n"}),
 		p("counts that swallow a header", ab, "--- a/a\n+++ b/a\n@@ -1,2 +1,2 @@\n-1\n+I\n--- a/b\n+++ b/b\n@@\n-2\n+II\n", ``, files{"a": "I\n", "b": "II\n"}),
+		p("delete an empty file", files{"e": ""}, deleteEmpty, ``, files{"e": gone}),
+		p("delete a file that is empty no more", files{"e": "code\n"}, deleteEmpty, noMatch, nil),
 		p("create", nil, "--- /dev/null\n+++ b/d/n\n@@ -0,0 +1 @@\n+n\n", `"files": [{"action": "created"}]`, files{"d/n": "n\n"}),
 		p("create, with an empty line", nil, "--- /dev/null\n+++ b/n\n@@ -0,0 +1,3 @@\n+a\n\n+b\n", ``, files{"n": "a\n\nb\n"}),
 		p("create, and a line lacks its +", nil, "--- /dev/null\n+++ b/n\n@@ -0,0 +1,2 @@\n+a\nb\n", invalid, nil),

@@ -161,6 +161,11 @@ func (p *patcher) file(f patchtext.File, source *fileview.Staged, version filevi
 			return r, err
 		}
 		version.Data = r.after
+	} else if f.Action == patchtext.Delete && f.NamesBlob() {
+		// Git deletes an empty or a binary file with no hunks, so only the blob tells what the patch has seen.
+		if err := p.checkBlob(f, target.Place, version); err != nil {
+			return r, err
+		}
 	}
 	if f.Action == patchtext.Delete {
 		if text.Decode(r.after) != "" {
@@ -176,6 +181,14 @@ func (p *patcher) file(f patchtext.File, source *fileview.Staged, version filevi
 	}
 	target.Set(version)
 	return r, nil
+}
+
+func (p *patcher) checkBlob(f patchtext.File, place fileview.Place, version fileview.Version) error {
+	content, err := version.Content(p.limit)
+	if err == nil && !f.WasMadeFrom(content) {
+		err = toolerr.NoMatch.New("%q is not the version that the patch deletes", place).Hintf("read it again, or delete it with manage_path")
+	}
+	return err
 }
 
 func (p *patcher) checkExpected(subject *fileview.Staged) error {

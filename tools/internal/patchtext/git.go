@@ -58,6 +58,12 @@ func isBlob(id, content string) bool {
 // IsFromGit reports whether the header names a blob, as that of a patch does which a program made from real files.
 func (f *File) IsFromGit() bool { return f.oldID != "" }
 
+// NamesBlob reports whether the header names the content that the patch was made from.
+func (f *File) NamesBlob() bool { return len(f.oldID) >= 4 && strings.Trim(f.oldID, "0") != "" }
+
+// WasMadeFrom reports whether the blob that the header names has this content.
+func (f *File) WasMadeFrom(content []byte) bool { return isBlob(f.oldID, string(content)) }
+
 // gitHeader is what the lines before --- say about a file's names.
 type gitHeader struct {
 	name      string

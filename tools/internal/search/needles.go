@@ -97,7 +97,7 @@ type deriver struct {
 	oddities []rune
 }
 
-// required returns sets of needles, the best first, such that every match holds a needle of each.
+// required returns sets of needles, the best first, such that every match holds a needle of each, or else an oddity.
 func (d *deriver) required(re *syntax.Regexp) [][]needle {
 	prefixes, _ := d.prefixes(re)
 	sets := [][]needle{prefixes}
