@@ -117,6 +117,17 @@ func TestRunKeepsLogins(t *testing.T) {
 	b.guards("cat ~/" + login)
 }
 
+func TestHalfALoginDoesNotReplaceAWholeOne(t *testing.T) {
+	const login = ".claude/.credentials.json"
+	b := newRunBox(t, map[string]string{"home/" + login: `{"a":1}`})
+	for _, step := range []struct{ written, want string }{{`{"a":`, `{"a":1}`}, {`{"a":2}`, `{"a":2}`}} {
+		b.Run(runArgs("printf '"+step.written+"' > ~/"+login, []string{"--profile", "claude"})...)
+		if got := testkit.Read(t, b.Home, login); got != step.want {
+			t.Errorf("after %s, the host has %s", step.written, got)
+		}
+	}
+}
+
 func TestRunTakesTheOwnersProfile(t *testing.T) {
 	b := newRunBox(t, map[string]string{"ws/own-agent": "mkdir ~/.own; echo $OWN_TOKEN > ~/.own/token"})
 	b.Config("[profile.own]\ncommands = ['own-agent']\nenv = ['OWN_TOKEN']\nkeep = ['~/.own/token']\n")

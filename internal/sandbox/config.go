@@ -15,7 +15,7 @@ import (
 // nil, and a run goes by the config that a new daemon would load.
 func ConfigInForce(ctx context.Context, client *ctl.Client, workspace string) (*config.Config, error) {
 	running := *client
-	running.Start, running.Warn = nil, nil
+	running.Start, running.Warn, running.Prepare = nil, nil, nil
 	var file ConfigFile
 	if running.Call(ctx, http.MethodGet, RouteConfig, nil, &file) != nil {
 		return nil, nil //nolint:nilerr // the run's own request meets any fault again, and checks the config

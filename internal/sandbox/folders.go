@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -67,7 +66,7 @@ func (p *plan) placeNative(options Options) (err error) {
 			return problem.Usage(hint, "--native: %s holds files that must stay in the view", dir)
 		case err == nil && !info.IsDir():
 			return problem.Usage(hint, "--native: %s is not a folder", dir)
-		case err == nil && holds(p.at.Workspace, dir) && tracksFilesIn(p.at.Workspace, dir):
+		case err == nil && holds(p.at.Workspace, dir) && p.tracksFilesIn(dir):
 			return problem.Usage(hint, "--native: git tracks files in %s, and the agent would find them deleted", dir)
 		case slices.ContainsFunc(p.request.Native, inside) || overlapsAny(p.request.AllowWrite, dir):
 			return problem.Usage("leave out one of them", "--native: %s overlaps another --native or --allow-write folder", dir)
@@ -77,7 +76,7 @@ func (p *plan) placeNative(options Options) (err error) {
 }
 
 // tracksFilesIn overlooks the dotfile that keeps an empty build folder in a repository.
-func tracksFilesIn(workspace, dir string) bool {
-	names, _ := exec.Command("git", "-C", workspace, "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", "--", dir).Output()
-	return slices.ContainsFunc(strings.Split(string(names), "\x00"), func(name string) bool { return !strings.HasPrefix(filepath.Base(name), ".") })
+func (p *plan) tracksFilesIn(dir string) bool {
+	names, _ := p.listFiles("--", ":(literal)"+dir) // it fails where there is no repository
+	return slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(filepath.Base(name), ".") })
 }

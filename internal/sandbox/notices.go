@@ -54,7 +54,7 @@ func (n notices) add(kind notice, names ...string) {
 	}
 }
 
-// ofSandbox returns a copy without those about variables, which each command of a kept sandbox has anew.
+// ofSandbox returns a copy without those that each command of a kept sandbox has anew.
 func (n notices) ofSandbox() notices {
 	copied := notices{}
 	for kind, names := range n {

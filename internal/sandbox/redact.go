@@ -16,7 +16,7 @@ var (
 	// A password may have a slash, as base64 does. After a port, though, an @ starts a scope or a version.
 	urlLogin    = pattern(`(://)(?:[^\s/@"'$]*:[^\s/"'$][^\s/"']*|[\w.%-]*:\d*[^\d\s/@"'$][^\s/@"']*/[^\s@"']*|[\w-]{20,})@`)
 	privateKey  = pattern(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|\z)`)
-	knownToken  = pattern(`\b(?:sk-|sk_live_|gh[pousr]_|github_pat_|glpat-|xox[bp]-|npm_[A-Za-z0-9]{16}|AKIA|AIza|eyJ)[\w.-]{16,}`)
+	knownToken  = pattern(`\b(?:` + strings.Join(tokenPrefixes, "|") + `|npm_[A-Za-z0-9]{16})[\w.-]{16,}`)
 	headerValue = pattern(`(?i)((?:authorization|private-token|x-api-key):[ \t]*(?:(?:basic|bearer|token)[ \t]+)?)[^\s"'$]{7,}`)
 	xmlSecret   = pattern(`(?is)(<(?:[\w.-]*(?:password|passphrase|token|secret)|name>[^<]*(?:token|authorization)[^<]*</name>\s*<value)>)\s*(?:<!\[CDATA\[.*?\]\]>|[^<$\s][^<]*)`)
 	// A key may follow a comment's sign, or npm's //host/path/: .

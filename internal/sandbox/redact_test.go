@@ -30,6 +30,18 @@ func TestSettingsLoseTheirSecretsAlone(t *testing.T) {
 	}
 }
 
+func TestATokenThatIsRedactedInAFileIsASecretInAVariable(t *testing.T) {
+	for _, prefix := range []string{"ghp_", "ghu_", "ghr_", "npm_"} {
+		token := prefix + strings.Repeat("a1", 18)
+		if !knownToken().MatchString(token) || !looksSecret(token) {
+			t.Errorf("%s passes", token)
+		}
+	}
+	if looksSecret("npm_config_registry_mirror") {
+		t.Error("a setting of npm's is taken for a token")
+	}
+}
+
 func TestScriptsLoseTheirSecretsAndStillRun(t *testing.T) {
 	const text = `export A_TOKEN=hush B=kept # it's
 # OLD_TOKEN="hush"

@@ -41,12 +41,16 @@ func isHarmless(name, value string) bool {
 
 const describingWords = "ENABLED DISABLED REQUIRED TYPE MODE METHOD PROVIDER SCHEME STRATEGY ALGORITHM TTL TIMEOUT LENGTH SIZE LIMIT"
 
+// tokenPrefixes are how common keys begin. npm's prefix is not among them, since its settings have it too.
+var tokenPrefixes = []string{"sk-", "sk_live_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "AKIA", "AIza", "eyJ"}
+
 // looksSecret knows the shapes of common keys.
 func looksSecret(value string) bool {
-	for _, prefix := range []string{"sk-", "sk_live_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "AKIA", "AIza", "eyJ"} {
-		if len(value) >= 20 && strings.HasPrefix(value, prefix) {
-			return true
-		}
+	if len(value) >= 20 && slices.ContainsFunc(tokenPrefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) }) {
+		return true
+	}
+	if strings.HasPrefix(value, "npm_") && knownToken().MatchString(value) {
+		return true
 	}
 	if embeddedSecret().MatchString(value) {
 		return true

@@ -118,7 +118,12 @@ func (k *keeper) landOne(path string) (kept bool, err error) {
 	} else if err != nil {
 		return false, err
 	}
-	if kept, err = save(filepath.Join(k.home.Path, path), content, k.refuse); err != nil {
+	onHost := filepath.Join(k.home.Path, path)
+	// Nor must a writer that is killed halfway.
+	if old, _ := os.ReadFile(onHost); json.Valid(old) && !json.Valid(content) {
+		return false, nil
+	}
+	if kept, err = save(onHost, content, k.refuse); err != nil {
 		return false, err
 	}
 	// A writer that has paused would write on into a dropped file, unseen. What
