@@ -7,7 +7,7 @@ import (
 
 // ArchiveRequest is the body of POST /v1/archive.
 type ArchiveRequest struct {
-	File string `json:"file"` // an absolute path; a file that is there is replaced
+	File string `json:"file"` // an absolute path; only an empty file or an earlier archive is replaced
 }
 
 // Archive writes the overlay to a file, for `agentfs import`. The notes say what is left out. Owner socket only.

@@ -11,8 +11,8 @@
 //   - Listings, which are a directory's pages.
 //
 // All are kept for an hour, and the overlay says when the owner or a tool has
-// made one untrue. Opens are not even sent to the daemon, so there are no file
-// handles: a node lives until the kernel forgets it.
+// made one untrue. Most mounts do not even send opens to the daemon, so there
+// are no file handles: a node lives until the kernel forgets it.
 //
 // A notification waits for requests that hold the kernel's locks, so none is
 // ever sent from a request. For the same reason the process that serves a

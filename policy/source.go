@@ -142,7 +142,7 @@ func (d *Document) Rights(key string) (Rights, error) {
 	return rights, nil
 }
 
-// Patterns returns every pattern of the source, with where it was written.
+// Patterns returns the patterns of the blacklist, of reveal and of the rules, with where each was written.
 func (s *Source) Patterns() []Reason {
 	all := slices.Concat(s.blacklist.all.reasons, s.reveal.all.reasons)
 	for _, r := range s.rules {

@@ -32,6 +32,8 @@ func (a *app) existing() *ctl.Client {
 	if at, err := a.position(); err != nil || !at.Exists() && agentSocket() == "" {
 		return nil
 	}
+	// What is on the line so far must not take effect.
+	a.flags, a.base = rules.Flags{}, baseFlags{}
 	client, _ := a.client()
 	return client
 }

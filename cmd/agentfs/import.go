@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -33,17 +32,11 @@ Its changes pass the policy as an agent's would. The workspace stays as it is.`,
 				return usage(err.Error(), "name a file that `agentfs export` wrote")
 			}
 			defer file.Close()
-			ctx := interruptible(cmd)
-			if a.base.given() {
-				client, err := a.owner()
-				if err == nil {
-					err = errors.Join(client.Prepare(ctx), overlays.Stop(ctx, place))
-				}
-				if err != nil {
-					return err
-				}
+			client, err := a.owner()
+			if err != nil {
+				return err
 			}
-			summary, err := overlays.Import(ctx, place, a.flags, file)
+			summary, err := overlays.Import(interruptible(cmd), place, a.flags, file, client.Prepare)
 			if err != nil {
 				return err
 			}

@@ -28,6 +28,19 @@ func TestWorkInHomeIsNamedAndStopsRemove(t *testing.T) {
 	b.Run("remove", "--force", "default")
 }
 
+func TestWorkInHomeStopsRemoveOnceTheWorkspaceIsGone(t *testing.T) {
+	b := newRunBox(t, nil)
+	b.untouched(b.Home)
+	b.Run(runArgs("mkdir ~/notes; echo x > ~/notes/x", nil)...)
+	b.Run(append([]string{"-n", "caches"}, runArgs("mkdir ~/.cache; echo x > ~/.cache/x", nil)...)...)
+	b.Sh(b.Workspace, "agentfs stop; agentfs -n caches stop")
+	said := b.Sh(b.Dir, "ws="+b.Workspace+`; mv $ws moved; trap 'mv moved $ws' EXIT
+		agentfs -C $ws remove caches; agentfs -C $ws remove default 2>&1 || echo refused`)
+	if !strings.Contains(said, "1 change in your home") || !strings.Contains(said, "refused") {
+		t.Errorf("remove says:\n%s", said)
+	}
+}
+
 func TestCommitLandsWhatIsNamedInHome(t *testing.T) {
 	b := newRunBox(t, map[string]string{
 		"home/lib/a": "1\n", "home/lib/locked/b": "1\n", "home/lib/.gitignore": "out\n", "home/dots/rc": "1\n", "home/tools/": "",

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/policy"
 )
 
@@ -56,25 +57,21 @@ func (r *Root) fault(message, fix string) error {
 // out, so that one listed for all workspaces can itself be worked on.
 func distinctRoots(all []Root, workspace string) (roots []Root, _ error) {
 	for _, r := range all {
-		if holds(workspace, r.Path) {
+		if layout.Holds(workspace, r.Path) {
 			continue
 		}
-		if holds(r.Path, workspace) {
+		if layout.Holds(r.Path, workspace) {
 			return nil, r.fault(fmt.Sprintf("the root %s holds the workspace", r.Path), "name a folder beside the workspace, or move this root into a [[workspace]] table")
 		}
 		for _, earlier := range roots {
 			if earlier.Slug == r.Slug {
 				return nil, r.fault(fmt.Sprintf("two roots have the slug %q", r.Slug), "give each root a slug of its own")
 			}
-			if holds(earlier.Path, r.Path) || holds(r.Path, earlier.Path) {
+			if layout.Holds(earlier.Path, r.Path) || layout.Holds(r.Path, earlier.Path) {
 				return nil, r.fault(fmt.Sprintf("the roots %s and %s overlap", earlier.Path, r.Path), "keep one of them")
 			}
 		}
 		roots = append(roots, r)
 	}
 	return roots, nil
-}
-
-func holds(dir, path string) bool {
-	return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/")
 }

@@ -17,7 +17,7 @@ func (p *Page) details(r *ctl.Result, limit int) {
 		p.Line("Merged the edits of both sides in %s", p.path(path))
 	}
 	for _, note := range r.Notes {
-		p.Line("%s", Escape(note))
+		p.Line("%s", ForOverlay(Escape(note), p.Flags))
 	}
 }
 

@@ -31,8 +31,9 @@ type Disk struct {
 // A part is an overlay's state for one root.
 type part struct {
 	stateDir string
-	// home marks a private root.
+	// home marks a private root, and slug is that root's.
 	home bool
+	slug string
 }
 
 func partsOf(place layout.Place) (parts []part) {
@@ -41,10 +42,13 @@ func partsOf(place layout.Place) (parts []part) {
 		if names, _ := overlay.Names(stateDir); !slices.Contains(names, place.Name) {
 			continue
 		}
-		isHome := func(r settings.Root) bool {
-			return roots.Kind(r.Kind) == roots.Private && place.RootDir(r.Slug, r.Path) == stateDir
+		one := part{stateDir: stateDir}
+		for _, r := range saved.Roots {
+			if roots.Kind(r.Kind) == roots.Private && place.RootDir(r.Slug, r.Path) == stateDir {
+				one.home, one.slug = true, r.Slug
+			}
 		}
-		parts = append(parts, part{stateDir, slices.ContainsFunc(saved.Roots, isHome)})
+		parts = append(parts, one)
 	}
 	return parts
 }

@@ -15,13 +15,23 @@ import (
 )
 
 // Import makes an archive an overlay: a new one, or one that holds no pending work. If it fails, it leaves no new one.
-func Import(ctx context.Context, place layout.Place, flags rules.Flags, from io.Reader) (Summary, error) {
+// prepare, unless nil, gives the overlay its base first, and may start its daemon.
+func Import(ctx context.Context, place layout.Place, flags rules.Flags, from io.Reader, prepare func(context.Context) error) (Summary, error) {
 	if err := place.Check(); err != nil {
 		return Summary{}, err
 	}
-	if place.Exists() {
+	isNew := !place.Exists()
+	if !isNew {
 		if why := summarize(ctx, place).pending(); why != "" {
 			return Summary{}, problem.Busy.New("import it under a new name, with -n", "the overlay %s %s", place.Name, why)
+		}
+	}
+	if prepare != nil {
+		if err := prepare(ctx); err != nil {
+			if isNew && place.Exists() {
+				err = errors.Join(err, remove(ctx, place, false))
+			}
+			return Summary{}, err
 		}
 	}
 	release, err := seize(ctx, place)
@@ -29,7 +39,9 @@ func Import(ctx context.Context, place layout.Place, flags rules.Flags, from io.
 		return Summary{}, err
 	}
 	defer release()
-	isNew := !place.Exists()
+	if isNew && place.Exists() { // by prepare, or else by another command
+		isNew = summarizeBy(ctx, place, inspectClosed).pending() == ""
+	}
 	opened, err := verbs.Open(place, flags)
 	if err == nil {
 		var comments review.Arrival

@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/agentfs-go/agentfs/ctl"
+	"github.com/agentfs-go/agentfs/internal/config"
 	"github.com/agentfs-go/agentfs/internal/launch"
 	"github.com/agentfs-go/agentfs/internal/layout"
 	"github.com/agentfs-go/agentfs/internal/rules"
@@ -75,7 +77,7 @@ func summarizeBy(ctx context.Context, place layout.Place, inspect inspector) Sum
 	if place.Gone() {
 		info, err := launch.Running(place).Info(ctx)
 		s.State, s.Unlisted, s.inUse = "orphaned", unseenWork(place, nil), err == nil && len(info.Users) > 0
-		s.setAside = setAside(place)
+		s.InHome, s.setAside = unseenWorkInHome(place), setAside(place)
 		return s
 	}
 	status, err := inspect(ctx, place)
@@ -144,6 +146,25 @@ func unseenWork(place layout.Place, listed []string) (count int) {
 			count += stored.Overrides
 		} else {
 			count++
+		}
+	}
+	return count
+}
+
+// unseenWorkInHome is InHome from what is stored alone. It counts one for each top-level name that may hold work.
+func unseenWorkInHome(place layout.Place) (count int) {
+	for _, part := range partsOf(place) {
+		if part.slug != config.HomeSlug {
+			continue
+		}
+		stored, err := overlay.Inspect(part.stateDir, place.Name)
+		if err != nil {
+			return 1
+		}
+		for _, name := range stored.Under {
+			if !strings.HasPrefix(name, ".") {
+				count++
+			}
 		}
 	}
 	return count

@@ -83,8 +83,8 @@ func guardHome(c *Call, r *roots.Root, request ctl.CommitRequest, options *overl
 	return nil
 }
 
-// checkLands refuses, for a private root, what prepares a full commit.
-func checkLands(r *roots.Root) error {
+// checkReviewed refuses a private root.
+func checkReviewed(r *roots.Root) error {
 	if r.Kind == roots.Private {
 		fix := fmt.Sprintf("`agentfs diff --root %s` shows its changes; `agentfs commit --root %[1]s PATH` lands some", r.Slug)
 		return problem.Usage(fix, "the root %s has no review", r.Slug)

@@ -44,7 +44,7 @@ func Review(c *Call) (found *ctl.Review, err error) {
 // Decide records verdicts, and may finish the round.
 func Decide(c *Call, request ctl.DecideRequest) (*ctl.Decided, error) {
 	r, err := c.Roots.Find(request.Root, c.Owner)
-	if err != nil || r.Kind == roots.Private { // nothing lands from there, and nothing is kept about it
+	if err != nil || r.Kind == roots.Private { // no verdict is kept about it
 		return &ctl.Decided{Stale: []ctl.Name{}}, err
 	}
 	stale, err := c.Review.Decide(c.Ctx, r.Slug, request.Verdicts)
@@ -82,7 +82,7 @@ func Comment(c *Call, request ctl.CommentRequest) (made ctl.Comment, err error) 
 	if err != nil {
 		return made, err
 	}
-	if err := checkLands(r); err != nil {
+	if err := checkReviewed(r); err != nil {
 		return made, err
 	}
 	request.Name = ctl.NameOf(path)

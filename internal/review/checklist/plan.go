@@ -76,9 +76,31 @@ func (l *List) Plan(ctx context.Context, client *ctl.Client, options Options) *P
 	if p.Err == nil && p.Commit != nil {
 		trial := *p.Commit
 		trial.DryRun = true
-		p.Preview, p.Err = client.Commit(ctx, trial, nil)
+		if p.Preview, p.Err = client.Commit(ctx, trial, nil); p.Err == nil {
+			p.Err = l.checkPreview(p.Preview)
+		}
 	}
 	return p
+}
+
+// checkPreview refuses a commit that would land a row which was not accepted. Only the daemon knows of all the
+// files that land as one, such as the names of a hard link.
+func (l *List) checkPreview(preview *ctl.Result) error {
+	landing := map[string]bool{}
+	for _, change := range preview.Changes {
+		landing[change.Raw()] = change.Type != "dir"
+	}
+	folders := landingFolders(l.Entries)
+	for _, e := range l.Entries {
+		if e.Kind != File || !landing[e.Name] || e.has(Accepted) || movesWith(e, folders) {
+			continue
+		}
+		// A database's ignored log goes with it, unless the owner has said no.
+		if e.Verdict() != Undecided || !e.Changes[0].Ignored {
+			return fmt.Errorf("%s lands as one with what you accepted: give them the same verdict", e.Name)
+		}
+	}
+	return nil
 }
 
 func noLongerAsShown(preface, name string) error {
@@ -149,27 +171,45 @@ func movesWith(e *Entry, folders []string) bool {
 	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(e.Name, folder+"/") })
 }
 
-// paths returns what to name to the daemon for all that has a verdict whole. A name takes along
-// all below it, so it is an error if something there has another verdict.
-func (p *Plan) paths(entries []*Entry, v Verdict) (paths []string) {
-	othersIn := map[string]*Entry{} // by folder
+// takenAlong returns, for each name, a row with another verdict that the daemon would take along with it.
+// A name stands for every change that begins or ends at it, or below it.
+func takenAlong(entries []*Entry, v Verdict) map[string]*Entry {
+	others := map[string]*Entry{}
+	markAbove := func(name string, e *Entry) {
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			others[dir] = e
+		}
+	}
 	for _, e := range entries {
+		if e.Verdict() == v {
+			continue
+		}
 		for _, change := range e.Changes {
+			others[change.Raw()] = e
 			// What a commit holds back stays behind when only its folder is named, and so do unchosen hunks.
-			staysBehind := e.isTextEdit() || e.Class() > display.Conflicts && change.Kind != ctl.Deleted
-			if e.Verdict() == v || v == Accepted && staysBehind {
-				continue
+			held := v == Accepted && e.Class() > display.Conflicts && change.Kind != ctl.Deleted
+			unchosen := v == Accepted && e.isTextEdit()
+			if !held && !unchosen {
+				markAbove(change.Raw(), e)
 			}
-			for dir := path.Dir(change.Raw()); dir != "." && othersIn[dir] == nil; dir = path.Dir(dir) {
-				othersIn[dir] = e
+			if from := change.RawFrom(); from != "" {
+				others[from] = e
+				markAbove(from, e)
 			}
 		}
 	}
+	return others
+}
+
+// paths returns what to name to the daemon for all that has a verdict whole.
+// It is an error if that would take along something with another verdict.
+func (p *Plan) paths(entries []*Entry, v Verdict) (paths []string) {
+	others := takenAlong(entries, v)
 	for _, e := range entries {
 		if e.Verdict() != v || e.Kind == Git {
 			continue
 		}
-		if other := othersIn[e.Name]; other != nil && e.Kind == File {
+		if other := others[e.Name]; other != nil && e.Kind == File {
 			p.Err = fmt.Errorf("%s would take %s along: give both the same verdict", e.Name, other.Name)
 		}
 		for _, change := range e.Changes {

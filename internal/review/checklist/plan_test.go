@@ -31,6 +31,33 @@ func TestARenamedFolderCannotCarryARejectedEdit(t *testing.T) {
 	}
 }
 
+func TestANameCannotCarryTheRenameThatLeftIt(t *testing.T) {
+	moved := change(ctl.Renamed, "b")
+	moved.From = "a"
+	changes := []ctl.Change{change(ctl.Added, "a"), moved}
+	for _, v := range []Verdict{Accepted, Discarded} {
+		if planFor(changes, map[string]Verdict{"a": v, "b": Rejected}).Err == nil {
+			t.Errorf("with a %s, the plan would take b along", v)
+		}
+		if err := planFor(changes, map[string]Verdict{"a": v, "b": v}).Err; err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestAPreviewMayHoldOnlyWhatWasAccepted(t *testing.T) {
+	changes := []ctl.Change{change(ctl.Modified, "a"), change(ctl.Modified, "link")}
+	list := New("", &ctl.Review{Status: &ctl.Status{Changes: changes}})
+	list.Entries[0].Decide(Accepted)
+	list.Entries[1].Decide(Rejected)
+	if list.checkPreview(&ctl.Result{Changes: changes}) == nil {
+		t.Error("the rejected row would land")
+	}
+	if err := list.checkPreview(&ctl.Result{Changes: changes[:1]}); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAnIgnoredFolderDoesNotCarryASensitiveFile(t *testing.T) {
 	changes := []ctl.Change{change(ctl.Added, "out/.envrc"), change(ctl.Added, "out/a")}
 	for i := range changes {

@@ -113,7 +113,7 @@ func Run(ctx context.Context, files copies.Source, list *checklist.List, color b
 	}
 	_, err := tea.NewProgram(m, tea.WithContext(ctx)).Run()
 	if err != nil && !errors.Is(err, tea.ErrInterrupted) {
-		return Outcome{}, err
+		return Outcome{Warnings: m.warnings}, err
 	}
 	outcome := Outcome{Kept: m.tookPart && !list.Forgetful, Warnings: m.warnings}
 	if m.accepted {

@@ -15,9 +15,10 @@ import (
 )
 
 // report returns what a command would have printed.
-func report(write func(*display.Page)) string {
+func (c *call) report(write func(*display.Page)) string {
 	var text strings.Builder
 	page := display.NewPage(&text)
+	page.Flags, page.Root = " -n "+c.Overlay, c.Root
 	write(page)
 	_ = page.Close() // a builder takes all
 	return strings.TrimSpace(text.String())
@@ -85,7 +86,7 @@ func settle(c *call, r settleRequest) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return report(func(page *display.Page) { page.Settled(result) }), nil
+	return c.report(func(page *display.Page) { page.Settled(result) }), nil
 }
 
 // A summary is a plan as the owner confirms it.
@@ -176,11 +177,11 @@ func land(c *call, request planRequest) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		done = append(done, report(func(page *display.Page) { page.Committed(*plan.Commit, result) }))
+		done = append(done, c.report(func(page *display.Page) { page.Committed(*plan.Commit, result) }))
 	}
 	dropped, err := plan.Discard(c.ctx, c.client)
 	if dropped != nil {
-		done = append(done, report(func(page *display.Page) { page.Discarded(dropped) }))
+		done = append(done, c.report(func(page *display.Page) { page.Discarded(dropped) }))
 	} else if err != nil {
 		done = append(done, display.EscapeText(err.Error()))
 	}
@@ -195,7 +196,7 @@ func discardAll(c *call, request struct{ Revision string }) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return report(func(page *display.Page) { page.Discarded(result) }), nil
+	return c.report(func(page *display.Page) { page.Discarded(result) }), nil
 }
 
 func undo(c *call, request struct{ Prefer string }) (string, error) {
@@ -203,7 +204,7 @@ func undo(c *call, request struct{ Prefer string }) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return report(func(page *display.Page) { page.Undone(result) }), nil
+	return c.report(func(page *display.Page) { page.Undone(result) }), nil
 }
 
 func listCheckpoints(c *call, _ struct{}) ([]ctl.Checkpoint, error) {
@@ -226,5 +227,5 @@ func restore(c *call, request struct{ ID int }) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return report(func(page *display.Page) { page.Restored(strconv.Itoa(request.ID), restored) }), nil
+	return c.report(func(page *display.Page) { page.Restored(strconv.Itoa(request.ID), restored) }), nil
 }
