@@ -26,6 +26,7 @@ type daemon struct {
 	tools  toolcall.Tools
 	runs   runs.Runs
 	keeper *keeper.Keeper
+	usual  []*endpoint // the owner socket and the usual agent socket
 
 	// autoCommits counts the `serve --auto-commit` that use the usual agent socket.
 	autoCommits atomic.Int32
@@ -54,6 +55,9 @@ func Run(ctx context.Context, place layout.Place, given rules.Flags, ready func(
 	unlink()
 	err = d.closed()
 	d.parting.Wait()
+	for _, socket := range d.usual {
+		socket.answerTheRest()
+	}
 	return err
 }
 

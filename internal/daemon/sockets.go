@@ -12,7 +12,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
+	"time"
 
 	"github.com/agentfs-go/agentfs/ctl"
 	"github.com/agentfs-go/agentfs/internal/problem"
@@ -38,6 +40,8 @@ type connKey struct{}
 type endpoint struct {
 	*socket.Listener
 	server *http.Server
+	served chan struct{} // closed once it accepts no more
+	busy   sync.Map      // has the connections whose request is yet to be answered
 }
 
 func (d *daemon) listen(path string, options socketOptions) (*endpoint, error) {
@@ -45,20 +49,49 @@ func (d *daemon) listen(path string, options socketOptions) (*endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := &http.Server{
+	e := &endpoint{Listener: listener, served: make(chan struct{})}
+	e.server = &http.Server{
 		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { d.serve(w, r, options) }),
 		ReadHeaderTimeout: readTimeout,
 		IdleTimeout:       keepAlive,
+		ConnState:         e.track,
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, conn)
 		},
 	}
 	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		defer close(e.served)
+		if err := e.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
 			log.Printf("cannot serve %s: %v", path, err)
 		}
 	}()
-	return &endpoint{listener, server}, nil
+	return e, nil
+}
+
+func (e *endpoint) track(conn net.Conn, state http.ConnState) {
+	if state == http.StateNew || state == http.StateActive {
+		e.busy.Store(conn, true)
+	} else {
+		e.busy.Delete(conn)
+	}
+}
+
+func (e *endpoint) isBusy() bool {
+	for range e.busy.Range {
+		return true
+	}
+	return false
+}
+
+// answerTheRest takes no more callers, and gives those that it has taken a moment to hear that the daemon is stopping.
+// A caller whose request was read and not answered could not tell whether it ran. Server.Shutdown leaves such callers.
+func (e *endpoint) answerTheRest() {
+	const patience = time.Second
+	e.Close()
+	<-e.served
+	for deadline := time.Now().Add(patience); e.isBusy() && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 func (e *endpoint) close() {
@@ -83,6 +116,7 @@ func (d *daemon) listenAsUsual() (unlink func(), err error) {
 	if err != nil {
 		return nil, err
 	}
+	d.usual = []*endpoint{owner, agent}
 	return func() {
 		owner.Unlink()
 		agent.Unlink()
