@@ -86,6 +86,8 @@ func (p *pair) agent(script string) {
 		}
 		p.must(err)
 	}
+	// An owner who is quicker than the hash meets a stricter base.
+	p.must(p.o.AwaitSums())
 	testkit.SameTree(p, "the workspace", testkit.ExactTree(p, p.ws), before)
 }
 

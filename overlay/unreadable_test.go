@@ -21,9 +21,6 @@ func TestACopyOfAnUnreadableFileGetsNoEditsOfTheOwners(t *testing.T) {
 			p := newPair(t, "seq 2 > f")
 			p.denyReading(denied)
 			p.agent("write g 1 2; rm f")
-			// A deleted file is hashed a moment later, and only its hash shows that g is a copy.
-			_, err := p.o.Status(p.Context())
-			p.must(err)
 			p.owner("echo private >> f")
 			verb(p)
 			p.o.SetPolicy(policy.New())
