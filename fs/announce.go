@@ -43,7 +43,10 @@ func (a *announcingFS) SetAttr(c cancel, in *fuse.SetAttrIn, out *fuse.AttrOut) 
 		return a.rawFS.SetAttr(c, in, out)
 	}
 	attr, err := a.nodes.GetAttr(caller(&in.InHeader), in.NodeId)
-	return a.fillAttrOut(out, attr, err)
+	code := a.fillAttrOut(out, attr, err)
+	// The kernel takes this answer even if the node was invalidated while it was on its way, so it must not be kept.
+	out.SetTimeout(0)
+	return code
 }
 
 func (a *announcingFS) Open(c cancel, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
@@ -57,7 +60,9 @@ func (a *announcingFS) Open(c cancel, in *fuse.OpenIn, out *fuse.OpenOut) fuse.S
 // made answers the child's making of a file with the one that is there.
 func (a *announcingFS) made(in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
 	attr, err := a.nodes.Lookup(overlay.Caller{PID: int(in.Pid)}, in.NodeId, name)
-	return a.fillEntry(out, attr, err)
+	code := a.fillEntry(out, attr, err)
+	out.SetAttrTimeout(0) // as in SetAttr
+	return code
 }
 
 func (a *announcingFS) Mknod(c cancel, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
