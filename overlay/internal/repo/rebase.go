@@ -43,7 +43,9 @@ func (g Git) open() *repository {
 
 // isIdle reports whether the agent's git has nothing of its own but perhaps an index.
 func isIdle(v *view.View, r *repository, found *report) bool {
-	return found.Branch != "" && found.Fault == "" && len(found.Commits)+len(found.Refs) == 0 && r.midway(v) == ""
+	wasRead := found.Branch != "" && found.Fault == ""
+	hasOwn := len(found.Commits)+len(found.Refs) > 0
+	return wasRead && !hasOwn && r.midway(v) == ""
 }
 
 // Behind reports whether the agent's git has history of its own that began elsewhere than at a commit.

@@ -19,7 +19,9 @@ func dropGit(e *rewrite.Editor, dir view.Place) error {
 	dir.Origin = dir.Inode.Origin
 	inUse := false
 	for name, entry := range e.Tables.Entries(dir.Inode.ID) {
-		inUse = inUse || strings.HasSuffix(name, ".lock") || name == "worktrees" && dir.Path != host.Top && len(e.Tables.Entries(entry.Inode)) > 0
+		isLock := strings.HasSuffix(name, ".lock")
+		hasWorktrees := name == "worktrees" && dir.Path != host.Top && len(e.Tables.Entries(entry.Inode)) > 0
+		inUse = inUse || isLock || hasWorktrees
 	}
 	// Git reads a message back from its file, and may hold no lock meanwhile.
 	stays := func(own string) bool {
